@@ -25,6 +25,7 @@ struct ServerConfig {
   size_t port = 8080;
   size_t threads = 0;  // 0: one per usable core
   std::string control_token;
+  bool trust_loopback = false;
   std::filesystem::path data_dir = "data";
   std::vector<std::string> allowed_origins;
   std::vector<std::string> trusted_proxies;  // each as IpRange reads it
@@ -56,6 +57,7 @@ struct AuthConfig {
   std::filesystem::path key_file;
   std::string issuer;
   std::vector<std::string> audience;
+  std::string user_claim;  // empty: `sub` or `uid`
   std::string roles_claim = "roles";
 };
 
@@ -83,7 +85,8 @@ struct Audience {
   enum class Kind : char { nobody, anyone, signed_in, role, sql };
 
   Kind kind = Kind::nobody;
-  std::string text;  // the role, or the query
+  std::string text;   // the role, or the query
+  bool open = false;  // the query may read tables that row-level security does not cover
 };
 
 struct ChannelRule {
@@ -237,9 +240,10 @@ struct CollectionConfig {
   enum class Naming : char { as_is, camel };
 
   std::string name;
-  std::string table;                // `name` or `schema.name`; empty: the collection's name
-  std::vector<std::string> key;     // column names; empty: the primary key
-  std::vector<std::string> hidden;  // column names
+  std::string table;                 // `name` or `schema.name`; empty: the collection's name
+  std::vector<std::string> key;      // column names; empty: the primary key
+  std::vector<std::string> columns;  // empty: all that are granted and not hidden
+  std::vector<std::string> hidden;   // column names
   bool open = false;
   Naming naming = Naming::as_is;
 };
