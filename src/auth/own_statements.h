@@ -7,6 +7,7 @@
 #include "config/config.h"
 #include "postgres/errors.h"
 #include "postgres/migrations.h"
+#include "postgres/search_path.h"
 #include "postgres/session.h"
 
 // What the statements about revocations, keys, accounts and channel rules have in common.
@@ -22,8 +23,8 @@ namespace fanlight {
 [[nodiscard]] inline Statement identity_settings(const DatabaseConfig& config) {
   return {
       "select pg_catalog.set_config('statement_timeout', $1, true),"
-      " pg_catalog.set_config('jit', 'off', true)" +
-          and_set_time_zone(config.time_zone),
+      " pg_catalog.set_config('jit', 'off', true), " +
+          use_application_path_sql() + and_set_time_zone(config.time_zone),
       {std::to_string(config.statement_timeout.count())},
       true};
 }

@@ -7,6 +7,7 @@
 #include "auth/jwt.h"
 #include "auth/scope.h"
 #include "base/json.h"
+#include "postgres/search_path.h"
 
 namespace fanlight {
 namespace {
@@ -103,9 +104,9 @@ IdentityPtr anyone_with_role(const std::string& role) {
 }
 
 Statement assume(const SqlIdentity& identity) {
-  // The values are counted so that they are not echoed back. The role comes last, in case it may not set the
-  // others.
-  return {
+  // The values are counted so that they are not echoed back. The role follows the settings that it may not be
+  // allowed to set, and the search path depends on it.
+  static const std::string sql =
       "select pg_catalog.num_nulls(pg_catalog.set_config('app.uid', $1, true),"
       " pg_catalog.set_config('app.user_id', $1, true),"
       " pg_catalog.set_config('app.user_roles', $2, true),"
@@ -113,11 +114,13 @@ Statement assume(const SqlIdentity& identity) {
       " pg_catalog.set_config('app.jwt', $4, true),"
       " pg_catalog.set_config('request.jwt.claims', $5, true),"
       " pg_catalog.set_config('request.jwt.claim.sub', $6, true),"
-      " pg_catalog.set_config('role', $7, true))",
-      {identity.uid.empty() ? "anonymous" : identity.uid, identity.roles,
-       identity.is_guest ? "true" : "false", identity.app_claims, identity.request_claims, identity.uid,
-       identity.role},
-      true};
+      " pg_catalog.set_config('role', $7, true), " +
+      use_application_path_sql() + ")";
+  return {sql,
+          {identity.uid.empty() ? "anonymous" : identity.uid, identity.roles,
+           identity.is_guest ? "true" : "false", identity.app_claims, identity.request_claims, identity.uid,
+           identity.role},
+          true};
 }
 
 }  // namespace fanlight

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "postgres/search_path.h"
 
 namespace fanlight {
 namespace {
@@ -39,7 +40,6 @@ CatalogReader::CatalogReader(DatabaseSession& session, CatalogRequest request, D
   takers_.resize(batch_.size());
   takers_[1] = [this](const Rows& rows, int row) {
     search_path_ = parse_search_path(rows.text(row, 0));
-    any_search_path_ = {search_path_.begin(), search_path_.end()};
     reading_.catalog.login = rows.text(row, 1);
     reading_.catalog.server_version = parse_number<int>(rows.text(row, 2)).value_or(0);
     request_.roles.insert(reading_.catalog.login);
@@ -106,17 +106,26 @@ std::vector<QualifiedName> CatalogReader::places_of(const std::string& table) co
   std::vector<QualifiedName> places;
   places.reserve(search_path_.size());
   for (const std::string& schema : search_path_) {
-    places.push_back({schema == own_schema_sign ? reading_.catalog.login : schema, table});
+    const std::string& name = schema == own_schema_sign ? reading_.catalog.login : schema;
+    if (name != own_schema) places.push_back({name, table});
   }
   return places;
 }
 
 // A function without a search path of its own has that of whoever calls it.
 std::set<std::string> CatalogReader::schemas_seen_by(const FunctionEntry& function) const {
-  std::set<std::string> schemas = any_search_path_;
-  if (function.search_path) schemas = {function.search_path->begin(), function.search_path->end()};
-  if (schemas.erase(std::string{own_schema_sign}) > 0)
-    schemas.insert(user_schemas_.begin(), user_schemas_.end());
+  const auto schemas_on = [this](const auto& path) {
+    std::set<std::string> schemas{path.begin(), path.end()};
+    if (schemas.erase(std::string{own_schema_sign}) > 0)
+      schemas.insert(user_schemas_.begin(), user_schemas_.end());
+    return schemas;
+  };
+  std::set<std::string> schemas = schemas_on(function.search_path.value_or(search_path_));
+  if (!function.search_path) {
+    // Our sessions keep our schema off their path, so only another function can put it there.
+    schemas.erase(std::string{own_schema});
+    schemas.merge(schemas_on(any_search_path_));
+  }
   schemas.insert("pg_catalog");
   return schemas;
 }

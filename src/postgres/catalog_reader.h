@@ -61,7 +61,7 @@ class CatalogReader : Pinned {
   std::vector<RowTaker> takers_;  // one for each statement of the batch; null to ignore its rows
 
   std::vector<std::string> search_path_;
-  std::set<std::string> any_search_path_;          // the login's, and those that functions set
+  std::set<std::string> any_search_path_;          // all that functions set
   std::set<std::string> user_schemas_;             // what "$user" can stand for
   std::multimap<std::string, Oid> unnamed_calls_;  // by the text that a body must contain
   std::map<Oid, FunctionEntry> functions_;

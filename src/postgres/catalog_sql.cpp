@@ -1,5 +1,7 @@
 #include "postgres/catalog_sql.h"
 
+#include "postgres/search_path.h"
+
 namespace fanlight {
 namespace {
 
@@ -73,7 +75,7 @@ select c.oid, json_build_object(
       -- Neither BEFORE (2) nor INSTEAD OF (64), and on INSERT (4) or UPDATE (16).
       'is_after_write', tgtype & 66 = 0 and tgtype & 20 <> 0) order by tgrelid, tgfoid, tgtype)
     from pg_trigger join pg_proc p on p.oid = tgfoid where tgrelid = any(written.members) and not tgisinternal
-      and p.pronamespace is distinct from to_regnamespace('fanlight')),
+      and (p.pronamespace = to_regnamespace('fanlight') and starts_with(proname, 'log_change_')) is not true),
   'grants', (
     select json_agg(json_build_object(
       'role', r.rolname, 'has_schema', has_schema_privilege(r.oid, n.oid, 'usage'),
@@ -207,8 +209,8 @@ select count(*) || ' ' || sum(hashtextextended(mark, 0)) from (
 
 Batch begin_catalog_read() {
   return {{"begin isolation level repeatable read read only", {}, true},
-          {"select pg_catalog.current_setting('search_path'), session_user,"
-           " pg_catalog.current_setting('server_version_num')",
+          {"select " + application_path_sql() +
+               ", session_user, pg_catalog.current_setting('server_version_num')",
            {},
            true},
           {"select pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true),"

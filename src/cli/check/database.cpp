@@ -10,6 +10,7 @@
 #include "capture/report.h"
 #include "cli/catalog_reading.h"
 #include "cli/check/database_login.h"
+#include "postgres/search_path.h"
 #include "query/schema_access.h"
 #include "query/schema_build.h"
 
@@ -73,10 +74,11 @@ class DatabaseTrial {
   [[nodiscard]] Result<Rows> read(Statement statement) const {
     return ask({{"begin read only"},
                 {"set local statement_timeout = '5s'"},
+                {"select " + use_application_path_sql()},
                 refuse_hidden_rows(),
                 std::move(statement),
                 {"rollback"}})
-        .map([](BatchResult result) { return std::move(result.rows.at(3)); });
+        .map([](BatchResult result) { return std::move(result.rows.at(4)); });
   }
 
   [[nodiscard]] const std::string& name_of(const std::string& role) const {
