@@ -3,7 +3,7 @@ import { REQUEST_MS, RebaseApiError } from "../rebase/errors.ts";
 import { toJson } from "../rebase/frames.ts";
 
 export interface Claims {
-  /** The user's id. */
+  /** The user's id. `anonymous`, `service` and `api-key:…` are reserved. */
   sub?: string;
   roles?: string[];
   /** Channel patterns. A token that has either list gets only those, and no table without `data`. */
@@ -51,6 +51,7 @@ export interface Published {
 }
 
 const SHORTEST_SECRET = 32;
+const RESERVED_ID = /^(anonymous$|service$|api-key:)/;
 const PUBLISH_CODES: Record<number, string> = {
   400: "BAD_REQUEST",
   403: "FORBIDDEN",
@@ -92,6 +93,8 @@ export async function signToken(
     );
   if (!(Number.isFinite(ttlSeconds) && ttlSeconds > 0))
     throw new TypeError("ttlSeconds must be a number above 0");
+  const user = String(claims.uid ?? claims.sub);
+  if (RESERVED_ID.test(user)) throw new TypeError(`the id ${user} is reserved; give the user another`);
   const iat = Math.floor(Date.now() / 1000);
   const parts = [
     { alg: "HS256", typ: "JWT" },

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "auth/current_claims.h"
 #include "auth/rule_queries.h"
 #include "base/json.h"
 #include "base/text.h"
@@ -14,17 +15,15 @@ namespace {
 
 constexpr size_t max_remembered_grants = 100'000;
 
-Json claim_for(const Principal& principal, std::string_view placeholder) {
-  Json claim = Json::trusted(principal.claims);
+// What {uid} or {claim.NAME} stands for. Empty if the principal has no such value.
+std::string placeholder_value(const AuthConfig& config, const Principal& principal,
+                              std::string_view placeholder) {
+  if (placeholder == "uid") return principal.uid;
+  const std::string claims = current_claims(principal, config);
+  Json claim = Json::trusted(claims);
   for (const std::string_view key : split(placeholder.substr(placeholder.find('.') + 1), '.'))
     claim = claim[key];
-  return claim;
-}
-
-bool fills_placeholder(const Principal& principal, std::string_view placeholder, std::string_view segment) {
-  if (placeholder == "uid") return segment == principal.uid;
-  const Json claim = claim_for(principal, placeholder);
-  return claim.is(Json::Type::number) ? claim.raw() == segment : claim.equals(segment);
+  return claim.as_id().value_or("");
 }
 
 bool is_among(const Audience& audience, const Principal& principal) {
@@ -69,9 +68,8 @@ std::string explain_rules(const Config& config, const Principal& principal,
   for (const ChannelRule& rule : config.channels) {
     std::string misfit;
     const auto note_misfit = [&](std::string_view placeholder, std::string_view segment) {
-      if (fills_placeholder(principal, placeholder, segment)) return true;
-      const std::string own =
-          placeholder == "uid" ? principal.uid : claim_for(principal, placeholder).as_id().value_or("");
+      const std::string own = placeholder_value(config.auth, principal, placeholder);
+      if (own == segment) return true;
       misfit = fmt::format("needs {{{}}} to be {}, and it is {}", placeholder, json_string(segment),
                            own.empty() ? "missing" : json_string(own));
       return true;
@@ -114,7 +112,7 @@ Ruling rule_on(const Config& config, const Principal& principal, Action action, 
   Ruling ruling;
   const auto consult = [&](std::optional<Audience> ChannelRule::* key) {
     const Audience* audience = ruled(config.channels, key, channel, [&](auto placeholder, auto segment) {
-      return fills_placeholder(principal, placeholder, segment);
+      return placeholder_value(config.auth, principal, placeholder) == segment;
     });
     if (audience == nullptr) return;
     ruling.is_granted |= is_among(*audience, principal);

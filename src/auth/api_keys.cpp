@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "auth/user_id.h"
 #include "base/crypto.h"
 #include "base/json.h"
 #include "base/text.h"
@@ -53,7 +54,7 @@ PrincipalPtr principal_of_key(const Rows& rows, int row) {
   warrant->rate_limit = parse_number<size_t>(rows.text(row, 5));
   warrant->has_owner = owner.has_value();
   Principal principal = key_principal(warrant);
-  principal.uid = owner ? std::string{*owner} : fmt::format("api-key:{}", rows.text(row, 1));
+  principal.uid = owner ? std::string{*owner} : fmt::format("{}{}", api_key_uid_prefix, rows.text(row, 1));
   principal.roles = strings_in(rows.text(row, 4));
   if (!owner) principal.roles.insert(principal.roles.begin(), "service");
   if (const auto expires = parse_number<std::int64_t>(rows.text(row, 6)))

@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "auth/postdated_tokens.h"
 #include "auth/reviewer.h"
 #include "auth/revocation_store.h"
 #include "net/loop_thread.h"
@@ -30,6 +31,7 @@ class Authority : Pinned {
   void stop() { thread_.stop(); }
 
   [[nodiscard]] RevocationList& revocations() { return revocations_; }
+  [[nodiscard]] PostdatedTokens& postdated_tokens() { return postdated_tokens_; }
 
   // Whether the stored revocations have been read. Until then no token can be told from a revoked one.
   [[nodiscard]] bool is_ready() const { return is_ready_; }
@@ -54,6 +56,7 @@ class Authority : Pinned {
 
   LoopThread thread_;
   RevocationList revocations_;
+  PostdatedTokens postdated_tokens_;
   std::unique_ptr<RevocationStore> store_;
   std::filesystem::path unread_data_dir_;     // with revocations from before the server had a shared store
   std::optional<RevocationList> read_again_;  // while `store_` is being searched for what it lacks
@@ -70,7 +73,10 @@ class Authority : Pinned {
   Reviewer periodic_;
   Timer next_read_{thread_.loop(), [this] { catch_up(); }};
   Timer next_answer_{thread_.loop(), [this] { send_due_answers(); }};
-  Timer sweeper_{thread_.loop(), [this] { revocations_.forget_lapsed(); }};
+  Timer sweeper_{thread_.loop(), [this] {
+                   revocations_.forget_lapsed();
+                   postdated_tokens_.forget_lapsed(wall_now());
+                 }};
 };
 
 }  // namespace fanlight

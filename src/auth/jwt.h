@@ -1,10 +1,12 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 
 #include "auth/token.h"
 #include "base/json.h"
+#include "config/config.h"
 
 // The steps of checking a token, whoever signed it.
 namespace fanlight {
@@ -36,7 +38,16 @@ struct Jwt {
 // Dots lead into objects. Names may hold dots themselves, as a URL does, so the whole path is tried first.
 [[nodiscard]] Json claim_at(Json parent, std::string_view path);
 
+// The application's backend means `uid` as the user. What a provider means by it is not known.
+enum class Signer : char { application, provider };
+
+// Nothing for a token that names no user. It does not check the id itself.
+[[nodiscard]] Result<std::optional<std::string>, TokenError> read_user_claim(Json claims,
+                                                                             const AuthConfig& config,
+                                                                             Signer signer);
+
 // For claims whose signature is good. `leeway` is how long after its `exp` a token is still taken.
-[[nodiscard]] Verdict read_claims(Json claims, std::string_view roles_claim, WallTime now, Duration leeway);
+[[nodiscard]] Verdict read_claims(Json claims, const AuthConfig& config, Signer signer, WallTime now,
+                                  Duration leeway);
 
 }  // namespace fanlight

@@ -18,7 +18,7 @@ class KeyRing : Pinned {
   void start() { thread_.start(); }
   void stop() { thread_.stop(); }
 
-  // Takes the secrets, the key file, the jwks settings, the issuer, the audience and the roles claim, and
+  // Takes the secrets, the key file, the jwks settings, the issuer, the audience and the claims' names, and
   // fetches again. After a failure nothing has changed. Whoever has signed in stays.
   [[nodiscard]] Result<void> reload(const AuthConfig& config);
 

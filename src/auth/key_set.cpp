@@ -27,7 +27,9 @@ Verdict KeySet::verify_with_secrets(const Jwt& token, Duration leeway) const {
     if (is_ours && !config.audience.empty()) is_ours = check_audience(claims, config.audience);
     if (!is_ours) return fail_with(is_ours.error());
   }
-  return read_claims(claims, config.roles_claim, wall_now(), leeway);
+  // An issuer whose tokens are signed with the secret, such as Supabase, is a provider too.
+  const Signer signer = has_provider() || config.issuer.empty() ? Signer::application : Signer::provider;
+  return read_claims(claims, config, signer, wall_now(), leeway);
 }
 
 std::optional<Verdict> KeySet::verify_with_keys(const Jwt& token, Duration leeway) const {
@@ -49,7 +51,7 @@ std::optional<Verdict> KeySet::verify_with_keys(const Jwt& token, Duration leewa
   const Json claims = token.claims();
   return check_issuer(claims, config.issuer)
       .and_then([&] { return check_audience(claims, config.audience); })
-      .and_then([&] { return read_claims(claims, config.roles_claim, wall_now(), leeway); });
+      .and_then([&] { return read_claims(claims, config, Signer::provider, wall_now(), leeway); });
 }
 
 }  // namespace fanlight

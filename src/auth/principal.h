@@ -54,11 +54,12 @@ struct Principal {
   std::optional<Grants> grants;
   boost::intrusive_ptr<const Warrant> warrant;  // only for an API key or an impersonation
   std::chrono::sys_seconds expires = no_expiry;
-  IssueTime issued;  // 1970 if the token does not say
+  IssueTime stated_issue;  // its iat, or else its nbf; 1970 if the token does not say
+  IssueTime issued;        // the same, but never later than when the token was read
   Kind kind = Kind::token;
   bool is_guest = false;
   bool reaches_tables = true;
-  bool has_account_roles = false;  // `roles` are no longer those in `claims`
+  bool has_account_roles = false;  // `roles` are the account's, so rules and policies need current_claims()
 
   [[nodiscard]] Duration time_left(Duration leeway = {}) const { return expires + leeway - wall_now(); }
 

@@ -22,7 +22,8 @@ const Counter identity_statements_total{"fanlight_identity_statements_total",
                                         "Statements that looked up API keys or accounts."};
 
 bool has_same_rights(const Principal& left, const Principal& right) {
-  return left.uid == right.uid && left.roles == right.roles && left.expires == right.expires &&
+  return left.uid == right.uid && left.roles == right.roles &&
+         left.has_account_roles == right.has_account_roles && left.expires == right.expires &&
          (left.kind != Principal::Kind::api_key || (left.warrant->scopes == right.warrant->scopes &&
                                                     left.warrant->rate_limit == right.warrant->rate_limit));
 }
@@ -150,6 +151,8 @@ Verdict Reviewer::with_key(const PrincipalPtr& principal) const {
     return fail_with(TokenError{TokenError::Kind::invalid, "the API key is unknown or was revoked"});
   if (found->second->time_left() <= 0ms)
     return fail_with(TokenError{TokenError::Kind::expired, "the API key has run out"});
+  if (found->second->warrant->has_owner && is_reserved_uid(found->second->uid))
+    return fail_with(TokenError{TokenError::Kind::invalid, reserved_uid_cause});
   return found->second;
 }
 
@@ -168,7 +171,9 @@ Verdict Reviewer::with_account(const PrincipalPtr& principal) const {
     case Account::Standing::active:
       break;
   }
-  if (!account.roles || *account.roles == principal->roles || !principal->reaches_tables) return principal;
+  if (!account.roles || !principal->reaches_tables) return principal;
+  // Even a token whose roles were read as the account's may hold other ones, in another shape or place.
+  if (principal->has_account_roles && *account.roles == principal->roles) return principal;
   Principal current = *principal;
   current.roles = *account.roles;
   current.has_account_roles = true;

@@ -8,6 +8,18 @@
 #include "base/json.h"
 
 namespace fanlight {
+namespace {
+
+std::string issue_time_value(std::chrono::sys_seconds time) {
+  return std::to_string(time.time_since_epoch().count());
+}
+
+}  // namespace
+
+Revocation revocation_by_issue_time(std::string uid, std::chrono::sys_seconds stated_issue,
+                                    std::chrono::sys_seconds until) {
+  return {.uid = std::move(uid), .claim = "iat", .value = issue_time_value(stated_issue), .until = until};
+}
 
 std::string to_json(const Revocation& revocation) {
   return fmt::format(R"({{"uid":{},"claim":{},"value":{},"issued_before":{},"until":{}}})",
@@ -66,14 +78,16 @@ bool RevocationList::covers(const Principal& principal) const {
   if (size_ == 0 || token.kind != Principal::Kind::token) return false;
   // After its end a revocation holds only for expired tokens, which a protocol may still take.
   const WallTime now = wall_now() + (token.time_left() > 0ms ? token_leeway : 0s);
-  const auto is_revoked_by = [&](const std::string& claim) {
-    const std::tuple key{token.uid, claim, claim.empty() ? "" : token.id_claim(claim)};
+  const auto is_revoked_by = [&](const std::string& claim, const std::string& value) {
+    const std::tuple key{token.uid, claim, value};
     const std::shared_lock lock{mutex_};
     const auto found = spans_.find(key);
     return found != spans_.end() && now < found->second.until &&
            (!claim.empty() || token.issued < found->second.issued_before);
   };
-  return is_revoked_by("") || is_revoked_by("sid") || is_revoked_by("jti");
+  return is_revoked_by("", "") || is_revoked_by("sid", token.id_claim("sid")) ||
+         is_revoked_by("jti", token.id_claim("jti")) ||
+         is_revoked_by("iat", issue_time_value(token.stated_issue));
 }
 
 }  // namespace fanlight

@@ -16,13 +16,17 @@ namespace fanlight {
 // Says that some of one user's tokens are no longer good. API keys and the service key are not tokens.
 struct Revocation {
   std::string uid;
-  std::string claim;  // "sid" or "jti"; empty for all that were issued before `issued_before`
+  std::string claim;  // "sid", "jti" or "iat"; empty for all that were issued before `issued_before`
   std::string value;  // of that claim
   std::chrono::sys_seconds issued_before;
   std::chrono::sys_seconds until;  // when it may be forgotten, which is token_leeway after its end
 
   bool operator==(const Revocation&) const = default;
 };
+
+// For the user's tokens that state just this time of issue.
+[[nodiscard]] Revocation revocation_by_issue_time(std::string uid, std::chrono::sys_seconds stated_issue,
+                                                  std::chrono::sys_seconds until);
 
 // As Redis keeps it, and as nodes tell each other of it.
 [[nodiscard]] std::string to_json(const Revocation& revocation);

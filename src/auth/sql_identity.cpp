@@ -4,8 +4,9 @@
 #include <array>
 #include <map>
 
-#include "auth/jwt.h"
+#include "auth/current_claims.h"
 #include "auth/scope.h"
+#include "auth/user_id.h"
 #include "base/json.h"
 #include "postgres/search_path.h"
 
@@ -14,15 +15,6 @@ namespace {
 
 // Sorted by name, so that the order in a token makes no new principal.
 using Claims = std::map<std::string, std::string>;
-
-// The token's claims, with the account's roles where it had its own.
-std::string with_account_roles(const Principal& principal, const AuthConfig& config) {
-  std::string claims = principal.claims;
-  if (const Json roles = claim_at(Json::trusted(claims), config.roles_claim); roles.exists())
-    claims.replace(roles.raw().data() - claims.data(), roles.raw().size(),
-                   json_string_array(principal.roles));
-  return claims;
-}
 
 Claims claims_for_sql(std::string_view token_claims, const AuthConfig& config) {
   // Clerk's fva counts the minutes since the sign-in.
@@ -49,18 +41,32 @@ std::string claims_json(const Claims& claims) {
 
 auto forbid_identity(std::string_view cause) { return fail_with(IdentityRefusal{false, cause}); }
 
-Result<std::string, IdentityRefusal> database_role(const Principal& principal, const DatabaseConfig& config) {
+std::string default_role(const DatabaseConfig& config) { return config.role.empty() ? "none" : config.role; }
+
+// The token picks the role, but where the account has the last word on roles, only one that the account
+// holds.
+Result<std::string, IdentityRefusal> database_role(const Principal& principal, const Config& config) {
+  const DatabaseConfig& database = config.database;
   if (principal.uid.empty()) {
-    if (config.anon_role.empty())
+    if (database.anon_role.empty())
       return fail_with(IdentityRefusal{true, "sign in first; there is no database.anon_role"});
-    return config.anon_role;
+    return database.anon_role;
   }
-  const Json claim = config.role_claim.empty() ? Json{} : Json::trusted(principal.claims)[config.role_claim];
-  if (!claim.has_value()) return config.role.empty() ? "none" : config.role;
+  const Json claim =
+      database.role_claim.empty() ? Json{} : Json::trusted(principal.claims)[database.role_claim];
+  if (!claim.has_value()) return default_role(database);
   std::string role = claim.as_string().value_or("");
-  if (role.empty() || (role != config.role && std::ranges::count(config.allowed_roles, role) == 0)) {
-    return forbid_identity("the token's database role is not in database.allowed_roles");
+  const bool is_outdated = principal.has_account_roles && std::ranges::count(principal.roles, role) == 0;
+  if (is_outdated && (database.role_claim == config.auth.roles_claim || database.role_claim == "roles")) {
+    const auto held = std::ranges::find_first_of(database.allowed_roles, principal.roles);
+    return held == database.allowed_roles.end() ? default_role(database) : *held;
   }
+  if (!role.empty() && role == database.role) return role;
+  if (std::ranges::count(database.allowed_roles, role) == 0)
+    return forbid_identity("the token's database role is not in database.allowed_roles");
+  // Falling back is not safe, since database.role may have more rights than the role that the token picks.
+  if (is_outdated)
+    return forbid_identity("the token's database role is not among the roles that auth.account_query gives");
   return role;
 }
 
@@ -71,7 +77,7 @@ Result<IdentityPtr, IdentityRefusal> sql_identity(const Principal& principal, co
   if (!principal.reaches_tables)
     return forbid_identity(R"(a token with channel lists reaches tables only with "data": true)");
   if (is_visitor && config.requires_sign_in()) return fail_with(IdentityRefusal{true, "sign in first"});
-  auto role = database_role(principal, config.database);
+  auto role = database_role(principal, config);
   if (!role) return fail_with(role.error());
 
   SqlIdentity identity{.role = std::move(*role), .uid = principal.uid, .is_guest = principal.is_guest};
@@ -84,14 +90,11 @@ Result<IdentityPtr, IdentityRefusal> sql_identity(const Principal& principal, co
     identity.roles.append(identity.roles.empty() ? "" : ",").append(name);
   }
 
-  Claims claims = principal.has_account_roles
-                      ? claims_for_sql(with_account_roles(principal, config.auth), config.auth)
-                      : claims_for_sql(principal.claims, config.auth);
-  if (principal.has_account_roles && claims.contains("roles")) claims["roles"] = json_string_array(roles);
+  Claims claims = claims_for_sql(current_claims(principal, config.auth), config.auth);
   if (!is_visitor) claims["sub"] = json_string(principal.uid);
   if (identity.role != "none") claims.try_emplace("role", json_string(identity.role));
   identity.request_claims = claims_json(claims);
-  claims["sub"] = json_string(is_visitor ? "anonymous" : principal.uid);
+  claims["sub"] = json_string(is_visitor ? visitor_uid : principal.uid);
   claims["roles"] = json_string_array(roles);
   claims["is_anonymous"] = principal.is_guest ? "true" : "false";
   identity.app_claims = claims_json(claims);
@@ -117,7 +120,7 @@ Statement assume(const SqlIdentity& identity) {
       " pg_catalog.set_config('role', $7, true), " +
       use_application_path_sql() + ")";
   return {sql,
-          {identity.uid.empty() ? "anonymous" : identity.uid, identity.roles,
+          {identity.uid.empty() ? visitor_uid : identity.uid, identity.roles,
            identity.is_guest ? "true" : "false", identity.app_claims, identity.request_claims, identity.uid,
            identity.role},
           true};

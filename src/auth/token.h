@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "auth/principal.h"
+#include "auth/user_id.h"
 #include "base/result.h"
 
 // JSON Web Tokens, and what may be wrong with a credential.
@@ -34,8 +35,6 @@ struct TokenError {
 };
 
 using Verdict = Result<PrincipalPtr, TokenError>;
-
-inline constexpr size_t max_uid_size = 128;
 
 // With HS256.
 [[nodiscard]] std::string sign_token(std::string_view claims_json, std::string_view secret);

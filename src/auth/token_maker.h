@@ -17,6 +17,10 @@ struct TokenRequest {
   std::string claims = "{}";  // further ones, as a JSON object; the fields above replace them
 };
 
+// The request's further claims, its user and its roles, as members of a JSON object. Each begins with a
+// comma.
+[[nodiscard]] std::string identity_claims(const AuthConfig& config, const TokenRequest& request);
+
 // Signs with auth.secret, for the configured issuer and audience.
 [[nodiscard]] Result<std::string> issue_token(const AuthConfig& config, const TokenRequest& request);
 

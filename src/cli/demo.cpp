@@ -29,6 +29,7 @@ std::optional<std::string> demo_user(const HttpRequest& request) {
 HttpResponse demo_token(const std::string& secret, const HttpRequest& request) {
   const auto user = demo_user(request);
   if (!user) return HttpResponse::text(400, "user must be a name of 1 to 32 characters");
+  if (is_reserved_uid(*user)) return HttpResponse::text(400, reserved_uid_cause);
   const std::string claims =
       fmt::format(R"({{"sub":{},"exp":{},"data":true,"subscribe":["demo/*"],"publish":["demo/*"]}})",
                   json_string(*user), (wall_now() + 10min).time_since_epoch() / 1s);

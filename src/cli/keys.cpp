@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "auth/own_statements.h"
+#include "auth/user_id.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/catalog_reading.h"
@@ -43,6 +44,7 @@ Result<void> check_scoped_collections(const Config& config, const std::vector<st
 }  // namespace
 
 Result<void> run_key_create(const Config& config, const KeyTerms& terms, bool wants_json) {
+  if (is_reserved_uid(terms.owner)) return fail(reserved_uid_cause);
   const std::string key = make_api_key();
   return check_scoped_collections(config, terms.scopes)
       .and_then(

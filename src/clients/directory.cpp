@@ -29,18 +29,42 @@ void Directory::issue(const UserOrder& order, Loop& caller, Callback<Outcome> do
 }
 
 void Directory::issue_here(const UserOrder& order, Loop& caller, Callback<Outcome> done) {
-  enforce(order,
-          [this, &caller, revocation = order.revocation, done = std::move(done)](size_t ended) mutable {
-            if (!revocation) return caller.answer(std::move(done), Outcome{ended});
-            authority_.store(std::move(*revocation), caller,
-                             [ended, done = std::move(done)](Result<void> stored) mutable {
-                               done({ended, std::move(stored)});
-                             });
-          });
+  carry_out(
+      order, [this, &caller, revocation = order.revocation, done = std::move(done)](Outcome outcome) mutable {
+        if (!revocation) return caller.answer(std::move(done), std::move(outcome));
+        authority_.store(std::move(*revocation), caller,
+                         [outcome = std::move(outcome), done = std::move(done)](Result<void> stored) mutable {
+                           if (!stored) outcome.stored = std::move(stored);
+                           done(std::move(outcome));
+                         });
+      });
+}
+
+void Directory::enforce(const UserOrder& order, Callback<size_t> done) {
+  carry_out(order, [done = std::move(done)](const Outcome& outcome) mutable { done(outcome.ended); });
+}
+
+// Only this node knows which postdated tokens it has seen, so it issues their revocations to all the others.
+void Directory::revoke_each(const std::vector<Revocation>& revocations, Outcome so_far,
+                            Callback<Outcome> done) {
+  if (revocations.empty()) return done(std::move(so_far));
+  struct Tally {
+    Outcome outcome;
+    size_t unanswered;
+    Callback<Outcome> done;
+  };
+  const auto tally = std::make_shared<Tally>(std::move(so_far), revocations.size(), std::move(done));
+  for (const Revocation& revocation : revocations) {
+    issue({revocation.uid, revocation}, workers_.front()->loop(), [tally](const Outcome& outcome) {
+      tally->outcome.ended += outcome.ended;
+      if (!outcome.stored) tally->outcome.stored = outcome.stored;
+      if (--tally->unanswered == 0) tally->done(tally->outcome);
+    });
+  }
 }
 
 // The list comes first: a sign-in that a worker finishes after its visit has been checked against it.
-void Directory::enforce(const UserOrder& order, Callback<size_t> done) {
+void Directory::carry_out(const UserOrder& order, Callback<Outcome> done) {
   RevocationList& revocations = authority_.revocations();
   if (order.revocation) revocations.add(*order.revocation);
   const auto end_if_meant = [&revocations, revokes = order.revocation.has_value()](Client& client) {
@@ -50,7 +74,11 @@ void Directory::enforce(const UserOrder& order, Callback<size_t> done) {
     Clients::end(client, revokes ? token_revoked : disconnected);
     return true;
   };
-  visit(order.uid, end_if_meant, std::move(done), order.realm);
+  auto after_visit = [this, revocation = order.revocation, done = std::move(done)](size_t ended) mutable {
+    if (!revocation) return done(Outcome{ended});
+    revoke_each(authority_.postdated_tokens().missed_by(*revocation), Outcome{ended}, std::move(done));
+  };
+  visit(order.uid, end_if_meant, std::move(after_visit), order.realm);
 }
 
 void Directory::visit(const std::string& uid, std::function<bool(Client&)> visitor, Callback<size_t> done,

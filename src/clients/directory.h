@@ -41,7 +41,8 @@ class Directory : Pinned {
   // For an order that was given to this node: has all nodes enforce it, and stores its revocation.
   void issue(const UserOrder& order, Loop& caller, Callback<Outcome> done);
 
-  // On this node alone; doing it twice is harmless. `done` gets the number of connections ended.
+  // For an order that was given to another node; doing it twice is harmless. `done` gets the number of
+  // connections ended, on any thread.
   void enforce(const UserOrder& order, Callback<size_t> done);
 
   // Calls `visitor` for each of the user's connections, on its worker's thread, and so on several at once.
@@ -51,6 +52,8 @@ class Directory : Pinned {
 
  private:
   void issue_here(const UserOrder& order, Loop& caller, Callback<Outcome> done);
+  void carry_out(const UserOrder& order, Callback<Outcome> done);
+  void revoke_each(const std::vector<Revocation>& revocations, Outcome so_far, Callback<Outcome> done);
 
   Authority& authority_;
   Relay relay_;

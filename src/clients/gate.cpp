@@ -9,7 +9,7 @@ namespace {
 
 const PrincipalPtr& service_principal() {
   static const auto only = std::make_shared<const Principal>(
-      Principal{.uid = "service", .roles = {"admin"}, .kind = Principal::Kind::service_key});
+      Principal{.uid = service_uid, .roles = {"admin"}, .kind = Principal::Kind::service_key});
   return only;
 }
 
@@ -20,6 +20,8 @@ void Gate::identify(const Credential& credential, Callback<Verdict> done) {
                              done = std::move(done)](Verdict shown) mutable {
     if (!shown) return done(std::move(shown));
     if (!uid) return vet(std::move(*shown), std::move(done));
+    if (is_reserved_uid(*uid))
+      return done(fail_with(TokenError{TokenError::Kind::forbidden, reserved_uid_cause}));
     // The account may give a token the role that it takes. Nothing gives it to a key.
     if (config_.auth.account_query.empty() || (*shown)->kind != Principal::Kind::token) {
       if (const auto allowed = check_impersonator(**shown, config_.auth); !allowed)
@@ -62,6 +64,10 @@ void Gate::review(PrincipalPtr principal, Callback<Verdict> done) {
 
 Verdict Gate::unless_revoked(PrincipalPtr principal) const {
   authority_.revocations().note_life(*principal);
+  if (!authority_.postdated_tokens().note(*principal, wall_now()))
+    return fail_with(
+        TokenError{TokenError::Kind::unverifiable,
+                   "too many tokens have an iat that has not come yet; set their signer's clock"});
   if (!authority_.revocations().covers(*principal)) return principal;
   if (principal->bearer().issued != Principal::IssueTime{}) return fail_with(token_revoked);
   return fail_with(TokenError{TokenError::Kind::revoked,

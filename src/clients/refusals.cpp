@@ -61,10 +61,11 @@ std::map<std::string, CodeJournal, std::less<>> journals;
 
 }  // namespace
 
-Grounds token_grounds(std::string_view token, TokenError error) {
+Grounds token_grounds(std::string_view token, TokenError error, const AuthConfig& config) {
   Grounds grounds{.reason = fmt::format("the token was refused: {}", error.cause)};
   if (const auto parts = Jwt::parse(token))
-    grounds.user = parts->claims()["sub"].as_id().value_or(parts->claims()["uid"].as_id().value_or(""));
+    grounds.user =
+        read_user_claim(parts->claims(), config, Signer::application).value_or(std::nullopt).value_or("");
   return grounds;
 }
 

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "auth/token.h"
+#include "config/config.h"
 
 // The node's recent refusals, for the console. They stay in memory and out of the log. Any thread may call.
 namespace fanlight {
@@ -16,7 +17,7 @@ struct Grounds {
 };
 
 // Names the user whom the token claims, though nothing vouches for that.
-[[nodiscard]] Grounds token_grounds(std::string_view token, TokenError error);
+[[nodiscard]] Grounds token_grounds(std::string_view token, TokenError error, const AuthConfig& config);
 
 // Counts it too. The protocol is a literal, and the code comes from a fixed set.
 void note_refusal(std::string_view protocol, std::string_view code, std::string_view message,

@@ -26,6 +26,7 @@ void take_auth(Config& running, const Config& fresh) {
 // A field belongs here only if workers read it from their own Config each time they need it.
 constexpr auto reloadables = std::to_array<Reloadable>({
     {"server.control_token", take_server<&ServerConfig::control_token>},
+    {"server.trust_loopback", take_server<&ServerConfig::trust_loopback>},
     {"server.allowed_origins", take_server<&ServerConfig::allowed_origins>},
     {"server.trusted_proxies", take_server<&ServerConfig::trusted_proxies>},
     {"server.read_timeout", take_server<&ServerConfig::read_timeout>},
@@ -42,6 +43,7 @@ constexpr auto reloadables = std::to_array<Reloadable>({
     {"auth.key_file"},
     {"auth.issuer", take_auth<&AuthConfig::issuer>},
     {"auth.audience", take_auth<&AuthConfig::audience>},
+    {"auth.user_claim", take_auth<&AuthConfig::user_claim>},
     {"auth.roles_claim", take_auth<&AuthConfig::roles_claim>},
 });
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "auth/jwt.h"
+#include "auth/token_maker.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "live/budget.h"
@@ -14,16 +15,12 @@ namespace {
 
 // Read as a token's, so that the claims mean what they would from a client.
 Result<PrincipalPtr> principal_to_explain(const ExplainRequest& request, const AuthConfig& config) {
-  std::string claims;
-  for (const auto& [name, value] : Json::trusted(request.claims).children())
-    claims += fmt::format(",{}:{}", name.raw(), value.raw());
-  if (!request.user.empty()) claims += R"(,"sub":)" + json_string(request.user);
-  if (!request.roles.empty())
-    claims += fmt::format(",{}:{}", json_string(config.roles_claim), json_string_array(request.roles));
+  const std::string claims =
+      identity_claims(config, {.user = request.user, .roles = request.roles, .claims = request.claims});
   if (claims.empty()) return visitor();
 
   const std::string text = fmt::format(R"({{"exp":{}{}}})", INT64_MAX, claims);
-  return read_claims(Json::trusted(text), config.roles_claim, wall_now(), {})
+  return read_claims(Json::trusted(text), config, Signer::application, wall_now(), {})
       .map_error([](const TokenError& error) {
         return fmt::format("a token with these claims would be refused: {}", error.cause);
       });

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "base/json.h"
-#include "base/text.h"
 #include "config/formats.h"
 
 namespace fanlight {
@@ -49,11 +48,6 @@ Result<void, DataError> check_scope(const Principal& principal, const DataUse& u
 Grounds channel_grounds(const Config& config, const Principal& principal, Action action,
                         const std::string& channel, HubError error) {
   return {channel, error == HubError::forbidden ? explain_ruling(config, principal, action, channel) : ""};
-}
-
-bool is_uid(std::string_view text) {
-  return !text.empty() && text.size() <= max_uid_size && is_valid_utf8(text) &&
-         text.find('\0') == std::string_view::npos;
 }
 
 }  // namespace fanlight

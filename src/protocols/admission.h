@@ -20,6 +20,4 @@ inline constexpr const char* foreign_origin_cause = "this page's origin is not i
 [[nodiscard]] Grounds channel_grounds(const Config& config, const Principal& principal, Action action,
                                       const std::string& channel, HubError error);
 
-[[nodiscard]] bool is_uid(std::string_view text);
-
 }  // namespace fanlight

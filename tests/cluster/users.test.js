@@ -39,6 +39,17 @@ describe.each(backends)("on %s", (backend) => {
     expect(await verdict(await add())).toBe("SESSION_REVOKED");
   });
 
+  test("a postdated token that one node has seen is revoked on all when the answer comes", async () => {
+    const { nodes } = await clusterOf(3, backend, { server: { control_token } });
+    const claims = { ...user(), iat: unixNow() + 25 };
+    await nodes[1].connect(claims);
+    expect((await order(nodes[0], "u1/revoke")).status).toBe(200);
+    for (const node of nodes.toReversed())
+      expect(outcome(await (await signIn(node, user("u2"))).authenticate(sign(claims)))).toBe(
+        "SESSION_REVOKED",
+      );
+  });
+
   test("a disconnect counts all nodes' sockets, and says so if a node did not answer", async () => {
     const { nodes } = await clusterOf(2, backend, { server: { control_token } });
     const clients = await connectEverywhere(nodes, user());

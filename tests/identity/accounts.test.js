@@ -59,6 +59,44 @@ test("the account's roles replace a nested claim in SQL too", async () => {
   expect((await rest(token, "ledger")).data).toEqual([]);
 });
 
+test("a demoted user keeps no role through a claim of any shape, or a placeholder", async () => {
+  const { rest, sql, realweb } = await serve(
+    {
+      auth: { roles_claim: "role" },
+      channels: [{ match: "desk:{claim.role}", subscribe: "signed_in" }],
+    },
+    `create policy claimed on ledger using (current_setting('request.jwt.claims', true)::jsonb -> 'role' ? 'chief'
+       or current_setting('request.jwt.claims', true)::jsonb -> 'roles' ? 'chief')`,
+  );
+  for (const claims of [
+    { role: "chief" },
+    { role: { chief: 1 } },
+    { role: ["chief", 1] },
+    { roles: ["chief"] },
+  ]) {
+    await sql("update accounts set roles = '{chief}'");
+    expect((await rest(tokenOf("u2", claims), "ledger")).data).toHaveLength(1);
+    await sql("update accounts set roles = '{}'");
+    expect((await rest(tokenOf("u2", claims), "ledger")).data).toEqual([]);
+  }
+  await sql("update accounts set roles = '{member}'");
+  const client = await realweb(tokenOf("u2", { role: "chief" }));
+  expect(await client.outcome("sub", { ch: "desk:chief" })).toBe("forbidden");
+  expect(await client.outcome("sub", { ch: "desk:member" })).toBe("ok");
+});
+
+test("a demoted user loses the database role that the token picks", async () => {
+  const { rest, sql } = await serve(
+    { auth: { roles_claim: "role" }, database: { role_claim: "role", allowed_roles: ["auditor"] } },
+    `create role auditor; grant select on notes, ledger to auditor; create policy audit on ledger to auditor using (true);
+     update accounts set roles = '{auditor}'`,
+  );
+  const token = tokenOf("u2", { role: "auditor" });
+  expect((await rest(token, "ledger")).data).toHaveLength(1);
+  await sql("update accounts set roles = '{}'");
+  expect((await rest(token, "ledger")).data).toEqual([]);
+});
+
 test("an account that ends closes its listening sockets on every protocol, and lets no new one in", async () => {
   const stage = await serve(often, "insert into accounts (id) values ('a'), ('b'), ('c'), ('d')");
   const bystander = await stage.open({ token: tokenOf("u1") });
@@ -167,8 +205,9 @@ test("a user whose id the query chokes on fails alone, and without a roles colum
   const { rest } = await serve({
     auth: { account_query: "select 1 from pg_sleep(0.02) where $1::int > 0;" },
   });
-  const uids = ["1", "x", "2", "0", "3", "a\0b", "4"];
-  const answers = await Promise.all(uids.map((uid) => rest(tokenOf(uid, { roles: ["clerk"] }), "ledger")));
+  const uids = ["1", "x", "2", "0", "3", "5", "4"];
+  const tokens = uids.map((uid) => tokenOf(uid, { roles: ["clerk"], sid: uid === "5" ? "a\0b" : "s" }));
+  const answers = await Promise.all(tokens.map((token) => rest(token, "ledger")));
   expect(answers.map((answer) => answer.data?.length ?? answer.outcome)).toEqual([
     1,
     "ROLE_LOOKUP_FAILED",

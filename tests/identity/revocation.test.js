@@ -74,6 +74,29 @@ describe.each(Object.keys(stores))("on %s", (store) => {
     await check(await start(settings));
   });
 
+  test("a token in use stays revoked though its iat was still to come, also after a restart", async () => {
+    const settings = await stores[store]();
+    const stage = await start(settings);
+    // Beyond 30 s ahead an iat is not believed, so the last of these would be good only in a little while.
+    const now = unixNow();
+    const [listening, visiting, farAhead] = [20, 21, 33].map((ahead) => tokenOf("u1", { iat: now + ahead }));
+    for (const token of [listening, farAhead]) await stage.open({ token });
+    if (settings.database) expect((await stage.rest(visiting)).outcome).toBe(200);
+    else (await stage.realweb(visiting)).drop();
+    await stage.ordered("u1/revoke");
+    const fresh = tokenOf("u1", { iat: now + 25 });
+    await eventually(unixNow).toBeGreaterThan(now + 3);
+
+    const check = async (server) => {
+      for (const token of [listening, visiting, farAhead])
+        expect(await verdicts(server, token)).toEqual(revoked);
+      expect(await verdicts(server, fresh)).toEqual(accepted);
+    };
+    await check(stage);
+    await stage.hub.stop();
+    await check(await start(settings));
+  });
+
   test("a sid or a jti revokes only that user's tokens that carry it, until the given time", async () => {
     const settings = await stores[store]();
     const stage = await start(settings);
@@ -249,6 +272,15 @@ test("another server on the same database ends the user's sockets too", async ()
   const client = await other.open({ token: tokenOf("u1", { sid: "s" }) });
   expect(await one.ordered("u1/revoke", { sid: "s" })).toBe(0);
   expect(await ending(client)).toBe("SESSION_REVOKED");
+});
+
+test("another server on the same database revokes the postdated tokens that only it has seen", async () => {
+  const settings = await stores.PostgreSQL();
+  const [one, other] = [await start(settings), await start(settings)];
+  const token = tokenOf("u1", { iat: unixNow() + 25 });
+  expect((await other.rest(token)).outcome).toBe(200);
+  await one.ordered("u1/revoke");
+  for (const stage of [other, one]) await eventually(() => verdicts(stage, token)).toEqual(revoked);
 });
 
 test("a login that may not read the revocations takes no token once there are any, until it is granted", async () => {

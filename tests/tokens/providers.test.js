@@ -1,10 +1,12 @@
 // Each provider's tokens, against the settings that the manual gives for it.
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { run } from "../cli/run.js";
 import { withCalls, withCredentials } from "../identity/stage.js";
-import { hasIds, ids, outcome, withDatabase } from "../rebase/stage.js";
+import { hasIds, ids, outcome, serve, withDatabase } from "../rebase/stage.js";
 import { eventually } from "../support/hub.js";
-import { unixNow } from "../support/tokens.js";
+import { secret } from "../support/server.js";
+import { sign, unixNow } from "../support/tokens.js";
 import { makeKey, startProvider } from "./provider.js";
 
 const serveData = withDatabase();
@@ -128,6 +130,46 @@ test("Supabase's anonymous users are guests, and its sessions can be revoked", a
   await ordered("u1/revoke", { sid: "s1" });
   expect((await rest(await tokenWith())).outcome).toBe("SESSION_REVOKED");
   expect((await rest(await tokenWith({ session_id: "s2" }))).outcome).toBe(200);
+});
+
+test("Clerk's pending session is signed out, and Firebase's anonymous user is a guest", async () => {
+  const { realweb, rest, tokenWith } = await stageFor("Clerk");
+  expect((await rest(await tokenWith({ sts: "active" }))).outcome).toBe(200);
+  expect((await rest(await tokenWith({ sts: "pending" }))).outcome).toBe("SESSION_REVOKED");
+  for (const [sign_in_provider, answer] of [
+    ["password", "ok"],
+    ["anonymous", "forbidden"],
+  ]) {
+    const client = await realweb(await tokenWith({ firebase: { identities: {}, sign_in_provider } }));
+    expect(await client.outcome("sub", { ch: "room" })).toBe(answer);
+  }
+});
+
+test("a provider's token whose sub and uid differ is refused until auth.user_claim decides", async () => {
+  const key = await makeKey("ES256", "k1");
+  const provider = await startProvider([key]);
+  const settings = (user_claim) => ({ auth: provider.auth({ secret, user_claim }) });
+  const { hub, open } = await serve(settings());
+  const signIn = async (token) => (await (await open()).authenticate(token)).payload;
+  const token = await key.sign({ sub: "s", uid: "u" });
+  expect((await signIn(token)).error.message).toContain("set auth.user_claim");
+  expect((await signIn(sign({ sub: "s", uid: "u" }))).uid).toBe("u");
+
+  for (const [user_claim, uid] of [
+    ["sub", "s"],
+    ["uid", "u"],
+  ]) {
+    await hub.server.reload(settings(user_claim));
+    expect((await signIn(token)).uid).toBe(uid);
+    const made = await run(["token", "--user", "made", hub.server.configPath]);
+    expect((await signIn(made.stdout.trim())).uid).toBe("made");
+  }
+});
+
+test("Supabase is a provider even where it signs with the secret", async () => {
+  const { open } = await serve({ auth: settingsInManual("Supabase") });
+  const token = sign({ ...providers.Supabase.claims, sub: "s", uid: "u" });
+  expect((await (await open()).authenticate(token)).payload.error.message).toContain("set auth.user_claim");
 });
 
 test("a REST client's token is checked once, yet expires and can be revoked", async () => {

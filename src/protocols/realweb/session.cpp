@@ -110,7 +110,7 @@ void Session::greet(Result<Request> hello) {
                                                  token = hello->token](Verdict principal) mutable {
                             if (principal) return welcome(std::move(id), std::move(*principal));
                             const std::string_view code = refusal_for(principal.error()).code;
-                            note(code, {}, token_grounds(token, principal.error()));
+                            note(code, {}, token_grounds(token, principal.error(), config().auth));
                             close({principal.error().is_passing() ? try_again.code : token_refused, code});
                           }));
 }
@@ -168,7 +168,8 @@ void Session::refresh(Request request) {
       {request.token, token_leeway},
       connection().awaiting([this, id = std::move(request.id), token = request.token](Verdict principal) {
         if (!principal)
-          return refuse(id, refusal_for(principal.error()), token_grounds(token, principal.error()));
+          return refuse(id, refusal_for(principal.error()),
+                        token_grounds(token, principal.error(), config().auth));
         if ((*principal)->uid != participant_.principal().uid) {
           return refuse(id, {"uid_mismatch", "the new token is for another user; open a new connection"});
         }

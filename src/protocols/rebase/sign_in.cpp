@@ -44,9 +44,11 @@ void SignIn::authenticate(const Frame& frame) {
                   Refusal{"INVALID_INPUT", "payload.impersonate must be a string of 1 to 128 bytes"});
   auto on_answer = [this, token, request_id = std::string{frame.request_id}](Verdict verdict) {
     if (!recheck()) return;
-    if (!verdict) return refuse(request_id, verdict.error(), token_grounds(token, verdict.error()));
+    if (!verdict)
+      return refuse(request_id, verdict.error(), token_grounds(token, verdict.error(), peer_.config().auth));
     if ((*verdict)->uid.empty())
-      return refuse(request_id, TokenError{TokenError::Kind::invalid, "it names no user in sub or uid"});
+      return refuse(request_id, TokenError{TokenError::Kind::invalid,
+                                           "it names no user in sub or uid, or in auth.user_claim"});
     accept(request_id, std::move(*verdict));
   };
   peer_.services().gate.identify(credential, peer_.connection().awaiting(std::move(on_answer)));

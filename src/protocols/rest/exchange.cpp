@@ -82,7 +82,9 @@ void Exchange::authenticate(const HttpRequest& request, const DataUse& use,
       {.secret = *token, .may_be_key = true, .impersonates = std::optional<std::string>{other_user}},
       [self = std::move(*this), whole_use = std::move(whole_use), shown = std::string{*token},
        proceed = std::move(proceed)](Verdict verdict) mutable {
-        self.grounds_.user = verdict ? (*verdict)->uid : token_grounds(shown, verdict.error()).user;
+        self.grounds_.user = verdict
+                                 ? (*verdict)->uid
+                                 : token_grounds(shown, verdict.error(), self.services_->config.auth).user;
         if (!verdict) return self.refuse(credential_error(verdict.error()));
         std::move(self).proceed_as(**verdict, whole_use, proceed);
       });

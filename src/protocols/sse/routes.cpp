@@ -15,7 +15,8 @@ void admit_reader(const Services& services, const StreamRequest& asked, const As
                   const HttpReply& reply, Verdict principal) {
   if (!principal) {
     const DataError error = credential_error(principal.error());
-    note_refusal("sse", error.code, {}, {}, token_grounds(asked.token, principal.error()));
+    note_refusal("sse", error.code, {}, {},
+                 token_grounds(asked.token, principal.error(), services.config.auth));
     return reply.send(asker.refusal(error.status, error.message));
   }
   const Duration longest = services.config.sse.max_url_token_life;

@@ -1,0 +1,48 @@
+#include "auth/postdated_tokens.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+namespace fanlight {
+namespace {
+
+constexpr Principal::IssueTime noon{Principal::IssueTime::duration{1'800'000'000}};
+constexpr std::chrono::sys_seconds noon_seconds{noon};
+
+// As it is read at noon.
+Principal token_dated_ahead(std::string uid, std::uint32_t seconds) {
+  return {
+      .uid = std::move(uid), .stated_issue = noon + Principal::IssueTime::duration{seconds}, .issued = noon};
+}
+
+Revocation user_revoked_at(std::chrono::seconds after_noon) {
+  return {.uid = "u1", .issued_before = noon_seconds + after_noon, .until = noon_seconds + 24h};
+}
+
+TEST(PostdatedTokens, NamesTheUsersTokensThatWereShownBeforeARevocationAndOutrunIt) {
+  PostdatedTokens tokens;
+  for (const std::uint32_t ahead : {0, 4, 5, 20})
+    ASSERT_TRUE(tokens.note(token_dated_ahead("u1", ahead), noon_seconds));
+  ASSERT_TRUE(tokens.note(token_dated_ahead("u2", 21), noon_seconds));
+  ASSERT_TRUE(tokens.note(token_dated_ahead("u1", 20), noon_seconds + 6s));
+  ASSERT_TRUE(tokens.note(token_dated_ahead("u1", 25), noon_seconds + 5s));
+
+  EXPECT_THAT(tokens.missed_by(user_revoked_at(5s)),
+              testing::ElementsAre(revocation_by_issue_time("u1", noon_seconds + 5s, noon_seconds + 24h),
+                                   revocation_by_issue_time("u1", noon_seconds + 20s, noon_seconds + 24h)));
+  EXPECT_THAT(tokens.missed_by({.uid = "u1", .claim = "sid", .value = "s"}), testing::IsEmpty());
+}
+
+TEST(PostdatedTokens, RefusesWhatItCannotRememberUntilOthersLapse) {
+  PostdatedTokens tokens{1};
+  ASSERT_TRUE(tokens.note(token_dated_ahead("u1", 3600), noon_seconds));
+  tokens.forget_lapsed(noon_seconds + 1h);
+  EXPECT_TRUE(tokens.note(token_dated_ahead("u1", 3600), noon_seconds));
+  EXPECT_TRUE(tokens.note(token_dated_ahead("u2", 0), noon_seconds));
+  EXPECT_FALSE(tokens.note(token_dated_ahead("u2", 5), noon_seconds));
+  tokens.forget_lapsed(noon_seconds + 2h);
+  EXPECT_TRUE(tokens.note(token_dated_ahead("u2", 5), noon_seconds));
+}
+
+}  // namespace
+}  // namespace fanlight
