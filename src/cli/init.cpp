@@ -11,6 +11,7 @@
 #include "base/descriptor.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "cli/dev_server.h"
 #include "cli/init_survey.h"
 #include "cli/output.h"
 
@@ -19,12 +20,12 @@ namespace {
 
 constexpr std::string_view starter_config =
     R"(# Fanlight's settings. `fanlight check --reference` lists them all.
-# This file holds secrets: keep it out of version control.
+# This file holds secrets: keep it out of version control, and out of any folder that is served.
 
 [server]
 host = "127.0.0.1"  # "0.0.0.0" to let other machines connect
 port = 8080
-# Your backend sends this as a bearer token when it publishes over HTTP.
+# Your backend sends this as a bearer token when it publishes over HTTP, and Prometheus for /metrics.
 control_token = "{control_token}"
 # Web pages that may connect. Without a list, only pages of this server's own host may.
 # allowed_origins = ["https://example.com", "http://localhost:5173"]
@@ -94,6 +95,8 @@ std::string init_report(const InitRequest& request, const TableListing& listing)
 }  // namespace
 
 Result<void> run_init(const InitRequest& request) {
+  if (const auto exposure = dev_server_exposure(request.path))
+    return fail(fmt::format("{}; {}", *exposure, dev_server_remedy));
   const Result<TableListing> listing =
       request.database_url.empty() ? TableListing{} : survey_database(request.database_url);
   if (!listing) return fail(listing.error());

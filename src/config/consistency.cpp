@@ -100,6 +100,10 @@ void check_served_folders(ConfigDraft& draft, const std::filesystem::path& data_
   std::error_code ignored;
   const auto folder = std::filesystem::weakly_canonical(std::filesystem::absolute(data_dir), ignored);
   const auto key = std::filesystem::weakly_canonical(draft.config().server.tls_key, ignored);
+  // A server with a database leaves in place what it stored before it had one.
+  const bool is_folder_used = draft.config().database.url.empty() ||
+                              std::filesystem::exists(folder / "channels.sqlite", ignored) ||
+                              std::filesystem::exists(folder / "revocations.sqlite", ignored);
   const auto places = draft.places_of("routes.root");
   auto place = places.begin();
   for (const RouteConfig& route : draft.config().routes) {
@@ -107,7 +111,7 @@ void check_served_folders(ConfigDraft& draft, const std::filesystem::path& data_
     const auto holds = [&root = route.root](const std::filesystem::path& path) {
       return std::ranges::mismatch(root, path).in1 == root.end();
     };
-    if (draft.config().database.url.empty() && holds(folder))
+    if (is_folder_used && holds(folder))
       draft.report(place->label(),
                    "the folder holds server.data_dir, so anyone could download what is stored there");
     if (holds(key))

@@ -14,6 +14,7 @@
 #include "base/text.h"
 #include "brokers/retention.h"
 #include "cli/check/finding.h"
+#include "cli/dev_server.h"
 #include "cli/output.h"
 #include "cli/reload.h"
 #include "redis/stream.h"
@@ -69,6 +70,14 @@ void try_data_dir(const Config& config, Findings& findings) {
        "name a folder that the server's user may write, for revocations and retained channels"});
 }
 
+// The first source is the file, if there is one.
+void find_exposure(const LoadedConfig& loaded, Findings& findings) {
+  std::error_code ignored;
+  if (loaded.sources.empty() || !std::filesystem::is_regular_file(loaded.sources.front(), ignored)) return;
+  if (auto exposure = dev_server_exposure(loaded.sources.front()))
+    findings.push_back({Finding::Status::warning, "config file", std::move(*exposure), dev_server_remedy});
+}
+
 // Fails with the configuration's own problems, one to a line.
 Result<Findings> gather_findings(const std::string& config_path, bool is_offline) {
   const auto loaded = load_config(config_path);
@@ -77,6 +86,7 @@ Result<Findings> gather_findings(const std::string& config_path, bool is_offline
   if (const auto files = read_named_files(config); !files) return fail(files.error());
   Findings findings{
       {.subject = std::string{config_subject}, .message = absl::StrJoin(loaded->sources, ", ")}};
+  find_exposure(*loaded, findings);
   if (is_offline) return findings;
   // A service that hangs up is a finding.
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
