@@ -30,6 +30,7 @@ const std::string_view has_publication_sql = R"(exists (select from pg_publicati
 const std::string_view trigger_function_sql =
     R"((select min(f.proname) from pg_trigger join pg_proc f on f.oid = tgfoid
       where tgrelid = c.oid and tgenabled = 'A' and f.pronamespace = to_regnamespace('fanlight')
+        and starts_with(f.proname, 'log_change_')
       having count(*) = 4 and count(distinct f.oid) = 1))";
 
 namespace {
@@ -44,7 +45,7 @@ constexpr std::string_view triggers_above_foreign_tables_sql = R"(
         select inhparent from pg_foreign_table join pg_inherits on inhrelid = ftrelid
         union select inhparent from above join pg_inherits on inhrelid = above.oid)
       select tgrelid, tgname from above join pg_trigger on tgrelid = above.oid join pg_proc f on f.oid = tgfoid
-      where f.pronamespace = to_regnamespace('fanlight'))";
+      where f.pronamespace = to_regnamespace('fanlight') and starts_with(f.proname, 'log_change_'))";
 
 std::string wrongly_published_sql() {
   return fmt::format("\n      select c.oid from pg_class c where c.oid in ({})\n      and {} <> ''",
@@ -164,7 +165,9 @@ end )",
                                        unpublish_statements(mentioned_tables), protect_statements());
   return installation_block(fmt::format(
       R"(
-  drop function if exists fanlight.guard() cascade;
+  drop event trigger if exists fanlight_guard_before;
+  drop event trigger if exists fanlight_guard_after;
+  drop function if exists fanlight.guard();
   create function fanlight.guard() returns event_trigger language plpgsql security definer
     set search_path = pg_catalog, pg_temp set standard_conforming_strings = on as {};{}
   create event trigger fanlight_guard_before on ddl_command_start when tag in ('ALTER TABLE')
@@ -256,7 +259,8 @@ Statement removal_query() {
   return {R"(
     select command from (
       select 1, format('drop trigger if exists %I on %s', tgname, tgrelid::regclass)
-      from pg_trigger join pg_proc f on f.oid = tgfoid where f.pronamespace = to_regnamespace('fanlight')
+      from pg_trigger join pg_proc f on f.oid = tgfoid
+      where f.pronamespace = to_regnamespace('fanlight') and starts_with(f.proname, 'log_change_')
       union all values (2, 'drop publication if exists fanlight')
     ) as steps(place, command) order by place, command)"};
 }

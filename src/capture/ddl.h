@@ -45,7 +45,7 @@ extern const std::string_view trigger_function_sql;
 [[nodiscard]] std::string add_triggers_sql(std::string_view table, const std::vector<std::string>& key);
 [[nodiscard]] std::string grant_log_sql(std::string_view login);
 
-// A query for the statements that remove all that does not go with the schema.
+// A query for the statements that remove what capture has installed outside our schema.
 [[nodiscard]] Statement removal_query();
 
 }  // namespace fanlight

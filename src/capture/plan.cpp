@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include <absl/strings/str_join.h>
 #include <fmt/core.h>
 
 #include "base/result.h"
 #include "base/text.h"
 #include "capture/ddl.h"
+#include "postgres/login_path.h"
 #include "postgres/migrations.h"
+#include "postgres/own_objects.h"
 
 namespace fanlight {
 namespace {
@@ -21,6 +24,11 @@ class CapturePlanner {
 
   CapturePlan make() {
     plan_.refusal = refusal();
+    // It comes before the schema and despite an obstacle, so that sessions which begin meanwhile are safe.
+    if (plan_.refusal.empty() && survey_.is_login_path_due && survey_.may_set_login_path)
+      add_step(login_path_sql());
+    if (plan_.refusal.empty()) plan_.refusal = survey_.obstacle;
+    if (survey_.obstacle.empty()) plan_.stranded_names = survey_.stranded_names;
     plan_.is_guarded = survey_.has_guard;
     const bool is_behind = survey_.schema_version < latest_schema_version();
     if (plan_.refusal.empty()) {
@@ -186,7 +194,8 @@ std::string installation_script(CaptureSurvey survey, CaptureMode mode) {
   survey.schema_version = 0;
   survey.may_change_schema = survey.may_publish = true;
   survey.is_standby = survey.may_read_log = survey.has_guard = survey.has_publication = false;
-  survey.has_endangered_tables = false;
+  survey.has_endangered_tables = survey.is_login_path_due = false;
+  survey.obstacle.clear();
   for (auto& [oid, family] : survey.families) {
     for (Relative& each : family) {
       each.is_owned = true;
@@ -207,12 +216,9 @@ std::string installation_script(CaptureSurvey survey, CaptureMode mode) {
     }
   };
   write(plan.steps);
-  write({fmt::format(
-             "grant select, insert, update, delete on fanlight.revocations, fanlight.api_keys, "
-             "fanlight.idempotency_keys, fanlight.channel_store, fanlight.channels, fanlight.messages, "
-             "fanlight.channel_commits, fanlight.outbox, fanlight.recent_store, fanlight.recent_channels, "
-             "fanlight.recent_chunks, fanlight.recent_commits to {}",
-             survey.login),
+  write({installation_block(leave_own_schema_statements()),
+         fmt::format("grant select, insert, update, delete on {} to {}",
+                     absl::StrJoin(own_store_tables(), ", "), survey.login),
          fmt::format("grant execute on function fanlight.channel_store_home() to {}", survey.login)});
   for (const auto& [oid, table] : plan.tables) {
     script += "\n\n-- " +

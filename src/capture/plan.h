@@ -23,8 +23,9 @@ struct TablePlan {
 };
 
 struct CapturePlan {
-  std::string refusal;        // why nothing may be installed in this database
-  bool lacks_schema = false;  // and the rights to install it
+  std::string refusal;         // why nothing may be installed in this database
+  bool lacks_schema = false;   // and the rights to install it
+  std::string stranded_names;  // of the application's objects in our schema
   bool is_guarded = false;
   bool wants_stream = false;
   std::vector<std::string> steps;  // before those of any table

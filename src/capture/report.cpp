@@ -11,7 +11,9 @@ namespace {
 std::string general_warning(const CapturePlan& plan) {
   if (!plan.refusal.empty()) return "capture installs nothing: " + plan.refusal;
   if (plan.lacks_schema)
-    return fmt::format("the login may not install the schema fanlight; {}", missing_rights_advice);
+    return fmt::format("the login may not install or upgrade the schema fanlight; {}", missing_rights_advice);
+  if (!plan.stranded_names.empty())
+    return fmt::format("{}; `fanlight check` tells how to move them", stranded_warning(plan));
   return std::string{leaves_tables_unguarded(plan) ? unguarded_warning : ""};
 }
 
@@ -24,6 +26,12 @@ bool is_captured_as_asked(const TablePlan& table, CaptureMode mode) {
 
 bool leaves_tables_unguarded(const CapturePlan& plan) {
   return plan.wants_stream && !plan.is_guarded && plan.steps.empty();
+}
+
+std::string stranded_warning(const CapturePlan& plan) {
+  return fmt::format(
+      "the application has objects in our schema, where collections and rules do not find them: {}",
+      plan.stranded_names);
 }
 
 void CaptureReport::tell(const CapturePlan& plan) {

@@ -26,6 +26,7 @@ class CaptureReport {
 
 [[nodiscard]] bool is_captured_as_asked(const TablePlan& table, CaptureMode mode);
 [[nodiscard]] bool leaves_tables_unguarded(const CapturePlan& plan);
+[[nodiscard]] std::string stranded_warning(const CapturePlan& plan);
 
 inline constexpr std::string_view unguarded_warning =
     "published tables are unguarded: a migration that drops a primary key makes updates of that table "

@@ -6,7 +6,9 @@
 #include "base/text.h"
 #include "capture/ddl.h"
 #include "capture/transaction.h"
+#include "postgres/login_path.h"
 #include "postgres/migrations.h"
+#include "postgres/own_objects.h"
 
 namespace fanlight {
 namespace {
@@ -25,7 +27,8 @@ constexpr std::string_view signature_sql = R"(concat(c.relfilenode, c.relreplide
             where r.prrelid = c.oid and p.pubname = 'fanlight')))";
 
 std::string database_facts_sql() {
-  return fmt::format(R"(
+  return fmt::format(
+      R"(
     with memberships as (select rolname from pg_roles where pg_has_role(oid, 'usage'))
     select quote_ident(rolname), {version}, pg_is_in_recovery(), current_setting('wal_level') = 'logical',
       current_setting('synchronous_standby_names') ~* '[*]|\mfanlight\M',
@@ -40,12 +43,13 @@ std::string database_facts_sql() {
       (select count(*) = 2 from pg_event_trigger
        where evtname in ('fanlight_guard_before', 'fanlight_guard_after') and evtenabled <> 'D'),
       {has_publication},
-      exists ({endangered})
+      exists ({endangered}), {is_path_due}, {may_set_path}, {obstacle}, {stranded}
     from pg_roles, has_database_privilege(current_database(), 'create') as may_create
     where rolname = current_user)",
-                     fmt::arg("version", installed_version_sql),
-                     fmt::arg("has_publication", has_publication_sql),
-                     fmt::arg("endangered", endangered_tables_sql()));
+      fmt::arg("version", installed_version_sql), fmt::arg("has_publication", has_publication_sql),
+      fmt::arg("endangered", endangered_tables_sql()), fmt::arg("is_path_due", is_login_path_due_sql()),
+      fmt::arg("may_set_path", may_set_login_path_sql()), fmt::arg("obstacle", installation_obstacle_sql()),
+      fmt::arg("stranded", stranded_names_sql()));
 }
 
 // A row filter or a column list, which newer versions allow, would hide changes.
@@ -109,7 +113,11 @@ CaptureSurvey read_survey(const std::set<Oid>& tables, const BatchResult& result
                        .may_read_log = facts.is_true(0, 9),
                        .has_guard = facts.is_true(0, 10),
                        .has_publication = facts.is_true(0, 11),
-                       .has_endangered_tables = facts.is_true(0, 12)};
+                       .has_endangered_tables = facts.is_true(0, 12),
+                       .is_login_path_due = facts.is_true(0, 13),
+                       .may_set_login_path = facts.is_true(0, 14),
+                       .obstacle = std::string{facts.text(0, 15)},
+                       .stranded_names = std::string{facts.text(0, 16)}};
   for (const Oid table : tables) survey.families.try_emplace(table);
   const Rows& rows = result.rows[first_capture_result + 1];
   for (int row = 0; row < rows.size(); ++row) {

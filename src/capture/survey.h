@@ -45,6 +45,10 @@ struct CaptureSurvey {
   bool has_guard = false;
   bool has_publication = false;
   bool has_endangered_tables = false;
+  bool is_login_path_due = false;  // see login_path.h
+  bool may_set_login_path = false;
+  std::string obstacle;        // to a first installation
+  std::string stranded_names;  // of the application's objects in our schema
   std::map<Oid, Family> families;
 };
 

@@ -11,6 +11,7 @@
 #include "cli/init_survey.h"
 #include "cli/output.h"
 #include "cli/policy_script.h"
+#include "postgres/search_path.h"
 #include "query/schema_access.h"
 #include "query/schema_build.h"
 #include "query/type_oids.h"
@@ -37,7 +38,8 @@ constexpr std::string_view default_sequences_sql = R"(
 constexpr std::string_view namesakes_sql = R"(
   select string_agg(nspname || '.' || relname, ' or ' order by nspname, relname)
   from pg_class join pg_namespace n on n.oid = relnamespace
-  where relkind in ('r', 'p') and lower(relname) = lower(regexp_replace($1, '^[^.]*[.]', '')))";
+  where relkind in ('r', 'p') and nspname <> 'fanlight'
+    and lower(relname) = lower(regexp_replace($1, '^[^.]*[.]', '')))";
 
 // Names are taken as the catalog spells them, but people who know SQL will quote them.
 std::string unquoted(const std::string& name) { return absl::StrReplaceAll(name, {{"\"", ""}}); }
@@ -57,6 +59,8 @@ Result<const Table*> find_policy_table(const DatabaseConfig& config, const Catal
         namesakes.empty() ? "write NAME or SCHEMA.NAME" : fmt::format("did you mean {}?", namesakes)));
   }
   const Table& table = catalog.tables.at(found->second);
+  if (table.name.schema == own_schema)
+    return policy_refusal(table.sql_name + " is in Fanlight's own schema, from which nothing is served");
   if (table.is_partition)
     return policy_refusal(table.sql_name + " is a partition; name the table that it belongs to");
   if (table.kind != Table::Kind::ordinary && table.kind != Table::Kind::partitioned)

@@ -112,14 +112,17 @@ std::string as_value_of(const ColumnType& type, std::string_view text) {
 }
 
 // As subqueries, the values are worked out once for a statement and not for each row. PostgREST, which may
-// serve the same role, sets only request.jwt.claims.
+// serve the same role, sets only request.jwt.claims. All visitors have the id "anonymous", which owns
+// nothing.
 std::string condition_sql(const PolicyScript::Condition& condition) {
   const Column& column = *condition.column;
   const std::string name = quote_identifier(column.name);
   constexpr std::string_view request_claims = "nullif(current_setting('request.jwt.claims', true), '')";
-  if (condition.claim_path.empty()) {
+  if (condition.claim_path.empty() || condition.claim_path == std::vector<std::string>{"sub"}) {
     const std::string uid = fmt::format(
-        "coalesce(nullif(current_setting('app.uid', true), ''),\n    {}::jsonb ->> 'sub')", request_claims);
+        "nullif(coalesce(nullif(current_setting('app.uid', true), ''),\n    {}::jsonb ->> 'sub'), "
+        "'anonymous')",
+        request_claims);
     return fmt::format("{} = (select {})", name, as_value_of(column.type, uid));
   }
   return fmt::format(

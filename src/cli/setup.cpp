@@ -12,6 +12,7 @@
 #include "cli/catalog_reading.h"
 #include "cli/output.h"
 #include "postgres/migrations.h"
+#include "postgres/removal.h"
 #include "query/schema_watch.h"
 
 namespace fanlight {
@@ -66,7 +67,7 @@ Result<CapturePlan> install_all(const DatabaseConfig& config, const std::set<Oid
 }
 
 Result<void> tell_installation(const CapturePlan& plan) {
-  if (!plan.refusal.empty()) return fail(plan.refusal);
+  if (!plan.refusal.empty()) return fail(escape_controls(plan.refusal));
   std::string lines =
       plan.lacks_schema ? "" : fmt::format("the schema fanlight has version {}\n", latest_schema_version());
   bool lacks_rights = plan.lacks_schema;
@@ -91,16 +92,26 @@ Result<void> run_patiently(const std::string& url, const std::string& step) {
   }
 }
 
+Result<void> tell_removal(const std::string& url) {
+  const BatchResult result = run_and_wait(url, capture_transaction({leftovers_query()}, false));
+  if (result.error) return database_failure(result.error->message);
+  const Rows& leftovers = result.rows[first_capture_result];
+  std::string lines;
+  for (int row = 0; row < leftovers.size(); ++row) lines += escape_controls(leftovers.text(row, 0)) + '\n';
+  return print_line(
+      fmt::format("{}removed everything {}that Fanlight installed", lines, lines.empty() ? "" : "else "));
+}
+
 Result<void> remove_installation(const std::string& url, bool only_prints) {
   const BatchResult result = run_and_wait(url, capture_transaction({removal_query()}, false));
   if (result.error) return database_failure(result.error->message);
   std::vector<std::string> steps{removal_check_sql()};
   const Rows& rows = result.rows[first_capture_result];
   for (int row = 0; row < rows.size(); ++row) steps.emplace_back(rows.text(row, 0));
-  steps.push_back(drop_schema_sql());
+  steps.push_back(drop_own_objects_sql());
   for (const std::string& step : steps)
     if (auto done = only_prints ? print_line(step + ';') : run_patiently(url, step); !done) return done;
-  return only_prints ? Result<void>{} : print_line("removed everything that Fanlight installed");
+  return only_prints ? Result<void>{} : tell_removal(url);
 }
 
 }  // namespace

@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "postgres/login_path.h"
+#include "postgres/own_objects.h"
 #include "postgres/own_tables.h"
 #include "postgres/statement.h"
 
@@ -29,29 +31,24 @@ constexpr std::string_view change_log_objects = R"(
   create index if not exists changes_by_xid on fanlight.changes (xid);
   create sequence if not exists fanlight.lease;)";
 
-// PostgreSQL records no dependency for a call inside a function whose body is a string.
-constexpr std::string_view unused_check = R"(
-  declare callers text := (
-    select string_agg(caller, ', ' order by caller) from (
-      select pg_describe_object(classid, objid, objsubid) as caller from pg_depend
-      where refclassid = 'pg_proc'::regclass and refobjid in (
-        to_regprocedure('fanlight.uid()'), to_regprocedure('fanlight.roles()'), to_regprocedure('fanlight.jwt()'))
-      union
-      select pg_describe_object(tableoid, oid, 0) from pg_proc
-      where prosrc ~* '\mfanlight"?\."?(uid|roles|jwt)\M' and pronamespace <> to_regnamespace('fanlight')
-    ) as uses);
-  begin
-    if callers is not null then
-      raise 'change or drop what calls fanlight.uid(), roles() or jwt() first: %', callers;
-    end if;
-  end;)";
+// A visitor is nobody. `app.uid` and `app.jwt` call all visitors "anonymous", so they would own each other's
+// rows.
+constexpr std::string_view visitors_have_no_id = R"(
+  create or replace function fanlight.uid() returns text language sql stable parallel safe
+    as $$ select nullif(nullif(pg_catalog.current_setting('app.uid', true), ''), 'anonymous') $$;
+  create or replace function fanlight.jwt() returns jsonb language sql stable parallel safe
+    as $$ select case pg_catalog.current_setting('app.uid', true) when 'anonymous'
+      then pg_catalog.jsonb_delete(nullif(pg_catalog.current_setting('app.jwt', true), '')::pg_catalog.jsonb, 'sub')
+      else nullif(pg_catalog.current_setting('app.jwt', true), '')::pg_catalog.jsonb end $$;)";
 
 // PL/pgSQL statements, oldest first. Add to the end, never change one that was released, and write each so
-// that it can run again: a dump may be restored without its comments or privileges.
+// that it can run again: a dump may be restored without its comments or privileges. List each new table
+// and function in own_objects.cpp.
 std::vector<std::string> all_migrations() {
   return {fmt::format("{}{}{}{}", identity_functions, change_log_objects,
                       make_relation_private("fanlight.changes"), make_relation_private("fanlight.lease")) +
-          channel_tables_sql() + identity_tables_sql() + write_tables_sql()};
+              channel_tables_sql() + identity_tables_sql() + write_tables_sql(),
+          std::string{visitors_have_no_id}};
 }
 
 std::string revoke_from_grantees(std::string_view object, std::string_view grantees_from) {
@@ -66,18 +63,41 @@ std::string revoke_from_grantees(std::string_view object, std::string_view grant
                      fmt::arg("revoke", quote_literal(fmt::format("revoke all on {} from ", object))));
 }
 
-std::string version_check() {
-  return fmt::format("\n  if {} > {} then\n    raise {};\n  end if;", installed_version_sql,
-                     latest_schema_version(), quote_literal(newer_schema_message));
-}
-
 }  // namespace
 
 int latest_schema_version() { return static_cast<int>(all_migrations().size()); }
 
+std::string version_check_statements() {
+  return fmt::format("\n  if {} > {} then\n    raise {};\n  end if;", installed_version_sql,
+                     latest_schema_version(), quote_literal(newer_schema_message));
+}
+
+std::string installation_obstacle_sql() {
+  return fmt::format(
+      R"(case when {is_installed} then null
+    when {is_applications} or exists (select from ({namesakes}) as namesakes where schema = 'fanlight')
+    then 'the application uses the schema fanlight, for ' || {stranded}
+      || '; move that with ALTER … SET SCHEMA, or rename the schema'
+    else {login_obstacle} end)",
+      fmt::arg("is_installed", is_installed_sql()), fmt::arg("is_applications", is_applications_schema_sql()),
+      fmt::arg("namesakes", namesakes_of_own_objects_sql()), fmt::arg("stranded", stranded_names_sql()),
+      fmt::arg("login_obstacle", login_obstacle_sql()));
+}
+
+std::string login_path_sql() { return installation_block(set_login_path_statements()); }
+
+// An obstacle is raised under a state that makes an installer try again.
 std::string migration_sql() {
   std::string steps =
-      fmt::format("{}\ndeclare installed int := {}; begin", version_check(), installed_version_sql);
+      fmt::format(R"({}
+declare installed int := {};
+  obstacle text := {};
+begin
+if obstacle is not null then raise lock_not_available using message = obstacle; end if;
+if {} then{}
+end if;)",
+                  version_check_statements(), installed_version_sql, installation_obstacle_sql(),
+                  may_set_login_path_sql(), set_login_path_statements());
   int version = 0;
   for (const std::string& migration : all_migrations()) {
     steps += fmt::format(
@@ -99,13 +119,6 @@ std::string make_relation_private(std::string_view name) {
       name,
       fmt::format("pg_class, aclexplode(relacl)\n        where oid = {}::regclass and grantee <> relowner",
                   quote_literal(name)));
-}
-
-std::string removal_check_sql() { return installation_block(version_check() + std::string{unused_check}); }
-
-std::string drop_schema_sql() {
-  return installation_block(
-      fmt::format("{}{}\n  drop schema if exists fanlight cascade;", version_check(), unused_check));
 }
 
 std::string dollar_quote(std::string_view text) {

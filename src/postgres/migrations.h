@@ -23,6 +23,17 @@ inline constexpr std::string_view newer_schema_message =
 // The first key of all our advisory locks: "fanl" in ASCII.
 inline constexpr int advisory_lock_space = 0x66616e6c;
 
+// PL/pgSQL statements that fail if the schema is newer.
+[[nodiscard]] std::string version_check_statements();
+
+// An SQL expression for why a first installation would harm the application, or NULL. The migration then
+// fails.
+[[nodiscard]] std::string installation_obstacle_sql();
+
+// One statement that sets the search path of a login named fanlight, as login_path.h describes. The migration
+// does that too, where its role may.
+[[nodiscard]] std::string login_path_sql();
+
 // One statement that brings the schema up to date from any version. Several nodes may run it at once.
 [[nodiscard]] std::string migration_sql();
 
@@ -30,11 +41,6 @@ inline constexpr int advisory_lock_space = 0x66616e6c;
 // default privileges gave. These are PL/pgSQL blocks.
 [[nodiscard]] std::string make_function_private(std::string_view signature);
 [[nodiscard]] std::string make_relation_private(std::string_view name);
-
-// One statement each. Both fail if the schema is newer, or if anything of the application's calls our
-// functions.
-[[nodiscard]] std::string removal_check_sql();
-[[nodiscard]] std::string drop_schema_sql();
 
 // The text as an SQL string that needs no escapes.
 [[nodiscard]] std::string dollar_quote(std::string_view text);

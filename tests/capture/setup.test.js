@@ -104,6 +104,12 @@ test("every role can use the identity functions, and nothing else of ours", asyn
     ),
   ).toEqual([{ uid: "u1", roles: "a,b", jwt: { n: 1 } }]);
   expect(await identity("")).toEqual([{ uid: null, roles: null, jwt: null }]);
+  expect(
+    await identity(
+      `set local app.uid = 'anonymous'; set local app.user_roles = 'anon';
+       set local app.jwt = '{"sub": "anonymous", "roles": ["anon"]}';`,
+    ),
+  ).toEqual([{ uid: null, roles: "anon", jwt: { roles: ["anon"] } }]);
   const { rows: plan } = await client.query("explain (verbose) select fanlight.uid(), fanlight.jwt()");
   expect(JSON.stringify(plan)).toContain("current_setting('app.jwt'");
 
@@ -139,6 +145,18 @@ test("--remove takes nothing out while the application calls our functions", asy
   expect(await installed(database)).toEqual(before);
   await database.run(script);
   expect(await installed(database)).toEqual([]);
+});
+
+test("--remove takes nothing out if the login cannot drop the guard", async () => {
+  const database = await cluster.database(schema);
+  await setup(database, []);
+  await setup(database, [], { user: "postgres" });
+  const before = await installed(database);
+  expect(await setup(database, ["--remove"])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("a superuser installed the event triggers"),
+  });
+  expect(await installed(database)).toEqual(before);
 });
 
 test("a schema from a newer Fanlight is refused", async () => {

@@ -247,3 +247,14 @@ test("what cannot be done is refused with the cause", async () => {
     expect(outcome, args).toEqual({ code, stdout: "", stderr: expect.stringContaining(cause) });
   }
 });
+
+test.each(["uid", "claim:sub"])("with owner=%s a visitor owns no row", async (source) => {
+  const { as, migrate } = await stage(`${notes} insert into notes (owner) values ('anonymous')`);
+  await migrate("notes", "--where", `owner=${source}`);
+  const seenBy = (uid) =>
+    as(
+      "postgres",
+      `set app.uid = '${uid}'; set app.jwt = '{"sub": "${uid}"}'; set role app_user; select owner from notes`,
+    );
+  expect([await seenBy("u1"), await seenBy("anonymous")]).toEqual([[{ owner: "u1" }], []]);
+});

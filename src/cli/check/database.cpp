@@ -10,6 +10,8 @@
 #include "capture/report.h"
 #include "cli/catalog_reading.h"
 #include "cli/check/database_login.h"
+#include "postgres/login_path.h"
+#include "postgres/own_objects.h"
 #include "postgres/search_path.h"
 #include "query/schema_access.h"
 #include "query/schema_build.h"
@@ -20,7 +22,7 @@ namespace {
 
 constexpr std::string_view unusable_own_tables_sql = R"(
   select string_agg('fanlight.' || relname, ', ' order by relname) from pg_class
-  where relnamespace = to_regnamespace('fanlight') and relkind = 'r' and relname <> 'changes'
+  where relnamespace = to_regnamespace('fanlight') and 'fanlight.' || relname = any ($1::text[])
     and exists (select from unnest('{select,insert,update,delete}'::text[]) as needed
                 where not has_table_privilege(pg_class.oid, needed)))";
 
@@ -55,6 +57,7 @@ class DatabaseTrial {
     const CaptureSurvey survey = read_survey(tables, *surveyed);
     const CapturePlan plan = plan_with_replication_tried(survey);
     tell_own_schema(survey, plan);
+    tell_application_names(survey, plan);
     tell_capture(survey, plan);
   }
 
@@ -168,15 +171,21 @@ class DatabaseTrial {
   }
 
   // What keeps the server from using the tables in the schema fanlight.
-  [[nodiscard]] std::optional<Finding> own_schema_fault(const CapturePlan& plan) const {
+  [[nodiscard]] std::optional<Finding> own_schema_fault(const CaptureSurvey& survey,
+                                                        const CapturePlan& plan) const {
     const auto fault = [](std::string message, std::string_view mend = {}) {
       return Finding{warning, "schema fanlight", std::move(message), std::string{mend}};
     };
     const auto steps = read(channel_sql::survey()).and_then(channel_sql::installation);
     if (!steps) return fault(steps.error());
-    if (!plan.refusal.empty()) return fault(plan.refusal, "give the primary server's address");
-    if (plan.lacks_schema) return fault("the login may not install it", missing_rights_advice);
-    const auto unusable = read({std::string{unusable_own_tables_sql}});
+    if (!plan.refusal.empty())
+      return fault(plan.refusal, survey.is_standby ? "give the primary server's address" : "");
+    if (plan.lacks_schema)
+      return fault(fmt::format("the login may not {} it", survey.schema_version == 0 ? "install" : "upgrade"),
+                   missing_rights_advice);
+    const std::vector<std::string> tables = own_store_tables();
+    const auto unusable =
+        read({std::string{unusable_own_tables_sql}, {array_parameter({tables.begin(), tables.end()})}});
     if (!unusable) return fault(unusable.error());
     if (unusable->text(0, 0).empty()) return std::nullopt;
     return fault(fmt::format("the login may not read and write {}", unusable->text(0, 0)),
@@ -185,7 +194,7 @@ class DatabaseTrial {
 
   void tell_own_schema(const CaptureSurvey& survey, const CapturePlan& plan) {
     const bool is_backend = config_.cluster.backend == ClusterConfig::Backend::postgres;
-    if (auto fault = own_schema_fault(plan)) {
+    if (auto fault = own_schema_fault(survey, plan)) {
       if (retains_channels(config_)) fault->status = error;
       findings_.push_back(std::move(*fault));
       if (is_backend) add(error, "cluster", "its channels need the schema fanlight", "mend that, as above");
@@ -195,6 +204,29 @@ class DatabaseTrial {
         survey.schema_version == 0 ? "`serve` will install it"
                                    : fmt::format("it has version {}", survey.schema_version));
     if (is_backend) add(ok, "cluster", "its channels go through this database");
+  }
+
+  void tell_application_names(const CaptureSurvey& survey, const CapturePlan& plan) {
+    const auto warn = [this](std::string subject, std::string message, std::string_view opening,
+                             std::string mend_sql) {
+      const auto mend = read({std::move(mend_sql)});
+      add(warning, std::move(subject), std::move(message),
+          mend ? fmt::format("{}: {}", opening, mend->text(0, 0)) : "");
+    };
+    if (!plan.stranded_names.empty()) {
+      warn("stranded objects", stranded_warning(plan),
+           "move them to the schema that they were meant for, as in",
+           fmt::format("select string_agg(format('alter %s %s set schema public;', type, identity), ' ' "
+                       "order by identity)"
+                       " from ({}) as stranded",
+                       stranded_objects_sql()));
+    }
+    if (survey.is_login_path_due && !survey.may_set_login_path) {
+      warn("search path",
+           "the login fanlight would find our tables before the application's, and this login may not change "
+           "that",
+           "as fanlight or a superuser, run", "select " + login_path_command_sql());
+    }
   }
 
   void tell_capture(const CaptureSurvey& survey, const CapturePlan& plan) {
