@@ -92,6 +92,13 @@ describe("publish and status", () => {
     expect(await hub.run(["status"], { env })).toEqual(failure("server.control_token"));
   });
 
+  test("without a control token they name the settings that would open the server", async () => {
+    const hub = await startHub({ server: { trust_loopback: undefined } });
+    for (const args of [["status"], ["publish", "news", "1"]])
+      expect(await hub.run(args)).toEqual(failure("set server.trust_loopback = true"));
+    await hub.tail("news");
+  });
+
   test("a wildcard host is called on loopback", async () => {
     const hub = await startHub();
     expect((await hub.run(["status"], { env: { FANLIGHT_SERVER_HOST: "0.0.0.0" } })).code).toBe(0);

@@ -44,27 +44,29 @@ ChannelRule rule_for(std::string_view pattern, Audience::Kind kind) {
 
 // The limits are low, so that short inputs reach them.
 const Config& LoneWorker::config() {
-  static const Config settings{
-      .server = {.threads = 1, .control_token = "control", .data_dir = "/nonexistent"},
-      .auth = {.secret = "secret"},
-      .hub = {.history = 3, .max_message_size = 600, .max_channels = 8},
-      .channels = {rule_for("room*", Audience::Kind::anyone),
-                   rule_for("user:{uid}", Audience::Kind::signed_in)},
-      .realweb = {.max_channels = 3, .messages_per_second = 10},
-      .rebase = {.require_auth = false, .max_channels = 3},
-      .sse = {.max_channels = 3},
-      .pusher = {.messages_per_second = 10},
-      .pusher_apps = {{.id = "1",
-                       .key = "key",
-                       .secret = "secret",
-                       .client_events = true,
-                       .subscription_counts = true,
-                       .watchlists = true,
-                       .max_channels = 3,
-                       .max_event_size = 100,
-                       .max_batch = 3,
-                       .max_members = 2,
-                       .max_watchlist = 2}}};
+  static const Config settings{.server = {.threads = 1,
+                                          .control_token = "control",
+                                          .trust_loopback = true,
+                                          .data_dir = "/nonexistent"},
+                               .auth = {.secret = "secret"},
+                               .hub = {.history = 3, .max_message_size = 600, .max_channels = 8},
+                               .channels = {rule_for("room*", Audience::Kind::anyone),
+                                            rule_for("user:{uid}", Audience::Kind::signed_in)},
+                               .realweb = {.max_channels = 3, .messages_per_second = 10},
+                               .rebase = {.require_auth = false, .max_channels = 3},
+                               .sse = {.max_channels = 3},
+                               .pusher = {.messages_per_second = 10},
+                               .pusher_apps = {{.id = "1",
+                                                .key = "key",
+                                                .secret = "secret",
+                                                .client_events = true,
+                                                .subscription_counts = true,
+                                                .watchlists = true,
+                                                .max_channels = 3,
+                                                .max_event_size = 100,
+                                                .max_batch = 3,
+                                                .max_members = 2,
+                                                .max_watchlist = 2}}};
   return settings;
 }
 

@@ -97,16 +97,43 @@ describe("the guard", () => {
     }
   }
 
-  test.for(localHosts)("without a token accepts %j", (headers) => expectStatuses(hub, headers, 200, 200));
+  test.for([undefined, controlToken])(
+    "by default trusts no call for looking local, with the token %s",
+    async (control_token, { serve }) => {
+      const settings = (trust_loopback) => ({ server: { control_token, trust_loopback } });
+      const closed = await serve(settings(undefined));
+      for (const headers of localHosts) await expectStatuses(closed, headers, 403, 403);
+      await expectStatuses(closed, bearer, ...(control_token ? [200, 200] : [403, 403]));
+      for (const path of control_token ? ["/metrics"] : ["/metrics", statusPath, "/console/api/server"])
+        expect((await closed.http("GET", path)).body).toMatch(
+          /server\.control_token.*server\.trust_loopback/,
+        );
 
-  test.for([...proxied, ...foreignHosts, { Via: "" }, { Origin: "http://localhost" }, { Origin: "null" }])(
-    "without a token refuses %j, and publishes nothing",
-    async (headers) => {
-      const { published } = await hub.status();
-      await expectStatuses(hub, headers, 403, 403);
-      expect((await hub.status()).published).toBe(published);
+      expect(await closed.server.reload(settings(true))).toContain("reloaded: server.trust_loopback");
+      await expectStatuses(closed, {}, control_token ? 403 : 200, 200);
+      for (const path of ["/console/api/server", "/api/channels"])
+        expect((await closed.http("GET", path)).status).toBe(403);
+      await closed.server.reload(settings(false));
+      await expectStatuses(closed, {}, 403, 403);
     },
   );
+
+  // The other servers here have server.trust_loopback.
+  test.for(localHosts)("without a token accepts %j", (headers) => expectStatuses(hub, headers, 200, 200));
+
+  test.for([
+    ...proxied,
+    ...foreignHosts,
+    { Via: "" },
+    { "x-forwarded-host": "localhost" },
+    { Origin: "http://localhost" },
+    { Origin: "null" },
+    { "Sec-Fetch-Site": "cross-site" },
+  ])("without a token refuses %j, and publishes nothing", async (headers) => {
+    const { published } = await hub.status();
+    await expectStatuses(hub, headers, 403, 403);
+    expect((await hub.status()).published).toBe(published);
+  });
 
   test.for(["HTTP/1.0\r\nConnection: close", "HTTP/1.1\r\nConnection: upgrade"])(
     "without a token refuses what a bare nginx passes on: %j",

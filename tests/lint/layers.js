@@ -32,7 +32,7 @@ function faultsOf(path) {
     faults.push("includes libuv, Asio or Beast outside net/");
   }
   const isCore = rank(path) > layers.indexOf("config") && rank(path) < layers.indexOf("protocols");
-  if (isCore && /realweb|rebase|pusher/i.test(text))
+  if (isCore && /realweb|(?<!fi)rebase|pusher/i.test(text))
     faults.push("names a protocol, which the core must not know");
   return faults;
 }

@@ -60,7 +60,7 @@ function tomlLines(table) {
 function configText(settings) {
   const config = {
     ...settings,
-    server: { port: 0, threads: 2, ...settings.server },
+    server: { port: 0, threads: 2, trust_loopback: true, ...settings.server },
     auth: { secret, ...settings.auth },
     rate_limit: settings.rate_limit ?? { per_user: 0, per_key: 0, per_address: 0 },
   };
@@ -68,8 +68,8 @@ function configText(settings) {
 }
 
 // `settings` has the shape of the config file, such as { hub: { history: 5 }, channels: [{ match: "*" }] }.
-// Unless it says otherwise there are two workers, tokens are signed with `secret`, and data requests have no
-// rate limit. `wrapper` is a command to start the server through.
+// Unless it says otherwise there are two workers, tokens are signed with `secret`, loopback is trusted, and data
+// requests have no rate limit. `wrapper` is a command to start the server through.
 export async function startServer(settings = {}, { env, wrapper = [] } = {}) {
   const folder = mkdtempSync(join(tmpdir(), "fanlight-test-"));
   const configPath = join(folder, "fanlight.toml");

@@ -17,16 +17,19 @@ bool has_control_token(const HttpRequest& request, const ServerConfig& config) {
          secrets_equal(request.bearer_token().value_or(""), config.control_token);
 }
 
-auto refuse_backend(const HttpRequest& request, const char* cause) {
+auto refuse_backend(const HttpRequest& request, const std::string& cause) {
   note_refusal("backend", "control_token", cause, {}, {request.path});
   return fail(cause);
+}
+
+auto refuse_proxied(std::string_view header) {
+  return fail(fmt::format("this call is not answered through a proxy (it has {})", header));
 }
 
 Result<void> check_direct(const HttpRequest& request) {
   if (!request.from_loopback) return fail("this call is only answered on the loopback interface");
   for (const std::string_view name : {"Forwarded", "X-Forwarded-For", "X-Real-IP", "Via"}) {
-    if (request.header(name))
-      return fail(fmt::format("this call is not answered through a proxy (it has {})", name));
+    if (request.header(name)) return refuse_proxied(name);
   }
   return {};
 }
@@ -36,11 +39,14 @@ std::string without_port(std::string_view host) {
                                            : host.substr(0, host.find(':'))};
 }
 
-// A web page that is open on this host is on loopback too. It shows by its Origin or, once it has made its
-// own name resolve to us, by its Host.
+// A web page that is open on this host is on loopback too. It shows by the headers that only browsers send
+// or, once it has made its own name resolve to us, by its Host.
 Result<void> check_not_a_page(const HttpRequest& request) {
-  if (request.header("Origin"))
-    return fail("without server.control_token, a call with an Origin header is refused");
+  for (const std::string_view name : {"Origin", "Sec-Fetch-Site"}) {
+    if (request.header(name))
+      return fail(
+          fmt::format("without server.control_token, a web page's call is refused (it has {})", name));
+  }
   const auto host = request.header("Host");
   if (host && !is_loopback_host(without_port(*host))) {
     return fail("without server.control_token, the Host must be localhost or a loopback address");
@@ -48,31 +54,51 @@ Result<void> check_not_a_page(const HttpRequest& request) {
   return {};
 }
 
-// nginx adds no header unless it is told to. It then speaks HTTP/1.0 or, set up for WebSockets, asks to
-// upgrade.
-Result<void> check_tokenless(const HttpRequest& request) {
+// A proxy need not add any header. Older versions of nginx then speak HTTP/1.0 or, set up for WebSockets, ask
+// to upgrade.
+Result<void> check_no_sign_of_proxy(const HttpRequest& request) {
+  constexpr std::string_view forwarding_prefix = "X-Forwarded-";
+  for (const HttpHeader& header : request.headers) {
+    if (equals_ignoring_case(std::string_view{header.name}.substr(0, forwarding_prefix.size()),
+                             forwarding_prefix))
+      return refuse_proxied(header.name);
+  }
   if (request.is_http_1_0 || equals_ignoring_case(request.header("Connection").value_or(""), "upgrade"))
     return fail(
         "without server.control_token, a call in HTTP/1.0 or with Connection: upgrade is taken for a "
         "proxy's");
-  return check_not_a_page(request);
+  return {};
+}
+
+// What a proxy on this host passes on can look exactly like a local program's call. Only the operator knows
+// that there is no such proxy.
+Result<void> check_tokenless(const ServerConfig& config, const HttpRequest& request) {
+  if (!config.trust_loopback) {
+    return refuse_backend(
+        request, fmt::format("{}; or, if no proxy on this host leads here, set server.trust_loopback = true",
+                             config.control_token.empty()
+                                 ? "set server.control_token and send it as Authorization: Bearer"
+                                 : ask_for_control_token));
+  }
+  return check_direct(request).and_then([&] { return check_no_sign_of_proxy(request); }).and_then([&] {
+    return check_not_a_page(request);
+  });
 }
 
 }  // namespace
 
 Result<void> check_local_control(const ServerConfig& config, const HttpRequest& request) {
-  return check_direct(request).and_then([&]() -> Result<void> {
-    if (config.control_token.empty()) return check_tokenless(request);
-    if (has_control_token(request, config)) return {};
-    return refuse_backend(request, ask_for_control_token);
-  });
+  if (config.control_token.empty()) return check_tokenless(config, request);
+  return check_direct(request).and_then([&] { return check_backend(config, request); });
 }
 
 Result<void> check_backend(const ServerConfig& config, const HttpRequest& request) {
   if (has_control_token(request, config)) return {};
-  return refuse_backend(request, config.control_token.empty()
-                                     ? "this call is closed until server.control_token is set"
-                                     : ask_for_control_token);
+  return refuse_backend(
+      request,
+      config.control_token.empty()
+          ? "this call is closed until server.control_token is set; server.trust_loopback does not open it"
+          : ask_for_control_token);
 }
 
 void refuse_call(std::string_view subject, const HttpReply& reply, HttpResponse response) {
@@ -83,7 +109,7 @@ void refuse_call(std::string_view subject, const HttpReply& reply, HttpResponse 
 
 Result<void> check_monitoring(const ServerConfig& config, const HttpRequest& request) {
   if (has_control_token(request, config)) return {};
-  return check_direct(request).and_then([&] { return check_tokenless(request); });
+  return check_tokenless(config, request);
 }
 
 }  // namespace fanlight

@@ -7,13 +7,14 @@
 // Each check fails with the reason, for a 403.
 namespace fanlight {
 
-// Only a program on this host, not through a proxy, and with the control token if there is one.
+// Only a program on this host, not through a proxy, and with the control token. If there is no token,
+// server.trust_loopback lets it do without.
 [[nodiscard]] Result<void> check_local_control(const ServerConfig& config, const HttpRequest& request);
 
 // Anyone who has the control token, and nobody if there is none.
 [[nodiscard]] Result<void> check_backend(const ServerConfig& config, const HttpRequest& request);
 
-// A program on this host, not through a proxy; or anyone who has the control token.
+// Anyone who has the control token and, with server.trust_loopback, a program on this host.
 [[nodiscard]] Result<void> check_monitoring(const ServerConfig& config, const HttpRequest& request);
 
 // Sends the failure of a backend's call, and notes it for the console.
