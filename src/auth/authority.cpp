@@ -136,12 +136,25 @@ void Authority::review(std::vector<PrincipalPtr> principals, Pace pace, Loop& ca
                        Callback<std::vector<Verdict>> done) {
   Reviewer& reviewer = pace == Pace::urgent ? urgent_ : periodic_;
   thread_.loop().post(
-      [&reviewer, &caller, principals = std::move(principals), done = std::move(done)]() mutable {
-        reviewer.review(std::move(principals),
-                        [&caller, done = std::move(done)](std::vector<Verdict> verdicts) mutable {
-                          caller.answer(std::move(done), std::move(verdicts));
-                        });
+      [this, &reviewer, &caller, principals = std::move(principals), done = std::move(done)]() mutable {
+        reviewer.review(principals, [this, &caller, principals,
+                                     done = std::move(done)](std::vector<Verdict> verdicts) mutable {
+          keep_sign_outs(principals, verdicts);
+          caller.answer(std::move(done), std::move(verdicts));
+        });
       });
+}
+
+void Authority::keep_sign_outs(const std::vector<PrincipalPtr>& asked, const std::vector<Verdict>& verdicts) {
+  const WallTime now = wall_now();
+  for (size_t index = 0; index < asked.size(); ++index) {
+    auto revocation = lasting_sign_out(*asked[index], verdicts[index], now);
+    if (!revocation || revocations_.covers(*asked[index])) continue;
+    revocations_.add(*revocation);
+    on_foreign_(*revocation);
+    missing_.push_back(std::move(*revocation));
+    put_back();
+  }
 }
 
 }  // namespace fanlight

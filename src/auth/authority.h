@@ -26,7 +26,8 @@ class Authority : Pinned {
 
   explicit Authority(const Config& config);
 
-  // `on_foreign` hears, on this thread, of each revocation that another node has stored since we started.
+  // `on_foreign` hears, on this thread, of each revocation that no call to this node gave: those that
+  // other nodes have stored since we started, and those that come of lasting_sign_out().
   void start(std::function<void(const Revocation&)> on_foreign);
   void stop() { thread_.stop(); }
 
@@ -53,6 +54,7 @@ class Authority : Pinned {
   void find_missing();
   void put_back();
   void send_due_answers();
+  void keep_sign_outs(const std::vector<PrincipalPtr>& asked, const std::vector<Verdict>& verdicts);
 
   LoopThread thread_;
   RevocationList revocations_;

@@ -2,24 +2,38 @@
 
 #include <algorithm>
 
+#include "config/config.h"
+
 namespace fanlight {
 namespace {
 
 // A revocation from before a token's iat may reach this node after it, as when the store has been away.
 constexpr auto late_revocation_allowance = 10min;
 
+constexpr TokenError too_many_postdated{
+    TokenError::Kind::unverifiable,
+    "too many tokens have an iat that has not come yet; set their signer's clock"};
+
 }  // namespace
 
-bool PostdatedTokens::note(const Principal& principal, WallTime now) {
-  const Principal& token = principal.bearer();
-  if (token.issued == token.stated_issue || token.uid.empty()) return true;
-  const std::pair key{token.uid, std::chrono::sys_seconds{token.stated_issue}};
+Verdict PostdatedTokens::date(PrincipalPtr shown, WallTime now) {
+  const bool is_ahead = shown->issued < shown->stated_issue;
+  if ((!is_ahead && is_empty_) || shown->uid.empty()) return shown;
+  const std::pair key{shown->uid, std::chrono::sys_seconds{shown->stated_issue}};
   const std::lock_guard lock{mutex_};
-  if (sightings_.size() >= capacity_ && !sightings_.contains(key)) return false;
+  if (!sightings_.contains(key)) {
+    if (!is_ahead) return shown;
+    if (sightings_.size() >= capacity_) return fail_with(too_many_postdated);
+  }
   Sighting& sighting = sightings_.try_emplace(key, Sighting{.first = now}).first->second;
+  is_empty_ = false;
   sighting.kept_until = std::max<WallTime>(sighting.kept_until,
-                                           std::min(key.second, token.expires) + late_revocation_allowance);
-  return true;
+                                           std::min(key.second, shown->expires) + late_revocation_allowance);
+  const auto first_shown = std::chrono::floor<Principal::IssueTime::duration>(sighting.first);
+  if (shown->issued <= first_shown) return shown;
+  Principal dated = *shown;
+  dated.issued = first_shown;
+  return std::make_shared<const Principal>(std::move(dated));
 }
 
 std::vector<Revocation> PostdatedTokens::missed_by(const Revocation& revocation) const {
@@ -37,6 +51,16 @@ std::vector<Revocation> PostdatedTokens::missed_by(const Revocation& revocation)
 void PostdatedTokens::forget_lapsed(WallTime now) {
   const std::lock_guard lock{mutex_};
   std::erase_if(sightings_, [now](const auto& entry) { return entry.second.kept_until <= now; });
+  is_empty_ = sightings_.empty();
+}
+
+std::optional<Revocation> lasting_sign_out(const Principal& principal, const Verdict& verdict, WallTime now) {
+  const Principal& token = principal.bearer();
+  // A token whose iat is too far ahead to be believed counts as old for now, though it may be new.
+  const bool is_postdated = token.issued != Principal::IssueTime{} && token.issued < token.stated_issue;
+  if (!is_postdated || verdict || verdict.error().cause != session_signed_out.cause) return std::nullopt;
+  const auto end = std::min(token.expires, std::chrono::ceil<std::chrono::seconds>(now) + century);
+  return revocation_by_issue_time(token.uid, token.stated_issue, end + token_leeway + 1s);
 }
 
 }  // namespace fanlight

@@ -1,12 +1,15 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "auth/revocation.h"
+#include "auth/token.h"
 
 namespace fanlight {
 
@@ -17,9 +20,9 @@ class PostdatedTokens : Pinned {
  public:
   explicit PostdatedTokens(size_t capacity = 1'000'000) : capacity_{capacity} {}
 
-  // Call it for each credential, before the revocations are consulted. False if the token is postdated and
-  // there is no room for it; it must then be refused.
-  [[nodiscard]] bool note(const Principal& principal, WallTime now);
+  // Call it for each credential, before revocations and accounts are consulted. A postdated token comes back
+  // as issued no later than when it was first shown. It is refused if there is no room to remember it.
+  [[nodiscard]] Verdict date(PrincipalPtr shown, WallTime now);
 
   // A revocation for each token that was shown before `revocation`, but claims to be newer than it.
   [[nodiscard]] std::vector<Revocation> missed_by(const Revocation& revocation) const;
@@ -33,8 +36,14 @@ class PostdatedTokens : Pinned {
   };
 
   const size_t capacity_;
+  std::atomic<bool> is_empty_ = true;  // spares the usual token the lock
   mutable std::mutex mutex_;
   std::map<std::pair<std::string, std::chrono::sys_seconds>, Sighting> sightings_;  // by user and iat
 };
+
+// Makes a sign-out by auth.account_query last, on all nodes, for a postdated token. The query would take it
+// for a newer one once its first sighting is forgotten. Nothing for any other credential or verdict.
+[[nodiscard]] std::optional<Revocation> lasting_sign_out(const Principal& principal, const Verdict& verdict,
+                                                         WallTime now);
 
 }  // namespace fanlight

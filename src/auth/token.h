@@ -36,6 +36,9 @@ struct TokenError {
 
 using Verdict = Result<PrincipalPtr, TokenError>;
 
+// What auth.account_query says with signed_out.
+inline constexpr TokenError session_signed_out{TokenError::Kind::revoked, "the session was signed out"};
+
 // With HS256.
 [[nodiscard]] std::string sign_token(std::string_view claims_json, std::string_view secret);
 

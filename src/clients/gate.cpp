@@ -18,6 +18,7 @@ const PrincipalPtr& service_principal() {
 void Gate::identify(const Credential& credential, Callback<Verdict> done) {
   Callback<Verdict> go_on = [this, uid = credential.impersonates,
                              done = std::move(done)](Verdict shown) mutable {
+    if (shown) shown = authority_.postdated_tokens().date(std::move(*shown), wall_now());
     if (!shown) return done(std::move(shown));
     if (!uid) return vet(std::move(*shown), std::move(done));
     if (is_reserved_uid(*uid))
@@ -64,10 +65,6 @@ void Gate::review(PrincipalPtr principal, Callback<Verdict> done) {
 
 Verdict Gate::unless_revoked(PrincipalPtr principal) const {
   authority_.revocations().note_life(*principal);
-  if (!authority_.postdated_tokens().note(*principal, wall_now()))
-    return fail_with(
-        TokenError{TokenError::Kind::unverifiable,
-                   "too many tokens have an iat that has not come yet; set their signer's clock"});
   if (!authority_.revocations().covers(*principal)) return principal;
   if (principal->bearer().issued != Principal::IssueTime{}) return fail_with(token_revoked);
   return fail_with(TokenError{TokenError::Kind::revoked,

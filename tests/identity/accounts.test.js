@@ -127,6 +127,20 @@ test("an account that ends closes its listening sockets on every protocol, and l
   expect(await count(bystander, "notes")).toBe(3);
 });
 
+test("a sign-out holds for a token in use whose iat was still to come, and is stored for other servers", async () => {
+  const { rest, sql } = await serve();
+  const token = tokenOf("u1", { iat: unixNow() + 25 });
+  expect((await rest(token)).outcome).toBe(200);
+  const signedOut = unixNow() + 1;
+  await sql(`update accounts set signed_out_at = to_timestamp(${signedOut})`);
+  await eventually(unixNow).toBeGreaterThan(signedOut);
+  expect((await rest(token)).outcome).toBe("SESSION_REVOKED");
+  expect((await rest(tokenOf("u1"))).outcome).toBe(200);
+  await eventually(() => sql("select uid, claim from fanlight.revocations")).toEqual([
+    { uid: "u1", claim: "iat" },
+  ]);
+});
+
 test("a listener that loses a role loses the rows and channels that it gave", async () => {
   const stage = await serve({ ...often, channels: [{ match: "till", subscribe: "role:clerk" }] });
   const rebase = await stage.open({ token: tokenOf("u1") });
