@@ -63,7 +63,7 @@ void write_key_condition(SqlWriter& sql, const Query& query, const KeyList& keys
   std::vector<std::string> lists;
   for (size_t part = 0; part < fields.size(); ++part) {
     const std::string list = sql.parameter(is_single ? *values[part].front() : array_parameter(values[part]),
-                                           fields[part]->column->type.sql_name, !is_single);
+                                           Operand{fields[part]}.type().sql_name, !is_single);
     lists.push_back(is_single || fields.size() == 1 ? list : "pg_catalog.unnest(" + list + ")");
   }
   std::vector<std::string> compared;

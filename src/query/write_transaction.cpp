@@ -1,6 +1,7 @@
 #include "query/write_transaction.h"
 
 #include <algorithm>
+#include <set>
 #include <span>
 #include <utility>
 
@@ -26,6 +27,13 @@ bool is_all_or_nothing(const Write& write) {
   if (write.rows.size() != 1 || write.parent || table.kind != Table::Kind::ordinary || table.has_write_hooks)
     return false;
   return write.kind == WriteRequest::Kind::create || write.has_unique_key();
+}
+
+// An INSTEAD OF trigger may return a row without the key that it was given.
+bool has_whole_key(const Collection& collection, const Row& row) {
+  return std::ranges::all_of(collection.key, [json = Json::trusted(row.json)](const Field* field) {
+    return json[field->name].has_value();
+  });
 }
 
 bool matches_etag(std::string_view list, std::string_view etag) {
@@ -89,9 +97,12 @@ bool WriteTransaction::is_leaky() const {
                              [](const Source* each) { return !each->reach.leaky_functions.empty(); });
 }
 
-// RETURNING comes before the triggers that run after a statement, and they may change the rows again.
+// RETURNING comes before the triggers that run after a statement, and they may change the rows again. From a
+// view it gives what an INSTEAD OF trigger or a rule says, or columns that are computed from the old rows.
 bool WriteTransaction::rereads_rows() const {
-  return !commits_at_once_ && write_.collection().source->table.fires_after_writes && write_.has_unique_key();
+  const Table& table = write_.collection().source->table;
+  return !commits_at_once_ && !write_.collection().key.empty() &&
+         (table.fires_after_writes || table.kind == Table::Kind::view);
 }
 
 // Security is checked before and after the rows, for the reasons that ReadTransaction gives.
@@ -182,7 +193,7 @@ Batch WriteTransaction::next_batch(const BatchResult& result) {
         std::move(*earlier).map_error([](DataError error) { return WriteFailure{std::move(error)}; }));
   }
   if (stage_ == Stage::rereading) {
-    take_reread_rows(result.rows.front());
+    take_reread_rows(result);
   } else if (stage_ != Stage::writing) {
     return {};
   } else if (auto failure = take_written_rows(result)) {
@@ -210,18 +221,36 @@ std::optional<WriteFailure> WriteTransaction::take_written_rows(const BatchResul
 
 Batch WriteTransaction::rereading_batch() {
   stage_ = Stage::rereading;
-  KeyList keys(rows_.size());
-  std::ranges::transform(rows_, keys.begin(), &Row::key);
-  return {planned_for(identity_, rows_by_key_statement(*write_.target, keys, false))};
+  // PostgreSQL has no list of arrays, so keys that hold one are looked up one at a time.
+  const bool is_listable = std::ranges::none_of(write_.collection().key, [](const Field* field) {
+    return field->column->type.kind == ColumnType::Kind::array;
+  });
+  std::vector<KeyList> lists;
+  std::set<std::string_view> listed;
+  for (const Row& row : rows_) {
+    if (!has_whole_key(write_.collection(), row) || !listed.insert(row.key).second) continue;
+    (is_listable && !lists.empty() ? lists.back() : lists.emplace_back()).emplace_back(row.key);
+  }
+  Batch batch;
+  for (const KeyList& keys : lists)
+    batch.push_back(planned_for(identity_, rows_by_key_statement(*write_.target, keys, false)));
+  // A view may read tables that the write has not locked.
+  guard_place_ = batch.size();
+  batch.push_back({"select " + security_check(sources_of(*write_.target), &identity_, false), {}, true});
+  return batch;
 }
 
-// One that a trigger has hidden or deleted stays as it was written.
-void WriteTransaction::take_reread_rows(const Rows& rows) {
-  absl::flat_hash_map<std::string, RowPtr> by_key;
-  for (const RowPtr& row : decode_rows(*write_.target, rows).value_or(std::vector<RowPtr>{}))
-    by_key[row->key] = row;
+// A row stays as it was written unless its key finds exactly one. A trigger may have hidden or deleted it,
+// and nothing makes the key of a view unique.
+void WriteTransaction::take_reread_rows(const BatchResult& result) {
+  absl::flat_hash_map<std::string, std::vector<RowPtr>> by_key;
+  for (const Rows& rows : std::span{result.rows}.first(guard_place_)) {
+    for (const RowPtr& row : decode_rows(*write_.target, rows).value_or(std::vector<RowPtr>{}))
+      by_key[row->key].push_back(row);
+  }
   for (Row& row : rows_) {
-    if (const auto found = by_key.find(row.key); found != by_key.end()) row = *found->second;
+    const std::vector<RowPtr>& found = by_key[row.key];
+    if (found.size() == 1 && has_whole_key(write_.collection(), row)) row = *found.front();
   }
 }
 
@@ -326,6 +355,9 @@ WriteFailure WriteTransaction::explain(const BatchResult& result) const {
              "the server cannot use the table fanlight.idempotency_keys; see fanlight setup"}};
   }
   const size_t place = result.rows.size();
+  if (stage_ == Stage::rereading && error.kind == DatabaseError::Kind::statement && place == guard_place_ &&
+      state != "57014")
+    return schema_has_moved();
   std::optional<size_t> item;
   if (stage_ == Stage::writing && error.kind == DatabaseError::Kind::statement) {
     if ((place == opening_place_ || place == guard_place_) && state != "57014") return schema_has_moved();

@@ -59,7 +59,7 @@ class WriteTransaction : Pinned {
   [[nodiscard]] bool rereads_rows() const;
 
   [[nodiscard]] std::optional<WriteFailure> take_written_rows(const BatchResult& result);
-  void take_reread_rows(const Rows& rows);
+  void take_reread_rows(const BatchResult& result);
   [[nodiscard]] Outcome make_answer() const;
   [[nodiscard]] std::optional<WriteFailure> check_counts(const BatchResult& result) const;
   [[nodiscard]] std::optional<WriteFailure> check_joint_delete(const BatchResult& result) const;
@@ -80,7 +80,7 @@ class WriteTransaction : Pinned {
   std::optional<size_t> precondition_place_;
   size_t rehearsal_place_ = 0;
   size_t first_row_place_ = 0;
-  size_t guard_place_ = 0;
+  size_t guard_place_ = 0;  // and later, in the rereading batch
   size_t tables_place_ = 0;
 
   std::vector<Row> rows_;  // in the order of the request
