@@ -14,14 +14,16 @@ export {
   type Client,
   type ClientOptions,
   createClient,
-  createClient as createRebaseClient,
+  createRebaseClient,
+  type RebaseClient,
 } from "./rebase/client.ts";
 export type { Collection } from "./rebase/collection.ts";
 export type { Broadcast, From } from "./rebase/cursor.ts";
 export { RebaseApiError, RebaseApiError as FanlightError } from "./rebase/errors.ts";
 export { etagOf } from "./rebase/etag.ts";
+export { compositeId } from "./rebase/ids.ts";
 export { and, cond, not, or } from "./rebase/query.ts";
 export type { Changes } from "./rebase/rows.ts";
-export type { Id, Json, Meta, Page, Params, Selected, Where } from "./rebase/schema.ts";
+export type { CompositeId, Id, Json, Meta, Page, Params, RowId, Selected, Where } from "./rebase/schema.ts";
 export type { ConnectionState } from "./rebase/status.ts";
 export type { WriteOptions } from "./rebase/writes.ts";

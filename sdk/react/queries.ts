@@ -1,8 +1,10 @@
 import type { Collection, MaybeFields, MaybeInclude, RowOptions } from "../rebase/collection.ts";
 import type { RebaseApiError } from "../rebase/errors.ts";
-import { queryKey } from "../rebase/query.ts";
+import { plainFilters, withFiltersRead } from "../rebase/filters.ts";
+import { type Row, toJson } from "../rebase/frames.ts";
+import { queryKey, refuseFalseNull } from "../rebase/query.ts";
 import type { Changes } from "../rebase/rows.ts";
-import type { Id, Meta, Params, Selected, Table } from "../rebase/schema.ts";
+import type { Meta, Params, RowId, Selected, Table } from "../rebase/schema.ts";
 import { stopAll, type Update, useSource } from "./source.ts";
 
 interface Live<Data> {
@@ -23,6 +25,16 @@ const keepingData =
   <State extends Live<unknown>>(update: Update<State>) =>
   (error: RebaseApiError) =>
     update((before) => ({ ...before, error, loading: false }));
+
+/** JSON shows undefined and NaN as null or not at all, so a query that is refused for one is told by its fault. */
+function dependencyKey(query: Row): string {
+  try {
+    toJson(withFiltersRead(plainFilters, query), refuseFalseNull);
+    return queryKey(query);
+  } catch (fault) {
+    return queryKey(query) + fault;
+  }
+}
 
 /** `params` are compared by value. With a null collection it waits. */
 export function useLiveQuery<
@@ -46,14 +58,14 @@ export function useLiveQuery<
         ),
         collection?.onAccountChange(() => update(() => initial)),
       ),
-    [collection, queryKey(params ?? {})],
+    [collection, dependencyKey({ ...params })],
   );
 }
 
 /** `data` is undefined while the row is missing or hidden, and has an ETag. With a null id it waits. */
 export function useLiveRow<T extends Table, const I extends MaybeInclude<T> = undefined>(
   collection: Collection<T>,
-  id: Id | null | undefined,
+  id: RowId<NoInfer<T>> | null | undefined,
   options?: RowOptions<NoInfer<T>, I>,
 ): Live<Selected<T, undefined, I> | undefined> {
   const initial = { data: undefined, loading: id != null };
@@ -64,13 +76,13 @@ export function useLiveRow<T extends Table, const I extends MaybeInclude<T> = un
         ? undefined
         : stopAll(
             collection.listenById<I>(
-              id,
+              id as RowId<T>,
               (data) => update(() => ({ data, loading: false })),
               keepingData(update),
               options as RowOptions<T, I>,
             ),
             collection.onAccountChange(() => update(() => initial)),
           ),
-    [collection, id, queryKey(options ?? {})],
+    [collection, dependencyKey({ ...options, id })],
   );
 }

@@ -76,7 +76,7 @@ export function createSteps(endings: Endings, built: Built = {}): object {
   const listOf = (value: unknown) => (Array.isArray(value) ? value : []);
 
   return {
-    where: (subject: string | object, operator?: string, value: unknown = null) =>
+    where: (subject: string | object, operator?: string, value?: unknown) =>
       extend(
         typeof subject === "string"
           ? { where: { ...built.where, [subject]: [...listOf(built.where?.[subject]), [operator, value]] } }

@@ -1,12 +1,13 @@
-// createClient: puts REST, live queries and channels together over one source of tokens.
+// createClient and createRebaseClient: they put REST, live queries and channels together over one source of tokens.
 import type { SocketClass, Token } from "../core/connection.ts";
 import { type Channel, type ChannelOptions, createChannel } from "./channel.ts";
 import { type Collection, createCollection } from "./collection.ts";
 import { createCredentials, type TokenGetter } from "./credentials.ts";
 import { RebaseApiError } from "./errors.ts";
+import { type FilterRules, plainFilters, rebaseFilters } from "./filters.ts";
 import { createHttp } from "./http.ts";
 import { createLink } from "./link.ts";
-import type { AnyRow, LooseTable, Table } from "./schema.ts";
+import type { AnyRow, LooseTable, ShortForms, Table } from "./schema.ts";
 import { createSocketApi, type SocketApi } from "./socket-api.ts";
 import { createSubscriptions } from "./subscriptions.ts";
 
@@ -29,24 +30,24 @@ type Camel<Name> = Name extends `${infer Head}_${infer Tail}`
     ? `${Head}_${Camel<Tail>}`
     : `${Head}${Capitalize<Camel<Tail>>}`
   : Name;
-type CollectionOf<Entry> = Entry extends Table ? Collection<Entry> : never;
+type CollectionOf<Entry, Forms> = Entry extends Table ? Collection<Entry & Forms> : never;
 
-export type Data<Database> = {
+export type Data<Database, Forms = unknown> = {
   [Name in keyof Database & string as Name extends Lowercase<Name>
     ? Name | Camel<Name>
     : string extends Name
       ? Name
-      : never]: CollectionOf<Database[Name]>;
+      : never]: CollectionOf<Database[Name], Forms>;
 } & {
-  collection<Name extends keyof Database & string>(name: Name): CollectionOf<Database[Name]>;
+  collection<Name extends keyof Database & string>(name: Name): CollectionOf<Database[Name], Forms>;
   /** A nested path such as `teams/1/tasks`, or any name if there are no generated types. */
   collection<Row extends object = AnyRow>(
     path: string extends keyof Database ? string : `${string}/${string}`,
-  ): Collection<LooseTable<Row>>;
+  ): Collection<LooseTable<Row> & Forms>;
 };
 
-export interface Client<Database = Record<string, LooseTable>> {
-  readonly data: Data<Database>;
+export interface Client<Database = Record<string, LooseTable>, Forms = unknown> {
+  readonly data: Data<Database, Forms>;
   readonly realtime: { channel(name: string, options?: ChannelOptions): Channel };
   readonly ws: SocketApi;
   /** Nothing, or null, signs out. */
@@ -58,6 +59,8 @@ export interface Client<Database = Record<string, LooseTable>> {
   /** Final. Leaves no socket, request or timer behind. */
   close(): void;
 }
+
+export type RebaseClient<Database = Record<string, LooseTable>> = Client<Database, ShortForms>;
 
 const CAPABILITIES = "heartbeat,ping,channel_seq,delta,resume";
 
@@ -75,7 +78,22 @@ export function createClient<Database = Record<string, LooseTable>>(
 export function createClient<Database = Record<string, LooseTable>>(
   options?: ClientOptions,
 ): Client<Database>;
-export function createClient(options: ClientOptions = {}): unknown {
+export function createClient(options?: ClientOptions): unknown {
+  return assembleClient(plainFilters, options);
+}
+
+/** The same client, with filters as Rebase reads them: `"gt.5"` is a comparison, and a bare list is `in`. */
+export function createRebaseClient<Database = Record<string, LooseTable>>(
+  options: ClientOptions & { realtime: false },
+): Omit<RebaseClient<Database>, "ws"> & { ws: undefined };
+export function createRebaseClient<Database = Record<string, LooseTable>>(
+  options?: ClientOptions,
+): RebaseClient<Database>;
+export function createRebaseClient(options?: ClientOptions): unknown {
+  return assembleClient(rebaseFilters, options);
+}
+
+function assembleClient(filters: FilterRules, options: ClientOptions = {}) {
   const { realtime = true, impersonate } = options;
   // Sent as no impersonation at all, it would act with the caller's own, greater rights.
   if (impersonate !== undefined && !impersonate)
@@ -114,7 +132,7 @@ export function createClient(options: ClientOptions = {}): unknown {
   }
 
   const collection = remembering((path) =>
-    createCollection(path, http, credentials, () => ifRealtime(live), !!realtime),
+    createCollection(path, http, credentials, () => ifRealtime(live), !!realtime, filters),
   );
   const channel = remembering((name) => createChannel(link, name));
 
@@ -129,7 +147,7 @@ export function createClient(options: ClientOptions = {}): unknown {
       },
     ),
     realtime: { channel: (name: string, options?: ChannelOptions) => ifRealtime(channel)(name)(options) },
-    ws: realtime ? createSocketApi(link) : undefined,
+    ws: realtime ? createSocketApi(link, filters) : undefined,
     setToken(token: Token) {
       // A visitor has nothing to sign out of, and keeps the socket.
       if (!token && !credentials.token && !credentials.getter) return;

@@ -3,24 +3,26 @@ import { callListener } from "../core/errors.ts";
 import { createSteps, type QuerySteps } from "./builder.ts";
 import type { Credentials } from "./credentials.ts";
 import { type ErrorListener, type RebaseApiError, report } from "./errors.ts";
+import { type FilterRules, withFiltersRead } from "./filters.ts";
 import { type Row, toJson } from "./frames.ts";
 import type { Http } from "./http.ts";
-import { liveQueryFault, queryKey, rowPath } from "./query.ts";
+import { type AnyId, idText, rowPath } from "./ids.ts";
+import { checkLiveQuery, queryKey, refuseFalseNull } from "./query.ts";
 import type { Changes } from "./rows.ts";
 import type {
   Fields,
   Filters,
-  Id,
   Include,
   Known,
   LooseTable,
   Meta,
   Page,
   Params,
+  RowId,
   Selected,
   Table,
 } from "./schema.ts";
-import type { Subscribe } from "./subscriptions.ts";
+import type { LiveQuery, Subscribe } from "./subscriptions.ts";
 import { createWrites, type Writes } from "./writes.ts";
 
 type Stop = () => void;
@@ -47,7 +49,7 @@ interface Shapes<Item> {
 }
 
 type ReadRow<T extends Table, Missing> = <const I extends MaybeInclude<T> = undefined>(
-  id: Id,
+  id: RowId<T>,
   options?: RowOptions<T, I>,
 ) => Promise<Selected<T, undefined, I> | Missing>;
 
@@ -62,7 +64,7 @@ type Listen<T extends Table> = <
 ) => Stop;
 
 type ListenToRow<T extends Table> = <const I extends MaybeInclude<T> = undefined>(
-  id: Id,
+  id: RowId<T>,
   onUpdate: (row: Selected<T, undefined, I> | undefined) => void,
   onError?: ErrorListener,
   options?: RowOptions<T, I>,
@@ -109,9 +111,11 @@ export function createCollection(
   credentials: Credentials,
   realtime: () => Realtime,
   hasSocket: boolean,
+  filters: FilterRules,
 ): Collection {
   const url = path.split("/").map(encodeURIComponent).join("/");
-  const find = (params: Row = {}) => http.call<Page<Row>>("POST", `${url}/query`, params);
+  const asSent = (params: Row) => withFiltersRead(filters, params);
+  const find = async (params: Row = {}) => http.call<Page<Row>>("POST", `${url}/query`, asSent(params));
   const filtersOf = ({ where, logical, searchString, distinct, fields }: Row = {}) => ({
     where,
     logical,
@@ -119,16 +123,17 @@ export function createCollection(
     ...(distinct ? { distinct, fields } : {}),
   });
   const count = async (params?: Row) =>
-    (await http.call<{ count: number }>("POST", `${url}/count`, filtersOf(params))).count;
+    (await http.call<{ count: number }>("POST", `${url}/count`, asSent(filtersOf(params)))).count;
 
-  async function get(id: Id, { include }: Included = {}) {
+  async function get(id: AnyId, options?: Included) {
+    const { include } = asSent({ include: options?.include });
     const query = include
-      ? `?include=${encodeURIComponent(typeof include === "string" ? include : toJson(include))}`
+      ? `?include=${encodeURIComponent(typeof include === "string" ? include : toJson(include, refuseFalseNull))}`
       : "";
     return http.call<Row>("GET", rowPath(url, id) + query);
   }
 
-  const findById = (id: Id, options?: Included) =>
+  const findById = (id: AnyId, options?: Included) =>
     get(id, options).catch((error: RebaseApiError) => {
       if (error.code !== "NOT_FOUND" || error.details?.missing === "collection") throw error;
       return undefined;
@@ -160,29 +165,49 @@ export function createCollection(
     return rows;
   }
 
-  function listen(params: Row = {}, onUpdate: Listener<Page<Row>>, onError?: ErrorListener): Stop {
+  /** What `describe` throws goes to `onError`, as the server's refusal would. */
+  function subscribeTo(
+    describe: () => LiveQuery,
+    onResult: Parameters<Subscribe>[1],
+    onError?: ErrorListener,
+  ): Stop {
     const { subscribe } = realtime();
-    const fault = liveQueryFault(params);
-    if (fault) {
-      report(onError, fault);
+    let query: LiveQuery;
+    try {
+      query = describe();
+      checkLiveQuery(query.payload);
+    } catch (fault) {
+      report(onError, fault as RebaseApiError);
       return () => {};
     }
-    const { where, ...rest } = params;
-    return subscribe(
-      { type: "subscribe_collection", payload: { ...rest, filter: where, path }, count: () => count(params) },
+    return subscribe(query, onResult, onError);
+  }
+
+  const listen = (params: Row = {}, onUpdate: Listener<Page<Row>>, onError?: ErrorListener) =>
+    subscribeTo(
+      () => {
+        const { where, ...rest } = asSent(params);
+        return {
+          type: "subscribe_collection",
+          payload: { ...rest, filter: where, path },
+          count: () => count(params),
+        };
+      },
       ({ rows, meta }, changes) => onUpdate({ data: rows, meta: meta as Meta }, changes),
       onError,
     );
-  }
 
   const listenById = (
-    id: Id,
+    id: AnyId,
     onUpdate: Listener<Row | undefined>,
     onError?: ErrorListener,
     options?: Included,
   ) =>
-    realtime().subscribe(
-      { type: "subscribe_one", payload: { path, id: String(id), include: options?.include, etag: true } },
+    subscribeTo(
+      () => ({
+        type: "subscribe_one",
+        payload: asSent({ path, id: idText(id), include: options?.include, etag: true }),
+      }),
       ({ rows }) => onUpdate(rows[0]),
       onError,
     );
@@ -249,7 +274,12 @@ export function createCollection(
           onUpdate(page, changes ?? { added: page.data, changed: [], removed: [], initial: true }),
         onError,
       ),
-    observeById: (id: Id, onUpdate: Listener<Row | undefined>, onError?: ErrorListener, options?: Included) =>
+    observeById: (
+      id: AnyId,
+      onUpdate: Listener<Row | undefined>,
+      onError?: ErrorListener,
+      options?: Included,
+    ) =>
       race(
         () => findById(id, options),
         (listener) => listenById(id, listener, onError, options),

@@ -1,7 +1,7 @@
 // Pieces of a query that need no server.
 import { RebaseApiError } from "./errors.ts";
 import { type Row, toJson } from "./frames.ts";
-import type { Id, Operator } from "./schema.ts";
+import type { Operator } from "./schema.ts";
 
 const group =
   <Type extends string>(type: Type) =>
@@ -15,8 +15,11 @@ export const not = /* @__PURE__ */ group("not");
 export const cond = <const Column extends string, const Op extends Operator, const Value = null>(
   column: Column,
   operator: Op,
-  value: Value = null as Value,
-): { column: Column; operator: Op; value: NoInfer<Value> } => ({ column, operator, value });
+  value?: Value,
+): { column: Column; operator: Op; value: NoInfer<Value> } => ({ column, operator, value: value as Value });
+
+export const isPlainObject = (value: unknown): value is Row =>
+  typeof value === "object" && !!value && !Object.getPrototypeOf(Object.getPrototypeOf(value) ?? value);
 
 const byName = ([left]: [string, unknown], [right]: [string, unknown]) => (left < right ? -1 : 1);
 
@@ -32,24 +35,12 @@ export function refuseFalseNull(key: string, value: unknown): void {
     throw new RebaseApiError("BAD_REQUEST", `${JSON.stringify(key)} is ${value}, which JSON cannot express`);
 }
 
-export function liveQueryFault(params: Row): RebaseApiError | undefined {
+/** Throws unless the parameters can be those of a live query. */
+export function checkLiveQuery(params: Row): void {
   const { after, page, offset } = params;
-  try {
-    toJson(params, refuseFalseNull);
-  } catch (fault) {
-    return fault as RebaseApiError;
-  }
+  toJson(params, refuseFalseNull);
   if (after != null)
-    return new RebaseApiError("CURSOR_NOT_LIVE", "a live query cannot have after; use offset or page");
+    throw new RebaseApiError("CURSOR_NOT_LIVE", "a live query cannot have after; use offset or page");
   if (page != null && offset != null)
-    return new RebaseApiError("PAGE_WITH_OFFSET", "give page or offset, not both");
-  return undefined;
-}
-
-export function rowPath(path: string, id: Id): string {
-  const text = String(id ?? "");
-  // A URL cannot name these: they would lead to the collection, or above it.
-  if (/^\.{0,2}$/.test(text)) throw new RebaseApiError("BAD_REQUEST", `"${text}" cannot be used as an id`);
-  const isRoute = /^(count|query|aggregate|bulk)$/.test(text);
-  return `${path}/${isRoute ? `%${text.charCodeAt(0).toString(16)}${text.slice(1)}` : encodeURIComponent(text)}`;
+    throw new RebaseApiError("PAGE_WITH_OFFSET", "give page or offset, not both");
 }

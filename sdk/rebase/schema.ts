@@ -2,8 +2,12 @@
 
 export type Json = string | number | boolean | null | Json[] | { [key: string]: Json };
 
-/** The parts of a composite key are joined by `:::`. */
+/** The value of a key of one column. A composite key's parts may be joined by `:::`, if that has one meaning. */
 export type Id = string | number | bigint;
+
+/** The parts of a composite key, in the key's order or by their fields' names. */
+export type CompositeId =
+  readonly NonNullable<unknown>[] | { readonly [field: string]: NonNullable<unknown> };
 
 export interface Meta {
   total: number;
@@ -25,6 +29,11 @@ export interface Table {
   Relations: object;
 }
 
+/** Marks the tables of `createRebaseClient`, where a filter may be a bare list. */
+export interface ShortForms {
+  ShortForms?: true;
+}
+
 // biome-ignore lint/suspicious/noExplicitAny: without generated types, a row's fields are the caller's to know
 export type AnyRow = Record<string, any>;
 
@@ -35,13 +44,26 @@ export interface LooseTable<Row extends object = AnyRow> {
 }
 
 type IsLoose<T extends Table> = string extends keyof T["Relations"] ? true : false;
+type HasShortForms<T extends Table> = "ShortForms" extends keyof T ? true : false;
 type FieldName<T extends Table> = keyof T["Row"] & string;
 type RelationName<T extends Table> = keyof T["Relations"] & string;
 type Target<T extends Table, Name> = T["Relations"][Name & keyof T["Relations"]] extends {
   to: infer To extends Table;
 }
-  ? To
+  ? HasShortForms<T> extends true
+    ? To & ShortForms
+    : To
   : never;
+
+type KeyPart<T extends Table, Name> = Input<NonNullable<T["Row"][Name & keyof T["Row"]]>>;
+type KeyParts<T extends Table, Names> = { readonly [Place in keyof Names]: KeyPart<T, Names[Place]> };
+
+/** What names one row. `fanlight types` writes `KeyOrder` for a composite key. */
+export type RowId<T extends Table> =
+  | Id
+  | (T extends { KeyOrder: infer Names }
+      ? KeyParts<T, Names> | { readonly [Name in T["Key"]]: KeyPart<T, Name> }
+      : Only<IsLoose<T>, CompositeId>);
 
 // Filters
 
@@ -71,9 +93,9 @@ type Test<Value> = unknown extends Value
         >;
 
 type Scalar<Value> = Extract<Input<Value>, string | number | bigint | boolean | Date | null>;
-type Condition<Value> = unknown extends Value
+type Condition<Value, TakesList> = unknown extends Value
   ? unknown
-  : Test<Value> | readonly Test<Value>[] | Scalar<Value> | readonly Scalar<Value>[] | null;
+  : Test<Value> | readonly Test<Value>[] | Scalar<Value> | Only<TakesList, readonly Scalar<Value>[]> | null;
 
 type JsonPath<T extends Table> = {
   [Name in FieldName<T>]: Json extends T["Row"][Name] ? `${Name}->${string}` : never;
@@ -96,7 +118,9 @@ type ValueAt<T extends Table, Path> = Path extends keyof T["Row"]
 
 export type TestOf<T extends Table, Path> = Test<ValueAt<T, Path>>;
 
-export type Where<T extends Table> = { readonly [Path in Operand<T>]?: Condition<ValueAt<T, Path>> };
+export type Where<T extends Table> = {
+  readonly [Path in Operand<T>]?: Condition<ValueAt<T, Path>, HasShortForms<T>>;
+};
 
 type Leaf<Path, Pair> = Pair extends readonly [infer Op, ...infer Rest]
   ? { column: Path; operator: Op; value?: Rest[0] }

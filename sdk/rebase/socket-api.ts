@@ -1,8 +1,12 @@
 // `client.ws`: the connection's state, and the requests that run once over the socket.
 import type { ErrorListener } from "./errors.ts";
 import { checkIfMatch } from "./etag.ts";
+import { type FilterRules, withFiltersRead } from "./filters.ts";
+import { type Row, toJson } from "./frames.ts";
+import type { AnyId } from "./ids.ts";
 import type { Link } from "./link.ts";
-import type { AnyRow, Id } from "./schema.ts";
+import { refuseFalseNull } from "./query.ts";
+import type { AnyRow } from "./schema.ts";
 import type { ConnectionState } from "./status.ts";
 
 type Stop = () => void;
@@ -20,26 +24,30 @@ export interface SocketApi {
   pause(): void;
   resume(): void;
   fetchCollection(query: Request<AnyRow>): Promise<AnyRow[]>;
-  fetchOne(query: Request<{ id: Id; include?: unknown }>): Promise<AnyRow | undefined>;
+  fetchOne(query: Request<{ id: AnyId; include?: unknown }>): Promise<AnyRow | undefined>;
   count(query: Request<AnyRow>): Promise<number>;
   save(
     write: Request<{
       values: AnyRow;
-      id?: Id;
+      id?: AnyId;
       status?: "new" | "existing";
       upsert?: boolean;
       onConflict?: string[];
       ifMatch?: string;
     }>,
   ): Promise<AnyRow>;
-  delete(write: { row: Request<{ id: Id }>; ifMatch?: string }): Promise<void>;
-  checkUniqueField(path: string, name: string, value: unknown, id?: Id): Promise<boolean>;
+  delete(write: { row: Request<{ id: AnyId }>; ifMatch?: string }): Promise<void>;
+  checkUniqueField(path: string, name: string, value: unknown, id?: AnyId): Promise<boolean>;
 }
 
-export function createSocketApi(link: Link): SocketApi {
+export function createSocketApi(link: Link, filters: FilterRules): SocketApi {
   const { events } = link.status;
-  const ask = async (type: string, payload: object, field: string) =>
-    (await link.send<AnyRow>(type, payload))[field] ?? undefined;
+  async function ask(type: string, payload: object, field: string) {
+    toJson(payload, refuseFalseNull);
+    return (await link.send<AnyRow>(type, payload))[field] ?? undefined;
+  }
+  const read = (type: string, field: string) => async (query: Row) =>
+    ask(type, withFiltersRead(filters, query), field);
 
   return {
     get state() {
@@ -53,12 +61,12 @@ export function createSocketApi(link: Link): SocketApi {
     on: (event, listener) => events[event].add(listener as () => void),
     pause: link.pause,
     resume: link.resume,
-    fetchCollection: (query) => ask("FETCH_COLLECTION", query, "rows"),
-    fetchOne: (query) => ask("FETCH_ONE", query, "row"),
-    count: (query) => ask("COUNT", query, "count"),
+    fetchCollection: read("FETCH_COLLECTION", "rows"),
+    fetchOne: read("FETCH_ONE", "row"),
+    count: read("COUNT", "count"),
     save: async (write) =>
       ask("SAVE", { status: write.id === undefined ? "new" : "existing", ...checkIfMatch(write) }, "row"),
-    delete: async (write) => void (await link.send("DELETE", checkIfMatch(write))),
+    delete: async (write) => void (await ask("DELETE", checkIfMatch(write), "success")),
     checkUniqueField: (path, name, value, id) =>
       ask("CHECK_UNIQUE_FIELD", { path, name, value, id }, "isUnique"),
   };

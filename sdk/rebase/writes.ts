@@ -1,8 +1,9 @@
 // A collection's writes, over REST.
+import { RebaseApiError } from "./errors.ts";
 import { checkIfMatch } from "./etag.ts";
 import type { Http } from "./http.ts";
-import { rowPath } from "./query.ts";
-import type { Fields, Id, Patch, Table, Values } from "./schema.ts";
+import { type AnyId, isComposite, rowPath } from "./ids.ts";
+import type { Fields, Patch, RowId, Table, Values } from "./schema.ts";
 
 export interface WriteOptions {
   /** From `etagOf`. If the row has changed since, nothing is written and the call fails with status 412. */
@@ -23,11 +24,15 @@ type Written<Result, Options> = Options extends { returning: false } ? undefined
 export interface Writes<T extends Table> {
   create<O extends WriteOptions = object>(
     data: Values<T>,
-    id?: Id,
+    id?: Exclude<RowId<T>, readonly unknown[]>,
     options?: O,
   ): Promise<Written<T["Row"], O>>;
-  update<O extends WriteOptions = object>(id: Id, data: Patch<T>, options?: O): Promise<Written<T["Row"], O>>;
-  delete(id: Id, options?: WriteOptions): Promise<void>;
+  update<O extends WriteOptions = object>(
+    id: RowId<T>,
+    data: Patch<T>,
+    options?: O,
+  ): Promise<Written<T["Row"], O>>;
+  delete(id: RowId<T>, options?: WriteOptions): Promise<void>;
   upsert<O extends UpsertOptions<T> = object>(data: Values<T>, options?: O): Promise<Written<T["Row"], O>>;
   /** This and the next two are one transaction each. */
   createMany<O extends UpsertOptions<T> & { upsert?: boolean } = object>(
@@ -35,13 +40,22 @@ export interface Writes<T extends Table> {
     options?: O,
   ): Promise<Written<T["Row"][], O>>;
   updateMany<O extends WriteOptions = object>(
-    updates: readonly { id: Id; data: Patch<T> }[],
+    updates: readonly { id: RowId<T>; data: Patch<T> }[],
     options?: O,
   ): Promise<Written<T["Row"][], O>>;
-  deleteMany(ids: readonly Id[], options?: WriteOptions): Promise<void>;
+  deleteMany(ids: readonly RowId<T>[], options?: WriteOptions): Promise<void>;
 }
 
 type BulkOptions = WriteOptions & { upsert?: boolean; onConflict?: string | readonly string[] };
+
+function keyFields(id: AnyId): object {
+  if (Array.isArray(id))
+    throw new RebaseApiError(
+      "BAD_REQUEST",
+      "create takes a composite id as an object, which names its fields",
+    );
+  return isComposite(id) ? id : { id };
+}
 
 export function createWrites(http: Http, path: string) {
   const write = async <Answer>(method: string, target: string, body: unknown, options: WriteOptions = {}) =>
@@ -60,17 +74,18 @@ export function createWrites(http: Http, path: string) {
     bulk("POST", "bulk", { rows, upsert, onConflict: onConflict && [onConflict].flat() }, options);
 
   return {
-    create: (data: object, id?: Id, options?: WriteOptions) =>
-      write("POST", path, id === undefined ? data : { ...data, id }, options),
-    update: async (id: Id, data: object, options?: WriteOptions) =>
+    create: async (data: object, id?: AnyId, options?: WriteOptions) =>
+      write("POST", path, id === undefined ? data : { ...data, ...keyFields(id) }, options),
+    update: async (id: AnyId, data: object, options?: WriteOptions) =>
       write("PATCH", rowPath(path, id), data, options),
-    delete: async (id: Id, options?: WriteOptions) => write("DELETE", rowPath(path, id), undefined, options),
+    delete: async (id: AnyId, options?: WriteOptions) =>
+      write("DELETE", rowPath(path, id), undefined, options),
     upsert: async (data: object, options?: BulkOptions) =>
       (await createMany([data], { ...options, upsert: true }))?.[0],
     createMany,
     updateMany: (updates: readonly object[], options?: WriteOptions) =>
       bulk("PATCH", "bulk", { updates }, options),
-    deleteMany: async (ids: readonly Id[], options?: WriteOptions) =>
+    deleteMany: async (ids: readonly AnyId[], options?: WriteOptions) =>
       void (await bulk("POST", "bulk/delete", { ids }, options)),
   };
 }

@@ -43,7 +43,7 @@ std::string typescript_type(const ColumnType& type, const EnumLabels& labels) {
     case integer:
       return type.oid == type_oids::integer || type.oid == type_oids::smallint ? "number" : "number | string";
     case floating:
-      return "number";
+      return R"(number | "NaN" | "Infinity" | "-Infinity")";
     case numeric:
       return "number | string";
     case enumeration: {
@@ -79,13 +79,15 @@ std::string collection_type(const Collection& collection, const EnumLabels& labe
   std::vector<std::string> key;
   key.reserve(collection.key.size());
   for (const Field* field : collection.key) key.push_back(json_string(field->name));
+  const std::string key_order =
+      key.size() > 1 ? fmt::format("    KeyOrder: [{}];\n", fmt::join(key, ", ")) : "";
   std::string relations;
   for (const Relation& relation : collection.relations) {
     relations += fmt::format("      {}: {{ to: Database[{}]; many: {} }};\n", property_name(relation.name),
                              json_string(relation.target->name), relation.is_many);
   }
-  return fmt::format("  {}: {{\n    Row: {{\n{}    }};\n    Key: {};\n    Relations: {};\n  }};\n",
-                     property_name(collection.name), fields, union_of(key),
+  return fmt::format("  {}: {{\n    Row: {{\n{}    }};\n    Key: {};\n{}    Relations: {};\n  }};\n",
+                     property_name(collection.name), fields, union_of(key), key_order,
                      relations.empty() ? "Record<never, never>" : "{\n" + relations + "    }");
 }
 

@@ -36,7 +36,7 @@ class WorkerSubscription final : public Data::Subscription {
       : loop_{loop},
         database_{database},
         report_{std::make_shared<Callback<const PageResult&>>(std::move(report))} {
-    join(std::move(identity), std::make_shared<const QueryRequest>(std::move(request)));
+    join(std::move(identity), std::move(request));
   }
 
   ~WorkerSubscription() override {
@@ -48,14 +48,16 @@ class WorkerSubscription final : public Data::Subscription {
     if (std::exchange(next_identity_, std::move(identity))) return;
     leave([this, &loop = loop_, alive = std::weak_ptr{report_}] {
       loop.post([this, alive] {
-        if (!alive.expired()) join(std::move(next_identity_), subscriber_->request);
+        if (!alive.expired()) join(std::move(next_identity_), *subscriber_->request);
       });
     });
   }
 
  private:
-  void join(IdentityPtr identity, std::shared_ptr<const QueryRequest> request) {
-    subscriber_ = std::make_shared<Subscriber>(loop_, std::move(identity), std::move(request),
+  void join(IdentityPtr identity, QueryRequest request) {
+    request.role = identity->role;
+    auto shared = std::make_shared<const QueryRequest>(std::move(request));
+    subscriber_ = std::make_shared<Subscriber>(loop_, std::move(identity), std::move(shared),
                                                [this](const PageResult& result) {
                                                  const bool is_news = !last_ || !look_alike(*last_, result);
                                                  last_ = result;
@@ -89,6 +91,7 @@ Result<IdentityPtr, DataError> data_identity(const Principal& principal, const C
 }
 
 void Data::read(IdentityPtr identity, QueryRequest request, Callback<PageResult> done) {
+  request.role = identity->role;
   database_.read(std::move(identity), std::move(request),
                  [&loop = loop_, done = std::move(done)](PageResult result) mutable {
                    loop.answer(std::move(done), std::move(result));

@@ -45,6 +45,11 @@ DataError own_failure(const DatabaseError& error) {
   return failure;
 }
 
+std::shared_ptr<const QueryRequest> asked_by(const SqlIdentity& identity, QueryRequest request) {
+  request.role = identity.role;
+  return std::make_shared<const QueryRequest>(std::move(request));
+}
+
 }  // namespace
 
 Explainer::Explainer(DatabaseSession& session, const Config& config, IdentityPtr identity,
@@ -52,7 +57,7 @@ Explainer::Explainer(DatabaseSession& session, const Config& config, IdentityPtr
     : session_{session},
       config_{config},
       identity_{std::move(identity)},
-      request_{std::make_shared<const QueryRequest>(std::move(request))},
+      request_{asked_by(*identity_, std::move(request))},
       done_{std::move(done)},
       reader_{session, catalog_request(config), std::bind_front(&Explainer::on_catalog, this)} {}
 

@@ -11,7 +11,8 @@ const Gauge live_subscriptions{"fanlight_live_subscriptions", "Subscriptions to 
 const Gauge live_queries{"fanlight_live_queries", "Distinct results that are kept up to date."};
 
 std::string shape_key(const QueryRequest& request) {
-  return sha256(static_cast<char>(request.kind) + json_string_array(request.path) + request.json);
+  return sha256(static_cast<char>(request.kind) + json_string(request.role) +
+                json_string_array(request.path) + request.json);
 }
 
 }  // namespace

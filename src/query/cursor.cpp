@@ -7,6 +7,7 @@
 #include "base/crypto.h"
 #include "base/text.h"
 #include "query/order.h"
+#include "query/row_id.h"
 
 namespace fanlight {
 
@@ -104,10 +105,9 @@ Filter Cursor::rows_beyond(const std::vector<SortKey>& complete_order) const {
 Filter rows_beyond_row(const RowSelection& selection, Json row) {
   if (!row.is(Json::Type::object)) refuse_cursor(R"(startAfter must be {"id":…,"values":{…}})");
   const auto& key = selection.collection->key;
-  const Json id = row["id"];
+  const std::optional<std::string> id = id_text(row["id"]);
   const Json values = row["values"];
-  const auto parts =
-      id.has_value() ? key_parts(*selection.collection, Literal::of(id).text) : std::vector<Literal>{};
+  const auto parts = id ? key_parts(*selection.collection, *id) : std::vector<Literal>{};
   std::vector<Literal> place;
   for (const SortKey& sort_key : selection.order) {
     const Operand& operand = sort_key.operand;
@@ -121,20 +121,6 @@ Filter rows_beyond_row(const RowSelection& selection, Json row) {
     place.push_back(Literal::of(value));
   }
   return beyond_place(selection.order, place);
-}
-
-std::vector<Literal> key_parts(const Collection& collection, std::string_view id) {
-  constexpr std::string_view separator = ":::";
-  if (collection.key.empty()) return {};
-  std::vector<Literal> parts;
-  while (parts.size() + 1 < collection.key.size()) {
-    const size_t end = id.find(separator);
-    if (end == std::string_view::npos) return {};
-    parts.push_back({std::string{id.substr(0, end)}});
-    id.remove_prefix(end + separator.size());
-  }
-  parts.push_back({std::string{id}});
-  return parts;
 }
 
 }  // namespace parsing

@@ -34,8 +34,5 @@ class Cursor {
 // From {"id":…,"values":{field:…}}.
 [[nodiscard]] Filter rows_beyond_row(const RowSelection& selection, Json row);
 
-// The parts of a composite id. Empty unless there is one for each column of the key.
-[[nodiscard]] std::vector<Literal> key_parts(const Collection& collection, std::string_view id);
-
 }  // namespace parsing
 }  // namespace fanlight

@@ -42,6 +42,7 @@ class Usage {
  public:
   std::vector<const Source*> other_sources;
   bool filters_on_relations = false;
+  std::string role;  // the reader's
 
   void add_condition();
   void add_list_item();

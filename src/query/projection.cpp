@@ -28,6 +28,11 @@ bool for_each_name(Json names, absl::FunctionRef<void(std::string_view)> use) {
   return names.is(Json::Type::array);
 }
 
+bool is_closed_to(const Relation& relation, const std::string& role) {
+  return relation.target->source->closed_to_roles.contains(role) ||
+         (relation.junction != nullptr && relation.junction->closed_to_roles.contains(role));
+}
+
 class IncludeParser {
  public:
   explicit IncludeParser(Usage& usage) : usage_{usage} {}
@@ -55,8 +60,9 @@ class IncludeParser {
       refuse("INCLUDE_TOO_DEEP", fmt::format("{} is more than {} relations away", shown(path), max_hops));
     }
     if (path == "*") {
-      for (const Relation& relation : collection.relations)
-        set_options(include_of(parent, relation), options, hop);
+      for (const Relation& relation : collection.relations) {
+        if (!is_closed_to(relation, usage_.role)) set_options(include_of(parent, relation), options, hop);
+      }
       return;
     }
     const size_t dot = find_relation(collection, path) == nullptr ? path.find('.') : std::string_view::npos;

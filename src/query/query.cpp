@@ -9,6 +9,7 @@
 #include "query/filter_parser.h"
 #include "query/order.h"
 #include "query/projection.h"
+#include "query/row_id.h"
 
 namespace fanlight {
 namespace parsing {
@@ -36,7 +37,9 @@ Filter row_with_id(const Collection& collection, std::string_view id) {
 class QueryParser {
  public:
   QueryParser(Query& query, const QueryRequest& request)
-      : query_{query}, selection_{query.selection}, request_{request}, arguments_{request} {}
+      : query_{query}, selection_{query.selection}, request_{request}, arguments_{request} {
+    usage_.role = request.role;
+  }
 
   void parse() {
     read_path();

@@ -28,6 +28,7 @@ struct QueryRequest {
   std::string json;  // valid JSON
   bool is_live = false;
   std::optional<std::string> except_id;  // of a row to leave out of a count
+  std::string role;  // the reader's database role, which decides what `include=*` stands for
 };
 
 // A write as a client asked for it. All of it happens in one transaction, or none of it.

@@ -45,10 +45,6 @@ bool is_json_number(std::string_view text) {
 }
 
 void append_number(std::string& out, ColumnType::Kind kind, std::string_view text) {
-  if (text == "NaN") {
-    out += "null";
-    return;
-  }
   std::string_view number = text;
   if (kind == ColumnType::Kind::numeric && number.find('.') != std::string_view::npos) {
     number = number.substr(0, number.find_last_not_of('0') + 1);

@@ -7,8 +7,8 @@
 
 #include "query/arguments.h"
 #include "query/assignments.h"
-#include "query/cursor.h"
 #include "query/projection.h"
+#include "query/row_id.h"
 
 namespace fanlight {
 namespace parsing {
@@ -127,12 +127,18 @@ class WriteParser {
 
   void read_item(Json item) {
     if (is(create)) return add_row(std::nullopt, item);
-    const Json id = is(update) ? item["id"] : item;
-    if (!id.is(Json::Type::string) && !id.is(Json::Type::number))
-      refuse("BAD_REQUEST", "an id must be a string or a number");
-    const std::string text = Literal::of(id).text;
-    if (is(remove) && !deleted_ids_.insert(text).second) refuse("BAD_REQUEST", "the id is listed twice");
-    add_row(text, item["data"]);
+    const auto id = id_text(is(update) ? item["id"] : item);
+    if (!id) refuse("BAD_REQUEST", fmt::format("an id must be {}", id_forms));
+    if (is(remove)) refuse_if_repeated(*id);
+    add_row(id, item["data"]);
+  }
+
+  // The forms of a composite id are compared by their parts.
+  void refuse_if_repeated(const std::string& id) {
+    std::vector<std::string> texts;
+    for (Literal& part : key_parts(write_.collection(), id)) texts.push_back(std::move(part.text));
+    if (texts.empty()) texts.push_back(id);
+    if (!deleted_keys_.insert(std::move(texts)).second) refuse("BAD_REQUEST", "the id is listed twice");
   }
 
   void add_row(const std::optional<std::string>& id, Json fields) {
@@ -192,7 +198,7 @@ class WriteParser {
   Json body_;
   Write write_;
   size_t parent_segments_ = 0;
-  std::set<std::string> deleted_ids_;
+  std::set<std::vector<std::string>> deleted_keys_;
 };
 
 }  // namespace

@@ -15,7 +15,9 @@ const cases = [
   ["numeric", "0.10000000000000001", "0.10000000000000001"],
   ["numeric", "123456789012345678901234567890", "123456789012345678901234567890"],
   ["numeric", "1e400", `1${"0".repeat(400)}`],
-  ["numeric", "NaN", null],
+  ["numeric", "NaN", "NaN"],
+  ["real", "NaN", "NaN"],
+  ["float8[]", "{NaN,Infinity,NULL}", ["NaN", "Infinity", null]],
   ["real", "0.1", 0.1],
   ["float8", "1.2345678901234567e-300", 1.2345678901234568e-300],
   ["float8", "-Infinity", "-Infinity"],
@@ -104,7 +106,7 @@ describe("values", () => {
   test("find their own row when sent back as filters", async () => {
     const comparable = cases
       .map(([type, text, json], index) => ({ type, text, json, name: `c${index}` }))
-      .filter(({ type, text }) => text !== "NaN" && !text?.startsWith("[0") && type !== "box[]");
+      .filter(({ type, text }) => !text?.startsWith("[0") && type !== "box[]");
     for (const { name, json } of comparable) {
       expect(await stage.ids("kinds", { where: { [name]: ["==", json] } }), name).toEqual([1]);
     }

@@ -11,8 +11,8 @@ export function Resumed({ client, from }) {
   return <p id="shown">{JSON.stringify([messages.map(({ payload }) => payload), error?.code])}</p>;
 }
 
-export function Page({ client, below = 9, id, mood, hasLate, onRender }) {
-  const list = useLiveQuery(client.data.notes, { where: { id: ["<", below] } });
+export function Page({ client, below = 9, filter, id, mood, hasLate, onRender }) {
+  const list = useLiveQuery(client.data.notes, { where: { id: ["<", below], ...filter } });
   const row = useLiveRow(client.data.notes, id);
   const { messages } = useChannel(client, "room", { from: "start" });
   const { presences } = usePresence(client, "room", mood && { mood });

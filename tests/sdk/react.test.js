@@ -81,6 +81,13 @@ test("in strict mode the hooks follow their data, their arguments and the accoun
   const firstRender = await page.evaluate(() => window.renders.find(({ below }) => below === 2));
   expect([firstRender.ids, firstRender.title]).toEqual(["loading", undefined]);
 
+  await show({ filter: { title: null } });
+  await shown().toMatchObject({ below: 9, ids: [] });
+  await show({ filter: { title: Number.NaN } });
+  await shown().toMatchObject({ error: "BAD_REQUEST" });
+  await show({ filter: { title: undefined } });
+  await shown().toMatchObject({ error: "INVALID_FILTER_VALUE" });
+
   await show({});
   await shown().toMatchObject({ ids: [3, 1], moods: [] });
   for (const link of relay.links) link.silence();

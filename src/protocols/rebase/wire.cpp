@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "query/row_id.h"
 
 namespace fanlight::rebase {
 namespace {
@@ -134,11 +135,10 @@ Result<QueryRequest> parse_read(const Frame& frame) {
   if (request.path.empty()) return fail("payload.path must be a string that names a collection");
   if (frame.type != fetch_one && frame.type != subscribe_one) return request;
 
-  const Json id = frame.payload["id"];
-  auto id_text = id.as_id();
-  if (!id_text) return fail("payload.id must be a string or a number");
+  auto id = id_text(frame.payload["id"]);
+  if (!id) return fail(fmt::format("payload.id must be {}", id_forms));
   request.kind = QueryRequest::Kind::one;
-  request.path.push_back(std::move(*id_text));
+  request.path.push_back(std::move(*id));
   return request;
 }
 

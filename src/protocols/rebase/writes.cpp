@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "query/literal.h"
+#include "query/row_id.h"
 
 namespace fanlight::rebase {
 namespace {
@@ -51,7 +51,9 @@ Result<QueryRequest> parse_unique_check(Json payload) {
   QueryRequest count{.kind = QueryRequest::Kind::count,
                      .path = std::move(*path),
                      .json = fmt::format(R"({{"filter":{{{}:{}}}}})", name.raw(), condition)};
-  if (payload["id"].has_value()) count.except_id = Literal::of(payload["id"]).text;
+  count.except_id = id_text(payload["id"]);
+  if (payload["id"].has_value() && !count.except_id)
+    return fail(fmt::format("payload.id must be {}", id_forms));
   return count;
 }
 

@@ -85,6 +85,13 @@ function inclusion(world, table, dice) {
   return { name: child.name, table: child, include: { [child.name]: { orderBy, limit } }, sql };
 }
 
+// Parts are joined only where their types leave that one meaning.
+function idOf({ key, columns }, parts, dice) {
+  const mayJoin = key.filter((column) => columns[column].type === "text").length < 2;
+  if (key.length === 1 || (mayJoin && dice.oneIn(2))) return parts.join(":::");
+  return dice.oneIn(2) ? parts : Object.fromEntries(key.map((column, place) => [column, parts[place]]));
+}
+
 // `sql` selects the `result` that resultOf() must find in a frame. `where` and `order` let writes aim at the
 // page, and `shape` tells the frames of two queries apart.
 export function randomQuery(world, dice) {
@@ -98,7 +105,7 @@ export function randomQuery(world, dice) {
   if (dice.oneIn(7)) {
     const parts = table.key.map((column) => dice.pick(table.columns[column].values));
     const where = `(${table.key}) = (${parts.map(literal)})`;
-    const payload = { ...common, id: parts.join(":::") };
+    const payload = { ...common, id: idOf(table, parts, dice) };
     const sql = `select json_build_object('rows', ${jsonArray(select("*", where))}) as result`;
     return { type: "subscribe_one", payload, sql, table, included, where, order, shape: "one" };
   }

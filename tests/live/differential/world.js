@@ -10,14 +10,14 @@ export const labelIds = range(1, 5);
 
 export const literal = (value) => (value === null ? "null" : pg.escapeLiteral(String(value)));
 
-// `price` and `tag` have values that are equal without being the same bytes.
+// `price` and `tag` have values that are equal without being the same bytes, and JSON has no NaN.
 const commonColumns = {
   owner: { type: "text", values: [...users, null] },
   team: { type: "int", values: teams },
   rank: { type: "int", values: [0, 1, 1, 2, 3, null] },
   title: { type: 'text collate "und-x-icu"', values: ["a", "B", "b", "é", "Z", "", 'it\'s "x",', null] },
   done: { type: "boolean", values: [false, false, true] },
-  price: { type: "numeric", values: ["1", "1.0", "1.50", "1.5", "20", null] },
+  price: { type: "numeric", values: ["1", "1.0", "1.50", "1.5", "20", "NaN", null] },
   tag: { type: "text collate caseless", values: ["x", "X", "y", null] },
 };
 
@@ -35,7 +35,12 @@ const keyKinds = [
       values: [..."0123456789abcd"].map((x) => `${x.repeat(8)}-0000-4000-8000-${x.repeat(12)}`),
     },
   },
-  { part: { type: "text", values: ["p", "q", "p,1"] }, n: { type: "int", values: range(8, 12) } },
+  { part: { type: "text", values: ["p", ":q", "p,:::1"] }, n: { type: "int", values: range(8, 12) } },
+  // Joined, several of these keys would be the same text.
+  {
+    part: { type: "text", values: ["y", ":y", ":::", ""] },
+    head: { type: "text", values: ["x", "x:", "x:::", '["/'] },
+  },
 ];
 
 const inMyTeam = (me) => `team in (select m.team from members m where m.uid = ${me})`;
@@ -139,7 +144,7 @@ export function randomWorld(seed, dice, identity = dice.pick(identities)) {
     const isReadByPolicies = policy === "siblings";
     return { name, policy, columns, key, isReadByPolicies, bindsOwner: !isReadByPolicies && dice.oneIn(3) };
   }
-  const items = dice.some([...keyKinds, numbered(90)], 5, 5).map((keyColumns, index) => {
+  const items = dice.some([...keyKinds, numbered(90)], 6, 6).map((keyColumns, index) => {
     const policy = names[(seed + index * 5) % names.length];
     return item(`by_${policy}`, policy, keyColumns);
   });

@@ -1,14 +1,5 @@
 import { expect, vi } from "vitest";
-import {
-  and,
-  cond,
-  createClient,
-  createRebaseClient,
-  etagOf,
-  not,
-  or,
-  RebaseApiError,
-} from "../../../sdk/index.ts";
+import { and, cond, createClient, etagOf, not, or, RebaseApiError } from "../../../sdk/index.ts";
 import { range } from "../../support/hub.js";
 import { test } from "../../support/live.js";
 import { freePort } from "../../support/ports.js";
@@ -96,9 +87,20 @@ test("iterate skips no row that still matches, although fields omits the sort ke
 });
 
 test("a number or date that JSON would turn into null is refused", async ({ live }) => {
-  const { notes: mine } = clientOf((await live(notes, withNotes)).server).data;
-  for (const extra of [Number.NaN, [Infinity], new Date("never")])
-    await expect(mine.update(1, { extra })).rejects.toThrow("JSON cannot express");
+  const { data, ws } = clientOf((await live(notes, withNotes)).server);
+  const mine = data.notes;
+  for (const extra of [Number.NaN, [Infinity], new Date("never")]) {
+    const include = { team_tags: { where: { note_id: ["==", extra] } } };
+    for (const call of [
+      () => mine.update(1, { extra }),
+      () => mine.get(1, { include }),
+      () => ws.save({ path: "notes", id: 1, values: { extra } }),
+      () => ws.fetchOne({ path: "notes", id: 1, include }),
+      () => ws.checkUniqueField("notes", "extra", extra),
+      () => new Promise((...ends) => mine.listenById(1, ...ends, { include })),
+    ])
+      await expect(call()).rejects.toThrow("JSON cannot express");
+  }
   await expect(mine.find({ where: { stars: Number.NaN } })).rejects.toMatchObject({ code: "BAD_REQUEST" });
   const onError = vi.fn();
   mine.listen({ where: { stars: Number.NaN } }, () => {}, onError);
@@ -142,7 +144,6 @@ test("with realtime: false there is no socket, and observe only fetches", async 
 });
 
 test("options that cannot work are thrown at first use", () => {
-  expect(createRebaseClient).toBe(createClient);
   const client = createClient({ baseUrl: "localhost:8080", WebSocket: class {} });
   expect(() => client.data.notes.listen({}, () => {})).toThrow("baseUrl must be");
 });

@@ -38,7 +38,7 @@ export function useFakeTimers() {
 }
 
 // Adds `sent(type)` and `received(type)`, the frames on the wire, `dials()`, `states` and `skipBackoffUntil`.
-export function clientOf({ port }, options = {}) {
+export function clientOf({ port }, options = {}, create = createClient) {
   const frames = { sent: [], received: [] };
   const sockets = [];
   class RecordingSocket extends WebSocket {
@@ -53,7 +53,7 @@ export function clientOf({ port }, options = {}) {
     }
   }
   const baseUrl = `http://127.0.0.1:${port}`;
-  const client = createClient({
+  const client = create({
     baseUrl,
     token: sign({ sub: "u1" }),
     WebSocket: RecordingSocket,

@@ -2,6 +2,16 @@
 import type { Json } from "fanlight";
 
 export interface Database {
+  cells: {
+    Row: {
+      line: number;
+      sheet: string;
+      body: string | null;
+    };
+    Key: "sheet" | "line";
+    KeyOrder: ["sheet", "line"];
+    Relations: Record<never, never>;
+  };
   notes: {
     Row: {
       id: number;
@@ -23,7 +33,7 @@ export interface Database {
     Row: {
       bigId: number | string;
       price: number | string | null;
-      ratio: number | null;
+      ratio: number | "NaN" | "Infinity" | "-Infinity" | null;
       mood: "calm" | "say \"hi\"" | null;
       moods: ("calm" | "say \"hi\"")[] | null;
       bytes: { type: "Buffer"; data: number[] } | null;

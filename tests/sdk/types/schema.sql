@@ -23,6 +23,8 @@ create table odd_values (
   token uuid,
   "1 odd-name" date
 );
+create table cells (line int, sheet text, body text, primary key (sheet, line));
+alter table cells enable row level security;
 alter table teams enable row level security;
 alter table notes enable row level security;
 alter table odd_values enable row level security;

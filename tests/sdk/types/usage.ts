@@ -1,5 +1,5 @@
 // Compiled, never run. Each @ts-expect-error fails the test unless the line below it is refused.
-import { and, cond, createClient, not, or } from "fanlight";
+import { and, type Client, compositeId, cond, createClient, createRebaseClient, not, or } from "fanlight";
 import { useLiveQuery, useLiveRow } from "fanlight/react";
 import type { Database } from "./database.ts";
 
@@ -50,7 +50,7 @@ notes.find({
       ["<", 9],
     ],
     title: ["ilike", "%a%"],
-    owner: ["u1", "u2"],
+    owner: ["in", ["u1", "u2"]],
     team_id: ["is-null"],
     tags: ["array-contains", "red"],
     created_at: [">", new Date()],
@@ -104,6 +104,32 @@ notes.update(1, { title: { $inc: 1 } });
 // @ts-expect-error: the hooks check too
 useLiveQuery(notes, { where: { absent: 1 } });
 
+// @ts-expect-error: a bare list
+notes.find({ where: { owner: ["u1", "u2"] } });
+const rebase = createRebaseClient<Database>();
+rebase.data.notes.find({ where: { owner: ["u1", "u2"] } });
+rebase.data.teams.find({ include: { notes: { where: { stars: [1, 2] } } } });
+useLiveQuery(rebase.data.notes, { where: { stars: [1, 2] } });
+export const asPlain: Client<Database> = rebase;
+
+const { cells } = client.data;
+cells.get(["s1", 2]);
+cells.update({ line: 2, sheet: "s1" }, { body: "x" });
+cells.create({ body: "x" }, { line: 2, sheet: "s1" });
+cells.deleteMany([["s1", 2], { line: 3, sheet: "s1" }, "s1:::4", compositeId(["s1", 5])]);
+useLiveRow(cells, ["s1", 2]);
+// @ts-expect-error: not in the key's order
+cells.get([2, "s1"]);
+// @ts-expect-error: a part is missing
+cells.get({ sheet: "s1" });
+// @ts-expect-error: a new row's key goes by name
+cells.create({}, ["s1", 2]);
+// @ts-expect-error: not a composite key
+notes.get([1, 2]);
+
+oddValues.update(1, { ratio: "NaN" });
+oddValues.where("ratio", "<", "Infinity");
+
 const yearly = createClient<{ team_sales_2024: Database["teams"] }>().data;
 yearly.teamSales_2024.count();
 // @ts-expect-error: it would ask for team_sales2024
@@ -121,6 +147,8 @@ export async function withoutGeneratedTypes() {
     .where("a", "like", "x%")
     .where(or(cond("a", "==", 1)))
     .include({ b: { limit: 1, where: { c: 1 } } });
+  await things.delete(["a", 1]);
+  await things.create({}, { a: 1, b: 2 });
   await things.update(1, { a: data[0]?.anything });
   typeOf(await createClient().data.collection<Team>("teams").get(1)).is<Team>();
   typeOf(createClient({ realtime: false }).ws).is<undefined>();
