@@ -52,7 +52,8 @@ const mapValues = (object: Row, change: (name: string, value: unknown) => unknow
 
 function withGroupRead(rules: FilterRules, group: unknown): unknown {
   const { column, operator, value, conditions } = (group ?? {}) as Row;
-  if (typeof column === "string" && "value" in (group as Row)) return { column, operator, value: rules.value(column, operator, value) };
+  if (typeof column === "string" && "value" in (group as Row))
+    return { column, operator, value: rules.value(column, operator, value) };
   return Array.isArray(conditions)
     ? { ...(group as Row), conditions: conditions.map((item) => withGroupRead(rules, item)) }
     : group;
