@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include "auth/current_claims.h"
-#include "auth/rule_queries.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "config/channel_rules.h"
@@ -60,28 +59,45 @@ std::string explain_audience(const Audience& audience, const Principal& principa
   return "lets nobody in";
 }
 
-// Names the deciding rule, after those that only a placeholder kept from deciding.
+AccessRule access_rule(const Config& config, const Principal& principal,
+                       std::optional<Audience> ChannelRule::* key, std::string_view channel) {
+  return find_access_rule(config.channels, key, channel, [&](auto placeholder, auto segment) {
+    return placeholder_value(config.auth, principal, placeholder) == segment;
+  });
+}
+
+std::string explain_misfit(const Config& config, const ChannelRule& rule, const Principal& principal,
+                           std::string_view channel) {
+  std::string misfit;
+  std::ignore = rule.match.matches(channel, [&](std::string_view placeholder, std::string_view segment) {
+    const std::string own = placeholder_value(config.auth, principal, placeholder);
+    if (own == segment) return true;
+    misfit = fmt::format("needs {{{}}} to be {}, and it is {}", placeholder, json_string(segment),
+                         own.empty() ? "missing" : json_string(own));
+    return false;
+  });
+  return misfit;
+}
+
+// Names the deciding rule, after the one that keeps the channel for somebody else.
 std::string explain_rules(const Config& config, const Principal& principal,
                           std::optional<Audience> ChannelRule::* key, std::string_view key_name,
                           std::string_view channel) {
-  std::string passed_over;
-  for (const ChannelRule& rule : config.channels) {
-    std::string misfit;
-    const auto note_misfit = [&](std::string_view placeholder, std::string_view segment) {
-      const std::string own = placeholder_value(config.auth, principal, placeholder);
-      if (own == segment) return true;
-      misfit = fmt::format("needs {{{}}} to be {}, and it is {}", placeholder, json_string(segment),
-                           own.empty() ? "missing" : json_string(own));
-      return true;
-    };
-    if (!(rule.*key) || !rule.match.matches(channel, note_misfit)) continue;
-    const std::string name = fmt::format("the {} rule for {}", key_name, json_string(rule.match.text()));
-    if (misfit.empty())
-      return fmt::format("{}{} {}", passed_over, name, explain_audience(*(rule.*key), principal));
-    passed_over += fmt::format("{} {}; ", name, misfit);
-  }
-  return fmt::format("{}no {}[[channels]] rule sets {} for this channel", passed_over,
-                     passed_over.empty() ? "" : "other ", key_name);
+  const auto [deciding, claimant] = access_rule(config, principal, key, channel);
+  const auto name_of = [&](const ChannelRule& rule) {
+    return fmt::format("the {}rule for {}", rule.*key ? std::string{key_name} + ' ' : "",
+                       json_string(rule.match.text()));
+  };
+  const std::string claim =
+      claimant == nullptr
+          ? ""
+          : fmt::format("{} {}; ", name_of(*claimant), explain_misfit(config, *claimant, principal, channel));
+  if (deciding != nullptr)
+    return fmt::format("{}{} {}", claim, name_of(*deciding), explain_audience(*(deciding->*key), principal));
+  if (claimant == nullptr) return fmt::format("no [[channels]] rule sets {} for this channel", key_name);
+  return fmt::format(
+      "{}no other [[channels]] rule sets {} for this channel, and a wider one does not apply to it", claim,
+      key_name);
 }
 
 }  // namespace
@@ -111,12 +127,11 @@ Ruling rule_on(const Config& config, const Principal& principal, Action action, 
 
   Ruling ruling;
   const auto consult = [&](std::optional<Audience> ChannelRule::* key) {
-    const Audience* audience = ruled(config.channels, key, channel, [&](auto placeholder, auto segment) {
-      return placeholder_value(config.auth, principal, placeholder) == segment;
-    });
-    if (audience == nullptr) return;
-    ruling.is_granted |= is_among(*audience, principal);
-    if (audience->kind == Audience::Kind::sql) ruling.queries.push_back(audience->text);
+    const ChannelRule* rule = access_rule(config, principal, key, channel).deciding;
+    if (rule == nullptr) return;
+    const Audience& audience = *(rule->*key);
+    ruling.is_granted |= is_among(audience, principal);
+    if (audience.kind == Audience::Kind::sql) ruling.queries.push_back(audience);
   };
   consult(is_read ? &ChannelRule::subscribe : &ChannelRule::publish);
   if (action == Action::track_presence) consult(&ChannelRule::presence);
@@ -137,7 +152,7 @@ ConfiguredAccess::ConfiguredAccess(Loop& loop, const Config& config, RuleQueries
 void ConfiguredAccess::check(const PrincipalPtr& principal, Action action, std::string_view channel,
                              Callback<Grant> done) {
   Ruling ruling = rule_on(config_, *principal, action, channel);
-  if (ruling.is_granted || ruling.queries.empty())
+  if (ruling.is_granted || ruling.queries.empty() || queries_ == nullptr)
     return loop_.answer(std::move(done), ruling.is_granted ? Grant::lasting : Grant::denied);
   Question question{principal, action, channel};
   const auto granted = granted_until_.find(question);
@@ -146,20 +161,26 @@ void ConfiguredAccess::check(const PrincipalPtr& principal, Action action, std::
   ask_database(std::move(question), std::move(ruling.queries), std::move(done));
 }
 
-void ConfiguredAccess::ask_database(Question question, std::vector<std::string_view> queries,
-                                    Callback<Grant> done) {
+void ConfiguredAccess::note_new_rules() {
+  ++rules_version_;
+  granted_until_.clear();
+}
+
+void ConfiguredAccess::ask_database(Question question, std::vector<Audience> queries, Callback<Grant> done) {
   auto identity = sql_identity(*std::get<PrincipalPtr>(question), config_);
   if (!identity) return loop_.answer(std::move(done), Grant::denied);
   RuleQueries::Check check{std::move(*identity), std::get<std::string>(question), std::move(queries)};
   const Instant until = monotonic_now() + config_.hub.access_recheck;
-  queries_->run(std::move(check), loop_,
-                [this, until, question = std::move(question), done = std::move(done)](Grant grant) mutable {
-                  // A subscription keeps its own time, from an answer that was fresh.
-                  if (is_given(grant) && std::get<Action>(question) != Action::subscribe &&
-                      granted_until_.size() < max_remembered_grants)
-                    granted_until_[std::move(question)] = until;
-                  done(grant);
-                });
+  queries_->check_rule(std::move(check), loop_,
+                       [this, until, rules = rules_version_, question = std::move(question),
+                        done = std::move(done)](Grant grant) mutable {
+                         // A subscription keeps its own time, from an answer that was fresh.
+                         if (is_given(grant) && rules == rules_version_ &&
+                             std::get<Action>(question) != Action::subscribe &&
+                             granted_until_.size() < max_remembered_grants)
+                           granted_until_[std::move(question)] = until;
+                         done(grant);
+                       });
 }
 
 }  // namespace fanlight

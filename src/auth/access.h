@@ -6,6 +6,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "auth/principal.h"
+#include "auth/sql_identity.h"
 #include "config/config.h"
 #include "net/loop.h"
 
@@ -31,12 +32,15 @@ class Access : Pinned {
 
   virtual void check(const PrincipalPtr& principal, Action action, std::string_view channel,
                      Callback<Grant> done) = 0;
+
+  // Changes with the channel rules, which outdates every earlier answer.
+  [[nodiscard]] virtual size_t rules_version() const { return 0; }
 };
 
 // What the configuration alone can say.
 struct Ruling {
   bool is_granted = false;
-  std::vector<std::string_view> queries;  // if it is not, any of these may still grant it
+  std::vector<Audience> queries;  // if it is not, any of these may still grant it
 };
 
 // Everything is closed until the public channels, a token's lists or a channel rule open it.
@@ -47,24 +51,44 @@ struct Ruling {
 [[nodiscard]] std::string explain_ruling(const Config& config, const Principal& principal, Action action,
                                          std::string_view channel);
 
-class RuleQueries;
+// Runs the channel rules' own queries, as the principal. Any thread may call it.
+class RuleQueries {
+ public:
+  struct Check {
+    IdentityPtr identity;
+    std::string channel;
+    std::vector<Audience> queries;  // one that grants is enough
+  };
+
+  // Answers on the caller's loop.
+  virtual void check_rule(Check check, Loop& caller, Callback<Grant> done) = 0;
+
+ protected:
+  ~RuleQueries() = default;
+};
 
 class ConfiguredAccess final : public Access {
  public:
-  // `queries` is null if no rule has one.
+  // `queries` is null if there is no database.
   ConfiguredAccess(Loop& loop, const Config& config, RuleQueries* queries);
 
   void check(const PrincipalPtr& principal, Action action, std::string_view channel,
              Callback<Grant> done) override;
 
+  [[nodiscard]] size_t rules_version() const override { return rules_version_; }
+
+  // Call it when the configuration's channel rules have been replaced.
+  void note_new_rules();
+
  private:
   using Question = std::tuple<PrincipalPtr, Action, std::string>;
 
-  void ask_database(Question question, std::vector<std::string_view> queries, Callback<Grant> done);
+  void ask_database(Question question, std::vector<Audience> queries, Callback<Grant> done);
 
   Loop& loop_;
   const Config& config_;
   RuleQueries* queries_;
+  size_t rules_version_ = 0;
   absl::flat_hash_map<Question, Instant> granted_until_;  // so that not every publish costs a query
   Timer sweeper_;
 };

@@ -5,7 +5,9 @@
 #include <fmt/core.h>
 
 #include "base/json.h"
+#include "postgres/catalog_sql.h"
 #include "postgres/sql_tokens.h"
+#include "postgres/time_zone.h"
 
 namespace fanlight {
 namespace {
@@ -92,6 +94,17 @@ Statement accounts_statement(std::string_view query, std::span<const AccountQues
                       " order by fanlight_place",
                       over_question_columns(query)),
           {array_parameter(uids), array_parameter(sids), array_parameter(times)},
+          true};
+}
+
+Statement zoneless_column_statement(std::string_view time_zone) {
+  return {fmt::format(
+              "select pg_catalog.format('%s.%I', attrelid::pg_catalog.regclass, attname)"
+              " from pg_catalog.pg_attribute join pg_catalog.pg_type t on t.oid = atttypid"
+              " where {} and not {} and attrelid = any ({}) and attnum > 0"
+              " and t.typoutput = 'pg_catalog.timestamp_out'::pg_catalog.regproc order by attrelid limit 1",
+              time_zone.empty(), session_is_in_utc, locked_relations_sql),
+          {},
           true};
 }
 

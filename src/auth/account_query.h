@@ -38,4 +38,8 @@ using AccountQuestion = std::tuple<std::string, std::string, std::string>;
   return {"select pg_catalog.set_config('row_security', 'off', true)", {}, true};
 }
 
+// Goes after accounts_statement(), in its transaction. Unless the zone is known, it returns the name of a
+// `timestamp` column in a table that the query has read; see postgres/time_zone.h.
+[[nodiscard]] Statement zoneless_column_statement(std::string_view time_zone);
+
 }  // namespace fanlight

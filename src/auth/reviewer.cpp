@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "postgres/errors.h"
+#include "postgres/time_zone.h"
 
 namespace fanlight {
 namespace {
@@ -99,7 +100,8 @@ void Reviewer::ask_next() {
   round_.unasked.pop_back();
   identity_statements_total.add();
   session_.run({identity_settings(config_.database), refuse_hidden_rows(),
-                accounts_statement(config_.auth.account_query, asked)},
+                accounts_statement(config_.auth.account_query, asked),
+                zoneless_column_statement(config_.database.time_zone)},
                [this, asked](const BatchResult& result) {
                  take_accounts(asked, result);
                  ask_next();
@@ -108,8 +110,13 @@ void Reviewer::ask_next() {
 
 void Reviewer::take_accounts(std::span<const AccountQuestion> asked, const BatchResult& result) {
   if (!result.error) {
+    constexpr size_t accounts_place = 2;
+    if (const Rows& zoneless = result.rows.back(); zoneless.size() > 0) {
+      round_.unasked.clear();
+      return log::error("auth.account_query lets nobody in: {}", unknown_zone_advice(zoneless.text(0, 0)));
+    }
     for (size_t index = 0; index < asked.size(); ++index) {
-      auto account = read_account(result.rows.back().text(static_cast<int>(index), 0));
+      auto account = read_account(result.rows[accounts_place].text(static_cast<int>(index), 0));
       if (!account) log::error("auth.account_query failed: {}", account.error());
       round_.accounts[asked[index]] = std::move(account).value_or(Account{});
     }
@@ -165,7 +172,7 @@ Verdict Reviewer::with_account(const PrincipalPtr& principal) const {
     case Account::Standing::gone:
       return fail_with(TokenError{TokenError::Kind::revoked, "the account does not exist"});
     case Account::Standing::signed_out:
-      return fail_with(TokenError{TokenError::Kind::revoked, "the session was signed out"});
+      return fail_with(session_signed_out);
     case Account::Standing::disabled:
       return fail_with(TokenError{TokenError::Kind::disabled, "the account is disabled"});
     case Account::Standing::active:

@@ -61,15 +61,20 @@ Result<RulePattern> RulePattern::parse(std::string_view text) {
   return pattern;
 }
 
-bool RulePattern::matches(std::string_view name, SegmentCheck accepts) const {
+std::optional<RulePattern::Match> RulePattern::match(std::string_view name, SegmentCheck accepts) const {
+  Match found;
+  std::string_view rest = name;
   for (const Step& step : steps_) {
-    if (!name.starts_with(step.literal)) return false;
-    name.remove_prefix(step.literal.size());
-    const std::string_view segment = name.substr(0, name.find_first_of(step.segment_ends));
-    if (segment.empty() || !accepts(step.placeholder, segment)) return false;
-    name.remove_prefix(segment.size());
+    if (!rest.starts_with(step.literal)) return std::nullopt;
+    rest.remove_prefix(step.literal.size());
+    const std::string_view segment = rest.substr(0, rest.find_first_of(step.segment_ends));
+    if (segment.empty() || !accepts(step.placeholder, segment)) return std::nullopt;
+    found.last_placeholder = name.size() - rest.size();
+    rest.remove_prefix(segment.size());
   }
-  return is_prefix_ ? name.starts_with(tail_) : name == tail_;
+  if (is_prefix_ ? !rest.starts_with(tail_) : rest != tail_) return std::nullopt;
+  if (is_prefix_) found.wildcard = name.size() - rest.size() + tail_.size();
+  return found;
 }
 
 }  // namespace fanlight

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -30,7 +32,17 @@ class RulePattern {
 
   [[nodiscard]] static Result<RulePattern> parse(std::string_view text);
 
-  [[nodiscard]] bool matches(std::string_view name, SegmentCheck accepts) const;
+  [[nodiscard]] bool matches(std::string_view name, SegmentCheck accepts) const {
+    return match(name, accepts).has_value();
+  }
+  // Where in a name the pattern's parts fall.
+  struct Match {
+    size_t last_placeholder = 0;  // the offset of its segment
+    size_t wildcard = SIZE_MAX;   // the offset of what the final * stands for
+  };
+
+  [[nodiscard]] std::optional<Match> match(std::string_view name, SegmentCheck accepts) const;
+
   [[nodiscard]] const std::string& text() const { return text_; }
 
  private:

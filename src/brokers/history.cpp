@@ -32,6 +32,11 @@ void History::add(MessagePtr message) {
   if (limits_.count == 0 || limits_.age == 0ms) return;
   frame_bytes_ += frame_size(*message);
   messages_.push_back(std::move(message));
+  set_limits(limits_);
+}
+
+void History::set_limits(HistoryLimits limits) {
+  limits_ = limits;
   while (size() > limits_.count || frame_bytes_ > limits_.bytes) drop_oldest();
 }
 

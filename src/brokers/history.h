@@ -24,6 +24,7 @@ class History {
   explicit History(HistoryLimits limits) : limits_{limits} {}
 
   void add(MessagePtr message);
+  void set_limits(HistoryLimits limits);
   void drop_oldest();
   void drop_expired(Instant now);
 

@@ -32,9 +32,6 @@ Node::Node(const Config& config)
   if (!config.database.url.empty()) database = std::make_unique<Database>(config);
   reports = std::make_unique<console::Reports>(config, census, database.get(),
                                                std::bind_front(&Node::why_unready, this));
-  if (std::ranges::any_of(config.channels,
-                          [](const ChannelRule& rule) { return rule.has_audience(Audience::Kind::sql); }))
-    rule_queries = std::make_unique<RuleQueries>(config.database);
 }
 
 Result<std::unique_ptr<Node>> Node::open(const Config& config) {
@@ -80,14 +77,12 @@ void Node::start() const {
   webhooks->start();
   channels->start();
   if (database) database->start();
-  if (rule_queries) rule_queries->start();
   if (split_guard) split_guard->start();
   if (cluster) cluster->start();
 }
 
 void Node::stop() const {
   if (split_guard) split_guard->stop();
-  if (rule_queries) rule_queries->stop();
   if (database) database->stop();
   if (cluster) cluster->stop();
   webhooks->stop();

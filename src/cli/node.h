@@ -3,7 +3,6 @@
 #include <memory>
 
 #include "auth/key_ring.h"
-#include "auth/rule_queries.h"
 #include "brokers/channel_backends.h"
 #include "clients/census.h"
 #include "clients/directory.h"
@@ -43,7 +42,6 @@ struct Node {
   std::unique_ptr<ChannelBackends> channels;
   std::unique_ptr<Database> database;  // null if there is none
   std::unique_ptr<console::Reports> reports;
-  std::unique_ptr<RuleQueries> rule_queries;   // null if no rule has one
   std::unique_ptr<Cluster> cluster;            // null for a lone node
   std::unique_ptr<SharedRetention> retention;  // likewise
   std::unique_ptr<SplitGuard> split_guard;     // null without a database, or if nodes are meant to be apart

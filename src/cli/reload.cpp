@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "config/channel_rules.h"
 #include "config/reloading.h"
 
 namespace fanlight {
@@ -19,7 +20,8 @@ Result<std::optional<TlsContext>> load_certificate(const ServerConfig& config) {
 Reloader::Reloader(std::string path, const LoadedConfig& started)
     : path_{std::move(path)},
       has_tls_{!started.config.server.tls_certificate.empty()},
-      in_force_{started.values} {}
+      in_force_{started.values},
+      channel_rules_{started.config.channels} {}
 
 std::optional<Reloader::Update> Reloader::reload(KeyRing& keys) {
   auto update = read(keys);
@@ -42,11 +44,21 @@ Result<Reloader::Update> Reloader::read(KeyRing& keys) {
   Update update{.config = std::move(fresh->config), .tls = switches_tls ? std::nullopt : std::move(*tls)};
   std::vector<std::string> taken;
   std::vector<std::string> left;
+  // A channel that moved to another store would leave its subscribers, and the messages under way, behind.
+  const bool moves_channels = !retain_alike(channel_rules_, update.config.channels);
+  if (moves_channels) {
+    update.config.channels = with_retention_of(channel_rules_, std::move(update.config.channels));
+    left.emplace_back("which channels are retained (channels.limit and channels.ttl)");
+  }
+  channel_rules_ = update.config.channels;
   for (const std::string& name : changed_settings(in_force_, fresh->values)) {
+    if (moves_channels && (name == "channels.limit" || name == "channels.ttl")) continue;
     const bool is_taken = is_reloadable(name) && !(switches_tls && name.starts_with("server.tls_"));
     (is_taken ? taken : left).push_back(name);
     if (is_taken) in_force_[name] = fresh->values[name];
     update.has_new_routes |= name.starts_with("routes.");
+    update.has_new_collections |= name.starts_with("collections.");
+    update.has_new_channel_rules |= name.starts_with("channels.") || name == "hub.public_channels";
   }
   if (!left.empty()) log::warning("these changes need a restart: {}", absl::StrJoin(left, ", "));
   update.summary =

@@ -19,6 +19,8 @@ class Reloader {
     Config config;
     std::optional<TlsContext> tls;  // nothing: it stays as it is
     bool has_new_routes = false;
+    bool has_new_collections = false;
+    bool has_new_channel_rules = false;
     std::string summary;  // to log once the workers have it
   };
 
@@ -33,6 +35,7 @@ class Reloader {
   std::string path_;
   bool has_tls_;
   SettingValues in_force_;
+  std::vector<ChannelRule> channel_rules_;  // in force
 };
 
 }  // namespace fanlight

@@ -39,7 +39,7 @@ struct Worker {
         authenticator{loop, *node.keys},
         gate{loop, config, authenticator, *node.authority},
         clients{loop, config, *node.authority},
-        access{loop, config, node.rule_queries.get()},
+        access{loop, config, node.database.get()},
         broker{node.channels->make_broker(loop)},
         hub{loop, config.hub, *broker, node.presence, access},
         data{node.database ? std::make_unique<Data>(loop, *node.database) : nullptr},
@@ -72,6 +72,10 @@ struct Worker {
 
   void take(const Reloader::Update& update) {
     take_reloadable(config, update.config);
+    if (update.has_new_channel_rules) {
+      access.note_new_rules();
+      connections.announce_new_channel_rules();
+    }
     if (update.tls) connections.require_tls(*update.tls);
     if (update.has_new_routes) router.set_fallbacks(configured_routes(update.config.routes, connections));
   }
@@ -138,13 +142,12 @@ class Server : Pinned {
     auto read = listener_ ? reloader.reload(*node_.keys) : std::nullopt;
     if (!read) return;
     const auto update = std::make_shared<const Reloader::Update>(std::move(*read));
-    const auto waiting = std::make_shared<std::atomic<size_t>>(workers_.size());
-    for (Worker& worker : workers_) {
-      worker.loop.post([&worker, update, waiting] {
-        worker.take(*update);
-        if (--*waiting == 0) log::info("{}", update->summary);
-      });
-    }
+    // The summary is logged when the last part has let go of this.
+    const std::shared_ptr<void> in_progress{nullptr, [update](void*) { log::info("{}", update->summary); }};
+    if (node_.database && (update->has_new_collections || update->has_new_channel_rules))
+      node_.database->reload(update->config, [in_progress] {});
+    for (Worker& worker : workers_)
+      worker.loop.post([&worker, update, in_progress] { worker.take(*update); });
   }
 
   // For the first fifth of the time only /readyz fails, so that a balancer sends nobody back here. A second

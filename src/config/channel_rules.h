@@ -7,28 +7,41 @@
 
 namespace fanlight {
 
-// A channel's value for one key, from the first matching rule that sets that key.
-template <class Value>
-[[nodiscard]] const Value* ruled(const std::vector<ChannelRule>& rules,
-                                 std::optional<Value> ChannelRule::* key, std::string_view channel,
-                                 RulePattern::SegmentCheck accepts) {
-  for (const ChannelRule& rule : rules) {
-    const std::optional<Value>& value = rule.*key;
-    if (value && rule.match.matches(channel, accepts)) return &*value;
-  }
-  return nullptr;
-}
-
 inline bool stands_for_anybody(std::string_view /*placeholder*/, std::string_view /*segment*/) {
   return true;
 }
 
-// The same for what belongs to the channel and not to a caller.
+// A channel's history or retention setting, from the first matching rule that sets that key.
 template <class Value>
 [[nodiscard]] const Value* ruled(const std::vector<ChannelRule>& rules,
                                  std::optional<Value> ChannelRule::* key, std::string_view channel) {
-  return ruled(rules, key, channel, stands_for_anybody);
+  for (const ChannelRule& rule : rules) {
+    const std::optional<Value>& value = rule.*key;
+    if (value && rule.match.matches(channel, stands_for_anybody)) return &*value;
+  }
+  return nullptr;
 }
+
+struct AccessRule {
+  const ChannelRule* deciding = nullptr;  // null if no rule sets the key for this caller
+  const ChannelRule* claimant = nullptr;  // the last rule before it that keeps the channel for somebody else
+};
+
+// The first rule that sets the key and matches for this caller, whose placeholders `is_own` judges.
+//
+// A rule with a placeholder claims every name of its shape. Where the name is somebody else's, a later rule
+// counts only if it spells the name out up to that rule's last placeholder. So after `inbox:{uid}`, `inbox:*`
+// can open all inboxes to administrators, and `*` cannot.
+[[nodiscard]] AccessRule find_access_rule(const std::vector<ChannelRule>& rules,
+                                          std::optional<Audience> ChannelRule::* key,
+                                          std::string_view channel, RulePattern::SegmentCheck is_own);
+
+// Whether the same patterns decide, in the same order, which channels are retained.
+[[nodiscard]] bool retain_alike(const std::vector<ChannelRule>& left, const std::vector<ChannelRule>& right);
+
+// The fresh rules, with `limit` and `ttl` as in the running ones.
+[[nodiscard]] std::vector<ChannelRule> with_retention_of(const std::vector<ChannelRule>& running,
+                                                         std::vector<ChannelRule> fresh);
 
 // Whether the channel's messages are stored before they are delivered.
 [[nodiscard]] inline bool is_retained(const std::vector<ChannelRule>& rules, std::string_view channel) {

@@ -129,6 +129,8 @@ void check_collections(ConfigDraft& draft) {
         draft.report(places[index].label(), fmt::format("its key names {} twice", column));
       } else if (std::ranges::count(collection.hidden, column) > 0) {
         draft.report(places[index].label(), fmt::format("{} is in its key, so it cannot be hidden", column));
+      } else if (!collection.columns.empty() && std::ranges::count(collection.columns, column) == 0) {
+        draft.report(places[index].label(), fmt::format("{} is in its key, so columns must list it", column));
       }
     }
   }

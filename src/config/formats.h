@@ -89,6 +89,7 @@ namespace formats {
 
 // A single value is split at commas, which is how a variable holds a list.
 [[nodiscard]] Format<std::vector<std::string>> list_of(Format<std::string> item);
+[[nodiscard]] Format<std::vector<std::string>> not_empty(Format<std::vector<std::string>> list);
 
 }  // namespace formats
 }  // namespace fanlight

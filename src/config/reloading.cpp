@@ -35,6 +35,8 @@ constexpr auto reloadables = std::to_array<Reloadable>({
     {"server.max_tunnels", take_server<&ServerConfig::max_tunnels>},
     {"server.tls_certificate"},
     {"server.tls_key"},
+    {"hub.public_channels",
+     [](Config& running, const Config& fresh) { running.hub.public_channels = fresh.hub.public_channels; }},
     {"auth.secret", take_auth<&AuthConfig::secret>},
     {"auth.previous_secrets"},
     {"auth.jwks_url"},
@@ -50,10 +52,13 @@ constexpr auto reloadables = std::to_array<Reloadable>({
 }  // namespace
 
 bool is_reloadable(std::string_view name) {
-  return name.starts_with("routes.") || std::ranges::count(reloadables, name, &Reloadable::name) > 0;
+  return name.starts_with("routes.") || name.starts_with("collections.") || name.starts_with("channels.") ||
+         std::ranges::count(reloadables, name, &Reloadable::name) > 0;
 }
 
 void take_reloadable(Config& running, const Config& fresh) {
+  running.channels = fresh.channels;
+  running.collections = fresh.collections;
   for (const Reloadable& setting : reloadables) {
     if (setting.take != nullptr) setting.take(running, fresh);
   }

@@ -116,7 +116,7 @@ std::vector<Section> make_sections() {
        "The longest that access given by a `{ sql = … }` rule lasts before the rule has confirmed it again."},
     }),
     repeated_section("channels", &Config::channels,
-                     "Rules for channels. Each key comes from the first matching rule that sets it.", {"match"}, {
+                     "Rules for channels. Each key comes from the first matching rule that sets it. A change in which channels are retained needs a restart.", {"match"}, {
       {"match", &ChannelRule::match, rule_pattern(), "The channels that the rule covers."},
       {"subscribe", &ChannelRule::subscribe, audience(), "Who may subscribe."},
       {"publish", &ChannelRule::publish, audience(), "Who may publish."},
@@ -276,8 +276,10 @@ std::vector<Section> make_sections() {
       {"table", &CollectionConfig::table, table_name(), "The table or view. When unset, it is NAME."},
       {"key", &CollectionConfig::key, list_of(column_name()),
        "The columns that identify a row; one may stand without brackets. When unset, the primary key."},
+      {"columns", &CollectionConfig::columns, not_empty(list_of(column_name())),
+       "The only columns that are served. When unset, all that the role is granted, also those that a migration adds."},
       {"hidden", &CollectionConfig::hidden, list_of(column_name()),
-       "Columns that cannot be read, filtered, sorted or searched."},
+       "Columns that cannot be read, written, filtered, sorted or searched, even after a rename."},
       {"open", &CollectionConfig::open, boolean(),
        "Serves it although row-level security does not cover it, so that every user reads every row."},
       {"naming", &CollectionConfig::naming, naming(), "`camel` serves the column `created_at` as `createdAt`."},

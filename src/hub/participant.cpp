@@ -22,12 +22,14 @@ Participant::~Participant() {
   for (auto& cursor : cursors_) leave(std::move(cursor));
 }
 
-// An answer about a principal that was replaced meanwhile is worth nothing.
+// An answer is worth nothing if the principal or the rules were replaced meanwhile.
 void Participant::ask(Action action, const ChannelId& channel, Callback<Grant> done) {
   if (channel.realm != Realm::shared)
     return hub_.loop_.post(connection_.guarded([done = std::move(done)]() mutable { done(Grant::lasting); }));
-  auto on_answer = [this, action, channel, asker = principal_, done = std::move(done)](Grant grant) mutable {
-    asker == principal_ ? done(grant) : ask(action, channel, std::move(done));
+  auto on_answer = [this, action, channel, asker = principal_, rules = hub_.access_.rules_version(),
+                    done = std::move(done)](Grant grant) mutable {
+    asker == principal_&& rules == hub_.access_.rules_version() ? done(grant)
+                                                                : ask(action, channel, std::move(done));
   };
   hub_.access_.check(principal_, action, channel.name, connection_.guarded(std::move(on_answer)));
 }
@@ -45,7 +47,8 @@ void Participant::subscribe(const ChannelId& channel, Start start, size_t max_su
     if (!is_given(grant)) return done(refusal_of(grant));
     if (cursors_.size() >= max_subscriptions && !is_subscribed(channel))
       return done(fail_with(HubError::too_many_subscriptions));
-    join({channel, start, principal_, grant, asked_at, std::move(done), std::move(pass)});
+    join({channel, start, principal_, hub_.access_.rules_version(), grant, asked_at, std::move(done),
+          std::move(pass)});
   };
   ask(Action::subscribe, channel, connection_.awaiting(std::move(on_answer)));
 }
@@ -72,7 +75,8 @@ void Participant::join(Admission admission) {
 void Participant::on_joined(Admission admission, Joined joined) {
   const ChannelId& channel = admission.channel;
   const bool is_member = joined.left_out == 0;
-  const bool is_stale = admission.principal != principal_;
+  const bool is_stale = admission.principal != principal_ ||
+                        (!admission.pass && admission.rules_version != hub_.access_.rules_version());
   const bool is_full = admission.pass && !has_room(channel, *admission.pass);
   if (is_member && (is_stale || is_full || is_subscribed(channel)))
     hub_.broker_.leave(channel, has_joined_anonymously_ && !admission.pass);

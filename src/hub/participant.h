@@ -51,6 +51,11 @@ class Participant : Pinned {
   // Ends the subscriptions and states that the new principal may not have, and tells the client so.
   void become(PrincipalPtr principal, Task done);
 
+  // The same under new channel rules.
+  void recheck_access() {
+    become(principal_, [] {});
+  }
+
   // What `done` sends precedes the replay, and live messages follow it with none lost or doubled.
   // Subscribing again takes no second place, but replays again.
   void subscribe(const ChannelId& channel, Start start, size_t max_subscriptions,
@@ -99,6 +104,7 @@ class Participant : Pinned {
     ChannelId channel;
     Start start;
     PrincipalPtr principal;
+    size_t rules_version;
     Grant grant;
     Instant asked_at;
     HubCallback<Subscribed> done;

@@ -99,6 +99,7 @@ void Data::read(IdentityPtr identity, QueryRequest request, Callback<PageResult>
 }
 
 void Data::write(IdentityPtr identity, WriteRequest request, Callback<WriteResult> done) {
+  request.role = identity->role;
   database_.write(std::move(identity), std::move(request),
                   [&loop = loop_, done = std::move(done)](WriteResult result) mutable {
                     loop.answer(std::move(done), std::move(result));

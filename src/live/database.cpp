@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "live/engine.h"
 #include "live/requests.h"
+#include "live/rule_lane.h"
 #include "live/write_lane.h"
 #include "net/loop_thread.h"
 
@@ -18,6 +19,7 @@ class Database::Parts {
                 {.on_schema = std::bind_front(&Parts::on_schema, this),
                  .on_outage = std::bind_front(&Parts::on_outage, this)}},
         requests{loop, config.database, schemas},
+        rules{loop, config.database, schemas, requests},
         live{loop, config, schemas},
         writes{loop,
                config.database,
@@ -30,6 +32,7 @@ class Database::Parts {
   Loop& loop = thread.loop();
   SchemaWatch schemas;
   Requests requests;
+  RuleLane rules;
   LiveEngine live;
   WriteLane writes;
   Callback<const std::vector<Oid>&> tell_other_nodes;
@@ -76,6 +79,19 @@ void Database::read(IdentityPtr identity, QueryRequest request, Callback<PageRes
 void Database::write(IdentityPtr identity, WriteRequest request, Callback<WriteResult> done) {
   auto job = std::make_unique<WriteLane::Job>(std::move(identity), std::move(request), std::move(done));
   parts_->loop.post([this, job = std::move(job)]() mutable { parts_->writes.serve(std::move(job)); });
+}
+
+void Database::check_rule(Check check, Loop& caller, Callback<Grant> done) {
+  RuleLane::Job job{std::move(check), [&caller, done = std::move(done)](Grant grant) mutable {
+                      caller.answer(std::move(done), grant);
+                    }};
+  parts_->loop.post([this, job = std::move(job)]() mutable { parts_->rules.serve(std::move(job)); });
+}
+
+void Database::reload(Config config, Task done) {
+  parts_->loop.post([this, config = std::move(config), done = std::move(done)]() mutable {
+    parts_->schemas.reload(std::move(config), std::move(done));
+  });
 }
 
 void Database::note_written(std::vector<Oid> tables) {

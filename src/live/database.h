@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "auth/access.h"
 #include "live/subscriber.h"
 
 // Live queries. A change is only a reason to look: every row that a subscriber gets was read from PostgreSQL
@@ -11,7 +12,7 @@
 namespace fanlight {
 
 // That thread. Any thread may call it. It must be stopped before the workers' loops are destroyed.
-class Database : Pinned {
+class Database final : public RuleQueries, Pinned {
  public:
   explicit Database(const Config& config);
   ~Database();
@@ -33,6 +34,12 @@ class Database : Pinned {
   // Before start(). `tell` gets the tables of each of our own writes that capture may miss, on the database's
   // thread, to pass them to other nodes' note_written().
   void on_own_write(Callback<const std::vector<Oid>&> tell);
+
+  void check_rule(Check check, Loop& caller, Callback<Grant> done) override;
+
+  // Takes the configuration's collections and channel rules. `done` runs on the database's thread, once the
+  // catalog has been read for them or that has failed.
+  void reload(Config config, Task done);
 
   void join(SubscriberPtr subscriber);
   void leave(SubscriberPtr subscriber, Task done);

@@ -53,6 +53,9 @@ class Connection final
     // What it was being sent cannot go on without a hole. Finish, so that the peer comes back and asks.
     virtual void on_interrupted() { on_shutdown(); }
 
+    // A reload has changed the channel rules. Leave the channels that they no longer allow.
+    virtual void on_new_channel_rules() {}
+
     // The server is stopping. Finish.
     virtual void on_shutdown() = 0;
 

@@ -98,6 +98,15 @@ void ConnectionSet::adopt(Descriptor socket, std::unique_ptr<TlsStream> stream, 
   connection.hand_to(make_handler(connection));
 }
 
+void ConnectionSet::announce_new_channel_rules() {
+  for (const auto& connection : all_) {
+    if (!connection->is_open()) continue;
+    loop_.post(connection->guarded([&each = *connection] {
+      if (each.is_open()) each.handler_->on_new_channel_rules();
+    }));
+  }
+}
+
 void ConnectionSet::drain(Duration time, Task done) {
   std::vector<Task> closers;
   for (const auto& connection : all_) {

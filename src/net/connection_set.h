@@ -39,6 +39,9 @@ class ConnectionSet : Pinned {
   // Asks the lasting connections to finish, evenly over that time. Requests are still served.
   void drain(Duration time, Task done);
 
+  // Tells every open connection's handler.
+  void announce_new_channel_rules();
+
   // Takes no more requests, from these connections or from new ones.
   void stop_input();
 

@@ -3,10 +3,12 @@
 #include <compare>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "postgres/hidden_columns.h"
 #include "postgres/statement.h"
 
 // What the database says of its own tables. Immutable once read.
@@ -69,6 +71,7 @@ struct Column {
   // varchar with a deterministic collation.
   bool has_plain_equality = false;
   bool is_generated = false;  // always, so that it takes no value
+  int number = 0;             // its attnum, which a rename does not change
 };
 
 struct ForeignKey {
@@ -125,6 +128,9 @@ struct Table {
   bool fires_after_writes =
       false;  // a trigger of the application's, after an insert or update in `written_with`
 
+  // Of the catalog rows that write_rules_sql() lists. They are no part of `digest`, since reads ignore them.
+  std::vector<std::string> write_rule_xids;
+
   // Of a view.
   bool is_security_invoker = false;
   std::string options;         // its reloptions, as an array's text
@@ -161,12 +167,16 @@ struct Catalog {
   std::string login;
   bool is_in_utc = true;                    // the zone that its sessions start in
   std::map<std::string, Oid> named_tables;  // those that were asked for and exist
+  std::map<std::string, Uses> queries;      // what each query that was asked about may use
   std::set<Oid> junctions;                  // tables that may link two of them
   std::map<Oid, Table> tables;
   std::map<Oid, Function> functions;
   std::map<Oid, Role> roles;  // those asked about that exist, and the owners of tables and definers
   // False if a migration held a lock that printing them needs.
   bool has_policy_texts = false;
+
+  // Nothing unless they were asked for, and the login may use the table that keeps them.
+  std::optional<std::set<HiddenColumn>> hidden_columns;
 };
 
 }  // namespace fanlight

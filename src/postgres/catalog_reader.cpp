@@ -1,5 +1,7 @@
 #include "postgres/catalog_reader.h"
 
+#include <absl/strings/ascii.h>
+
 #include <utility>
 
 #include "base/text.h"
@@ -49,6 +51,12 @@ CatalogReader::CatalogReader(DatabaseSession& session, CatalogRequest request, D
       [this](const Rows& rows, int row) { reading_.catalog.is_in_utc = rows.is_true(row, 0); });
   ask(unnamed_calls_statement(),
       [this](const Rows& rows, int row) { unnamed_calls_.emplace(rows.text(row, 1), row_oid(rows, row)); });
+  for (const std::string& sql : request_.queries) {
+    FunctionEntry& entry = queries_[sql];
+    entry.mentions = scan_function_body(sql, entry.function.uses);
+    entry.body = absl::AsciiStrToLower(sql);
+  }
+  ask_for_hidden_columns();
   send();
 }
 
@@ -89,6 +97,10 @@ void CatalogReader::advance() {
     want(table.write_uses);
   }
   for (auto& [oid, entry] : functions_) {
+    link_mentions(entry, tables, functions);
+    want(entry.function.uses);
+  }
+  for (auto& [sql, entry] : queries_) {
     link_mentions(entry, tables, functions);
     want(entry.function.uses);
   }
@@ -186,8 +198,25 @@ void CatalogReader::ask_for_functions(const Selection& wanted) {
 void CatalogReader::ask_for_junctions() {
   if (!asked_.link_targets.empty() || reading_.catalog.named_tables.empty()) return;
   for (const auto& [name, oid] : reading_.catalog.named_tables) asked_.link_targets.insert(oid);
+  ask_for_write_rules(asked_.link_targets);
   ask(junctions_statement(asked_.link_targets), [this](const Rows& rows, int row) {
     (rows.is_true(row, 1) ? reading_.catalog.junctions : asked_.near_junctions).insert(row_oid(rows, row));
+  });
+}
+
+void CatalogReader::ask_for_write_rules(const std::set<Oid>& tables) {
+  ask(write_rules_statement(tables), [this](const Rows& rows, int row) {
+    reading_.catalog.tables.at(row_oid(rows, row)).write_rule_xids.emplace_back(rows.text(row, 1));
+  });
+}
+
+void CatalogReader::ask_for_hidden_columns() {
+  if (!request_.wants_hidden_columns) return;
+  ask(may_keep_hidden_columns_statement(), [this](const Rows& /*answer*/, int /*row*/) {
+    reading_.catalog.hidden_columns.emplace();
+    ask(hidden_columns_statement(), [this](const Rows& rows, int row) {
+      reading_.catalog.hidden_columns->insert(read_hidden_column(rows, row));
+    });
   });
 }
 
@@ -227,6 +256,10 @@ void CatalogReader::finish() {
     asked_.functions.names.insert(entry.function.name);
     catalog.functions[oid] = std::move(entry.function);
   }
+  for (auto& [sql, entry] : queries_) catalog.queries[sql] = std::move(entry.function.uses);
+  // So that the catalog is read again when that table is installed.
+  if (request_.wants_hidden_columns)
+    asked_.tables.names.insert({std::string{own_schema}, std::string{hidden_columns_table}});
   for (const auto& [sign, function] : unnamed_calls_) asked_.functions.oids.insert(function);
   asked_.roles.oids.merge(role_ancestors_);
   reading_.probe = fingerprint_statement(asked_);

@@ -15,9 +15,11 @@
 namespace fanlight {
 
 struct CatalogRequest {
-  std::set<std::string> tables;  // each `name` or `schema.name`, taken literally
-  std::set<std::string> roles;   // the login is always asked about too
-  std::string time_zone;         // the reading fails if PostgreSQL does not know it
+  std::set<std::string> tables;   // each `name` or `schema.name`, taken literally
+  std::set<std::string> roles;    // the login is always asked about too
+  std::string time_zone;          // the reading fails if PostgreSQL does not know it
+  std::set<std::string> queries;  // SQL whose tables and functions are wanted too
+  bool wants_hidden_columns = false;
 };
 
 struct CatalogReading {
@@ -45,6 +47,8 @@ class CatalogReader : Pinned {
   void ask_for_tables(const Selection& wanted);
   void ask_for_functions(const Selection& wanted);
   void ask_for_junctions();
+  void ask_for_write_rules(const std::set<Oid>& tables);
+  void ask_for_hidden_columns();
   void ask_for_types();
   void ask_for_roles();
   void finish();
@@ -65,6 +69,7 @@ class CatalogReader : Pinned {
   std::set<std::string> user_schemas_;             // what "$user" can stand for
   std::multimap<std::string, Oid> unnamed_calls_;  // by the text that a body must contain
   std::map<Oid, FunctionEntry> functions_;
+  std::map<std::string, FunctionEntry> queries_;  // each is looked into as a function's body is
   std::map<Oid, TypeEntry> types_;
   std::map<QualifiedName, Oid> tables_by_name_;
   std::multimap<QualifiedName, Oid> functions_by_name_;

@@ -1,6 +1,9 @@
 #include "postgres/catalog_sql.h"
 
+#include <fmt/format.h>
+
 #include "postgres/search_path.h"
+#include "postgres/time_zone.h"
 
 namespace fanlight {
 namespace {
@@ -207,6 +210,28 @@ select count(*) || ' ' || sum(hashtextextended(mark, 0)) from (
 
 }  // namespace
 
+std::string is_one_of(const std::set<Oid>& oids) {
+  return oids.size() == 1 ? fmt::format("= '{}'", *oids.begin())
+                          : fmt::format("= any ('{{{}}}')", fmt::join(oids, ","));
+}
+
+std::string write_rules_sql(std::string_view table) {
+  return fmt::format(
+      "select xmin from pg_catalog.pg_policy where polrelid = {0} and polcmd not in ('r', '*')"
+      " union all select xmin from pg_catalog.pg_trigger where tgrelid = {0}"
+      " union all select xmin from pg_catalog.pg_attrdef where adrelid = {0}"
+      " union all select xmin from pg_catalog.pg_constraint where conrelid = {0}"
+      " union all select xmin from pg_catalog.pg_rewrite where ev_class = {0} and rulename <> '_RETURN'",
+      table);
+}
+
+Statement write_rules_statement(const std::set<Oid>& tables) {
+  return {
+      fmt::format("select t.oid, v.xmin from unnest($1::oid[]) t (oid), lateral ({}) v order by v.xmin::text",
+                  write_rules_sql("t.oid")),
+      {oid_array(tables)}};
+}
+
 Batch begin_catalog_read() {
   return {{"begin isolation level repeatable read read only", {}, true},
           {"select " + application_path_sql() +
@@ -243,8 +268,7 @@ Statement types_statement(const std::set<Oid>& types, const std::set<std::string
 Statement junctions_statement(const std::set<Oid>& targets) { return {junctions_sql, {oid_array(targets)}}; }
 
 Statement time_zone_statement(std::string_view zone) {
-  return {"select '2020-01-01'::timestamptz = '2020-01-01Z' and '2020-07-01'::timestamptz = '2020-07-01Z'" +
-          and_set_time_zone(zone)};
+  return {fmt::format("select {}{}", session_is_in_utc, and_set_time_zone(zone))};
 }
 
 Statement unnamed_calls_statement() { return {unnamed_calls_sql}; }

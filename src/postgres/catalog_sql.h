@@ -29,6 +29,21 @@ struct Watched {
   std::set<Oid> near_junctions;  // tables that a new unique key could make junctions
 };
 
+// The end of a comparison with the oids. For one oid it is a plain equality, which is cheaper to run.
+[[nodiscard]] std::string is_one_of(const std::set<Oid>& oids);
+
+// An SQL array of the application's tables, views and indexes that this transaction has used so far.
+inline constexpr std::string_view locked_relations_sql =
+    "array(select relation from pg_catalog.pg_locks where pid = pg_catalog.pg_backend_pid()"
+    " and locktype = 'relation' and relation >= 16384)";
+
+// A query for the xmin of each catalog row that concerns only writes to a table: its triggers, defaults,
+// constraints, rules and policies for writing. `table` is an SQL expression for its oid.
+[[nodiscard]] std::string write_rules_sql(std::string_view table);
+
+// Each row has a table's oid, and one xmin of write_rules_sql().
+[[nodiscard]] Statement write_rules_statement(const std::set<Oid>& tables);
+
 // Whether the session's zone is UTC. It then sets this one, if it is not empty.
 [[nodiscard]] Statement time_zone_statement(std::string_view zone);
 

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "postgres/hidden_columns.h"
 #include "postgres/login_path.h"
 #include "postgres/own_objects.h"
 #include "postgres/own_tables.h"
@@ -48,7 +49,7 @@ std::vector<std::string> all_migrations() {
   return {fmt::format("{}{}{}{}", identity_functions, change_log_objects,
                       make_relation_private("fanlight.changes"), make_relation_private("fanlight.lease")) +
               channel_tables_sql() + identity_tables_sql() + write_tables_sql(),
-          std::string{visitors_have_no_id}};
+          std::string{visitors_have_no_id} + hidden_columns_table_sql()};
 }
 
 std::string revoke_from_grantees(std::string_view object, std::string_view grantees_from) {

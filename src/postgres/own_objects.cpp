@@ -1,10 +1,14 @@
 #include "postgres/own_objects.h"
 
+#include <algorithm>
 #include <array>
 #include <string_view>
 
 #include <absl/strings/str_join.h>
 #include <fmt/core.h>
+
+#include "postgres/catalog.h"
+#include "postgres/search_path.h"
 
 namespace fanlight {
 namespace {
@@ -22,6 +26,7 @@ constexpr auto own_relations = std::to_array<OwnRelation>({
     {"revocations", "issued_before"},
     {"api_keys", "owner_uid"},
     {"idempotency_keys", "answer"},
+    {"hidden_columns", "hidden_as"},
     {"channel_store", "is_the_row"},
     {"channels", "last_seq"},
     {"messages", "envelope"},
@@ -79,6 +84,14 @@ std::vector<std::string> own_store_tables() {
   for (const OwnRelation& each : own_relations)
     if (!each.is_for_triggers) names.push_back(fmt::format("fanlight.{}", each.name));
   return names;
+}
+
+bool is_own_table(const Table& table) {
+  return table.name.schema == own_schema &&
+         std::ranges::any_of(own_relations, [&table](const OwnRelation& own) {
+           return own.name == table.name.name &&
+                  std::ranges::count(table.columns, own.telltale_column, &Column::name) > 0;
+         });
 }
 
 std::string own_objects_sql() { return schema_members_sql(is_own_member_sql()); }

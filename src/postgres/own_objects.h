@@ -10,6 +10,11 @@ namespace fanlight {
 // The qualified names of the tables that a login must be able to read and write, apart from the change log.
 [[nodiscard]] std::vector<std::string> own_store_tables();
 
+struct Table;
+
+// Whether it is one of our tables, and not one that the application has put in our schema.
+[[nodiscard]] bool is_own_table(const Table& table);
+
 // Queries for what the schema holds, as (classid, objid, type, identity) in the terms of
 // pg_identify_object(). An object's parts, such as a table's indexes, are not listed.
 [[nodiscard]] std::string own_objects_sql();

@@ -65,8 +65,9 @@ class QueryParser {
   void read_path() {
     const auto& path = request_.path;
     const std::string_view name = path.empty() ? std::string_view{} : path.front();
-    const auto found = query_.schema->collections.find(name);
-    if (found == query_.schema->collections.end()) {
+    const Collections& collections = query_.schema->collections_for(request_.role);
+    const auto found = collections.find(name);
+    if (found == collections.end()) {
       throw Refusal{{404, "NOT_FOUND", fmt::format("there is no collection {}", shown(name)),
                      R"({"missing":"collection"})"}};
     }

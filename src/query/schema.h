@@ -38,7 +38,8 @@ struct PolicyFacts {
   std::optional<std::set<std::string>> columns;  // all that they read of a row, if that is known
 };
 
-// A table or view that a query may read directly: a collection's, or a junction between two.
+// A table or view that a query may read directly: a collection's, or a junction between two. A channel rule's
+// query is one too, with no table of its own.
 struct Source {
   Table table;
   Reach reach;
@@ -50,8 +51,13 @@ struct Source {
   // A boolean SQL expression: true only if row-level security binds the current role on everything that
   // this reads, as it must. It is checked after each read, in its transaction. Empty if `open`.
   std::string guard;
-  // Another: true only while the policies and functions in its reach are exactly those of this schema.
+  // Another: true only while the policies, views and functions in its reach are exactly those of this schema,
+  // and no hidden column has been renamed.
   std::string rules_guard;
+
+  // The same for all that a write may run too: triggers, defaults, checks and the policies for writing.
+  std::string write_rules_guard;
+
   // Differs between two schemas whenever anything that can change this source's rows or their form does.
   std::string version;
   std::map<std::string, PolicyFacts> facts_by_role;
@@ -83,14 +89,27 @@ struct Relation {
 struct Collection {
   std::string name;
   const Source* source = nullptr;
-  std::vector<Field> fields;      // in the table's order, without hidden columns
+  std::vector<Field> fields;      // in the table's order, only the columns that are served
   std::vector<const Field*> key;  // never hidden; empty if a table has none
   std::vector<Relation> relations;
 };
 
+// Every configured one, closed or not.
+using Collections = std::map<std::string, Collection, std::less<>>;
+
+// The text of a channel rule's query, and its `open`.
+using RuleQuery = std::pair<std::string, bool>;
+
 struct Schema {
+  [[nodiscard]] const Collections& collections_for(const std::string& role) const {
+    const auto found = narrowed_collections.find(role);
+    return found == narrowed_collections.end() ? collections : found->second;
+  }
+
   std::deque<Source> sources;
-  std::map<std::string, Collection, std::less<>> collections;  // every configured one, closed or not
+  Collections collections;                                  // with every column that some role is granted
+  std::map<std::string, Collections> narrowed_collections;  // for each database role that is granted fewer
+  std::map<RuleQuery, Source> channel_rules;
 };
 
 using SchemaPtr = std::shared_ptr<const Schema>;

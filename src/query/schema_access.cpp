@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "postgres/own_objects.h"
+
 namespace fanlight {
 namespace {
 
@@ -16,16 +18,27 @@ constexpr auto unusable_role_reason = "your database role cannot be used";
 class AccessReviewer {
  public:
   AccessReviewer(const Catalog& catalog, const Table& root, const AccessNeeds& needs)
-      : catalog_{catalog}, root_{root}, needs_{needs} {
+      : catalog_{catalog}, root_{root.oid}, needs_{needs} {
     gather(root);
   }
 
+  AccessReviewer(const Catalog& catalog, const Uses& of_query, const AccessNeeds& needs)
+      : catalog_{catalog}, needs_{needs} {
+    gather(of_query, true);
+  }
+
   AccessReview review() {
-    if (!needs_.is_open) {
-      for (const auto& [oid, table] : exposed_) check_protection(*table);
+    for (const auto& [oid, table] : exposed_) {
+      if (is_own_table(*table)) {
+        obstacles_.push_back(
+            {"", "it is not the application's",
+             fmt::format("{} is one of Fanlight's own tables, which are never served", table->sql_name)});
+      } else if (!needs_.is_open) {
+        check_protection(*table);
+      }
     }
     for (const std::string& key : needs_.roles) check_role(key);
-    return {std::move(obstacles_), needs_.is_open ? "" : guard()};
+    return {std::move(obstacles_), needs_.is_open || exposed_.empty() ? "" : guard()};
   }
 
  private:
@@ -79,7 +92,7 @@ class AccessReviewer {
   void check_role(const std::string& key) {
     const Role* role = find_database_role(catalog_, key);
     if (auto obstacle = obstacle_to_assuming(catalog_, key)) obstacles_.push_back(std::move(*obstacle));
-    if (role != nullptr && !needs_.is_open) check_binding(key, *role);
+    if (role != nullptr && !needs_.is_open && !exposed_.empty()) check_binding(key, *role);
     for (const auto& [oid, table] : exposed_) check_grants(key, role != nullptr ? role->name : key, *table);
   }
 
@@ -94,15 +107,17 @@ class AccessReviewer {
         continue;
       obstacles_.push_back(
           {key, unbound_reason,
-           fmt::format("the role has the rights of the owner of {}, whom its policies do not bind",
+           fmt::format("the role has the rights of the owner of {}, whom row-level security does not bind",
                        table->sql_name),
            fmt::format("alter table {} force row level security;", table->sql_name)});
     }
   }
 
   void check_grants(const std::string& key, const std::string& role, const Table& table) {
-    const bool is_root = table.oid == root_.oid;
-    const Grants grants = table.grants.contains(role) ? table.grants.at(role) : Grants{};
+    const bool is_root = table.oid == root_;
+    const Grants& grants = grants_of(catalog_, table, key);
+    const auto is_granted = [&grants](const std::string& column) { return grants.columns.contains(column); };
+    const bool has_some = std::ranges::any_of(needs_.columns, is_granted);
     const auto report = [&](std::string_view right, const std::string& object) {
       obstacles_.push_back({key, ungranted_reason, fmt::format("the role lacks {} on {}", right, object),
                             fmt::format("grant {} on {} to {};", right, object, quote_identifier(role))});
@@ -114,7 +129,7 @@ class AccessReviewer {
     std::set<std::string> type_schemas;
     for (const Column& column : table.columns) {
       if (is_root && column.type.closed_to.contains(role) && column.type.schema != table.name.schema &&
-          std::ranges::count(needs_.columns, column.name) > 0)
+          std::ranges::count(needs_.columns, column.name) > 0 && (!has_some || is_granted(column.name)))
         type_schemas.insert(column.type.schema);
     }
     for (const std::string& schema : type_schemas) report("usage", "schema " + quote_identifier(schema));
@@ -123,9 +138,10 @@ class AccessReviewer {
       if (grants.columns.empty()) report("select", table.sql_name);
       return;
     }
+    // A column that is withheld from a role which has others is private, so nothing advises granting it.
     std::vector<std::string> missing;
-    for (const std::string& column : needs_.columns) {
-      if (!grants.columns.contains(column)) missing.push_back(quote_identifier(column));
+    for (const std::string& column : has_some ? needs_.required_columns : needs_.columns) {
+      if (!is_granted(column)) missing.push_back(quote_identifier(column));
     }
     if (missing.size() == table.columns.size()) {
       report("select", table.sql_name);
@@ -141,7 +157,7 @@ class AccessReviewer {
     std::vector<std::string> checks;
     for (const auto& [oid, table] : exposed_) {
       const std::string object = fmt::format("'{}'::pg_catalog.oid", oid);
-      if (oid == root_.oid || found_by_name_.contains(oid)) {
+      if (oid == root_ || found_by_name_.contains(oid)) {
         checks.push_back(fmt::format("pg_catalog.to_regclass({})::pg_catalog.oid {} {}",
                                      quote_literal(table->sql_name), equals, object));
       }
@@ -159,7 +175,7 @@ class AccessReviewer {
   }
 
   const Catalog& catalog_;
-  const Table& root_;
+  Oid root_ = 0;  // a query has none
   const AccessNeeds& needs_;
   std::map<Oid, const Table*> exposed_;
   std::set<Oid> read_as_invoker_;
@@ -172,6 +188,16 @@ class AccessReviewer {
 
 AccessReview review_access(const Catalog& catalog, const Table& table, const AccessNeeds& needs) {
   return AccessReviewer{catalog, table, needs}.review();
+}
+
+AccessReview review_access(const Catalog& catalog, const Uses& of_query, const AccessNeeds& needs) {
+  return AccessReviewer{catalog, of_query, needs}.review();
+}
+
+const Grants& grants_of(const Catalog& catalog, const Table& table, const std::string& key) {
+  static const Grants none;
+  const auto found = table.grants.find(key == login_role_key ? catalog.login : key);
+  return found == table.grants.end() ? none : found->second;
 }
 
 std::optional<Obstacle> obstacle_to_assuming(const Catalog& catalog, const std::string& key) {

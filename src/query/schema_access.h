@@ -28,16 +28,23 @@ struct AccessReview {
 
 struct AccessNeeds {
   std::set<std::string> roles;
-  std::vector<std::string> columns;
-  bool is_open = false;  // rows need not be under row-level security
+  std::vector<std::string> columns;           // a role is served those of them that it is granted
+  std::vector<std::string> required_columns;  // it must be granted all of these
+  bool is_open = false;                       // rows need not be under row-level security
 };
 
 [[nodiscard]] AccessReview review_access(const Catalog& catalog, const Table& table,
                                          const AccessNeeds& needs);
 
+// The same for a channel rule's query, which may read any number of tables.
+[[nodiscard]] AccessReview review_access(const Catalog& catalog, const Uses& of_query,
+                                         const AccessNeeds& needs);
+
 // What stands in a role's way on every table: the login cannot switch to it, or no policy binds it.
 [[nodiscard]] std::optional<Obstacle> obstacle_to_assuming(const Catalog& catalog, const std::string& key);
 [[nodiscard]] std::optional<Obstacle> obstacle_to_binding(const Catalog& catalog, const std::string& key);
+
+[[nodiscard]] const Grants& grants_of(const Catalog& catalog, const Table& table, const std::string& key);
 
 // Null if there is none.
 [[nodiscard]] const Role* find_database_role(const Catalog& catalog, const std::string& key);

@@ -5,7 +5,11 @@
 #include <fmt/format.h>
 
 #include "base/crypto.h"
+#include "base/json.h"
+#include "postgres/time_zone.h"
 #include "query/schema_access.h"
+#include "query/schema_fields.h"
+#include "query/schema_guards.h"
 #include "query/schema_policies.h"
 #include "query/schema_reach.h"
 #include "query/schema_relations.h"
@@ -26,48 +30,26 @@ std::set<std::string> roles_in_use(const DatabaseConfig& config) {
   return roles;
 }
 
-// Gives the collection its fields and key, and returns what in its settings does not fit the table.
-std::vector<std::string> lay_out_fields(Collection& collection, const CollectionConfig& config) {
-  const Table& table = collection.source->table;
-  const auto has_column = [&table](const std::string& name) {
-    return std::ranges::count(table.columns, name, &Column::name) > 0;
-  };
-  std::vector<std::string> misfits;
-  // After a rename the column would be served under its new name.
-  for (const std::string& name : config.hidden) {
-    if (!has_column(name))
-      misfits.push_back(fmt::format("hidden names {}, which is not a column of {}", quote_identifier(name),
-                                    table.sql_name));
-  }
-  for (const Column& column : table.columns) {
-    if (std::ranges::count(config.hidden, column.name) > 0) continue;
-    std::string name = apply_naming(config.naming, column.name);
-    if (const auto twin = std::ranges::find(collection.fields, name, &Field::name);
-        twin != collection.fields.end()) {
-      misfits.push_back(fmt::format("the columns {} and {} would both be the field {}: hide or rename one",
-                                    quote_identifier(twin->column->name), quote_identifier(column.name),
-                                    name));
-    }
-    collection.fields.push_back({std::move(name), &column});
-  }
-  for (const std::string& name : config.key.empty() ? table.primary_key : config.key) {
-    const auto field = std::ranges::find_if(collection.fields,
-                                            [&name](const Field& each) { return each.column->name == name; });
-    if (field != collection.fields.end()) {
-      collection.key.push_back(&*field);
-    } else if (has_column(name)) {
-      misfits.push_back(
-          fmt::format("its key column {} is hidden: show it, or set another key", quote_identifier(name)));
-    } else {
-      misfits.push_back(
-          fmt::format("key names {}, which is not a column of {}", quote_identifier(name), table.sql_name));
+std::set<RuleQuery> rule_queries_in(const Config& config) {
+  std::set<RuleQuery> queries;
+  for (const ChannelRule& rule : config.channels) {
+    for (const auto* audience : {&rule.subscribe, &rule.publish, &rule.presence}) {
+      if (*audience && (*audience)->kind == Audience::Kind::sql)
+        queries.emplace((*audience)->text, (*audience)->open);
     }
   }
-  if (table.kind == Table::Kind::view && config.key.empty()) {
-    misfits.push_back(
-        fmt::format("{} is a view, so key must name the columns that tell its rows apart", table.sql_name));
+  return queries;
+}
+
+// One collection's settings can rename another's relations, so every source's version has all of them.
+std::string settings_digest(const std::vector<CollectionConfig>& collections) {
+  std::string text;
+  for (const CollectionConfig& each : collections) {
+    text += fmt::format("{}{}{}{}{:d}{}", json_string_array(std::vector{each.name, each.table}),
+                        json_string_array(each.key), json_string_array(each.columns),
+                        json_string_array(each.hidden), each.open, static_cast<int>(each.naming));
   }
-  return misfits;
+  return sha256(text);
 }
 
 std::string closure_text(const std::vector<Obstacle>& obstacles, const std::string& role) {
@@ -79,29 +61,6 @@ std::string closure_text(const std::vector<Obstacle>& obstacles, const std::stri
     if (!obstacle.mend.empty()) mends += ' ' + obstacle.mend;
   }
   return fmt::format("{}{}{}", fmt::join(details, "; "), mends.empty() ? "" : closure_mend_opening, mends);
-}
-
-std::string rules_guard(const Catalog& catalog, const Source& source) {
-  const auto has_versions = [](const std::string& rows, const std::vector<std::string_view>& xids) {
-    return fmt::format(
-        "(select pg_catalog.count(*) = {} and pg_catalog.every(xmin = any ('{{{}}}')) is not false from "
-        "pg_catalog.{})",
-        xids.size(), fmt::join(xids, ","), rows);
-  };
-  const std::set<Oid> tables = tables_behind(source);
-  std::vector<std::string_view> xids;
-  for (const Oid oid : tables)
-    std::ranges::transform(catalog.tables.at(oid).policies, std::back_inserter(xids), &Policy::xid);
-  std::string guard =
-      has_versions(fmt::format("pg_policy where polrelid = any ('{{{}}}') and polcmd in ('r', '*')",
-                               fmt::join(tables, ",")),
-                   xids);
-  if (source.reach.functions.empty()) return guard;
-  xids.clear();
-  for (const Oid oid : source.reach.functions) xids.emplace_back(catalog.functions.at(oid).xid);
-  return guard + " and " +
-         has_versions(
-             fmt::format("pg_proc where oid = any ('{{{}}}')", fmt::join(source.reach.functions, ",")), xids);
 }
 
 class SchemaBuilder {
@@ -118,13 +77,22 @@ class SchemaBuilder {
         junctions.push_back(&add_junction(catalog_.tables.at(oid)));
     }
     link_collections(*schema_, config_.collections, junctions);
-    std::string version;
-    for (const Source& source : schema_->sources) {
-      version += fmt::format("{}{:d}{:d}{:d}{:d}", source.version, source.has_leaky_writes,
-                             source.has_independent_rows, source.table.has_write_hooks,
-                             source.table.fires_after_writes);
+    for (const std::string& role : roles_) {
+      if (auto narrowed = narrow_to_grants(schema_->collections, catalog_, role))
+        schema_->narrowed_collections[role] = std::move(*narrowed);
     }
-    return {schema_, std::move(closures_), std::move(version)};
+    for (const RuleQuery& query : rule_queries_in(config_)) add_channel_rule(query);
+
+    for (const Source& source : schema_->sources) {
+      built_.version += fmt::format("{}{}{:d}{:d}{:d}{:d}", source.version, source.write_rules_guard,
+                                    source.has_leaky_writes, source.has_independent_rows,
+                                    source.table.has_write_hooks, source.table.fires_after_writes);
+    }
+    for (const auto& [query, source] : schema_->channel_rules)
+      built_.version += fmt::format("{}{:d}{}", json_string(query.first), query.second, source.version);
+    built_.version += settings_digest_;
+    built_.schema = schema_;
+    return std::move(built_);
   }
 
  private:
@@ -135,11 +103,7 @@ class SchemaBuilder {
     if (const auto found = catalog_.named_tables.find(configured_table(config));
         found != catalog_.named_tables.end()) {
       source.table = catalog_.tables.at(found->second);
-      for (std::string& misfit : lay_out_fields(collection, config))
-        obstacles.push_back({"", misfit_reason, std::move(misfit)});
-      AccessNeeds needs{.roles = roles_, .is_open = config.open};
-      for (const Field& field : collection.fields) needs.columns.push_back(field.column->name);
-      review(source, needs, obstacles);
+      lay_out_and_review(collection, source, config, obstacles);
     } else {
       obstacles.push_back(
           {"", "its table does not exist",
@@ -148,7 +112,39 @@ class SchemaBuilder {
     }
     close(source, obstacles);
     for (const Obstacle& each : obstacles)
-      closures_[{config.name, each.role}] = closure_text(obstacles, each.role);
+      built_.closures[{config.name, each.role}] = closure_text(obstacles, each.role);
+  }
+
+  void lay_out_and_review(Collection& collection, Source& source, const CollectionConfig& config,
+                          std::vector<Obstacle>& obstacles) {
+    FieldLayout layout = lay_out_fields(collection, config, catalog_, roles_);
+    for (std::string& misfit : layout.misfits) obstacles.push_back({"", misfit_reason, std::move(misfit)});
+    if (!layout.missing_columns.empty()) {
+      built_.missing_columns[config.name] =
+          fmt::format("columns names {}, which {} does not have", fmt::join(layout.missing_columns, ", "),
+                      source.table.sql_name);
+    }
+    AccessNeeds needs{.roles = roles_, .is_open = config.open};
+    for (const Field& field : collection.fields) needs.columns.push_back(field.column->name);
+    for (const Field* field : collection.key) needs.required_columns.push_back(field->column->name);
+    review_table(source, needs, obstacles);
+
+    const std::string hidden_guard = and_hidden_stay_hidden(source.table, layout.hidden);
+    source.rules_guard += hidden_guard;
+    source.write_rules_guard += hidden_guard;
+    source.version += hidden_guard;
+    built_.hidden_columns.merge(layout.hidden);
+  }
+
+  void add_channel_rule(const RuleQuery& query) {
+    const Uses& uses = catalog_.queries.at(query.first);
+    Source& source = schema_->channel_rules[query];
+    std::vector<Obstacle> obstacles;
+    review_reads(source, review_access(catalog_, uses, {.roles = roles_, .is_open = query.second}),
+                 trace_reach(catalog_, uses), obstacles);
+    close(source, obstacles);
+    for (const Obstacle& each : obstacles)
+      built_.rule_closures[{query.first, each.role}] = closure_text(obstacles, each.role);
   }
 
   const Source& add_junction(const Table& table) {
@@ -162,45 +158,51 @@ class SchemaBuilder {
       if (std::ranges::any_of(table.unique_keys, holds_key))
         needs.columns.insert(needs.columns.end(), key.columns.begin(), key.columns.end());
     }
+    needs.required_columns = needs.columns;
     std::vector<Obstacle> obstacles;
-    review(source, needs, obstacles);
+    review_table(source, needs, obstacles);
     close(source, obstacles);
     if (source.closed_to_roles.size() == roles_.size())
       source.closed_because = source.closed_to_roles.begin()->second;
     return source;
   }
 
-  void review(Source& source, const AccessNeeds& needs, std::vector<Obstacle>& obstacles) const {
-    AccessReview access = review_access(catalog_, source.table, needs);
+  // The one check of everything that is read as a user: collections, junctions and channel rules.
+  void review_reads(Source& source, AccessReview access, TracedReach traced,
+                    std::vector<Obstacle>& obstacles) const {
     obstacles.insert(obstacles.end(), access.obstacles.begin(), access.obstacles.end());
     source.guard = std::move(access.guard);
-    TracedReach traced = trace_reach(catalog_, source.table);
     source.reach = std::move(traced.reach);
+    source.rules_guard = rules_guard(catalog_, source.reach, source.table);
     for (const Oid oid : tables_behind(source)) {
       const std::set<Oid>& descendants = catalog_.tables.at(oid).descendants;
       source.stored_in.insert(oid);
       source.stored_in.insert(descendants.begin(), descendants.end());
     }
-    for (const std::string& key : roles_) {
-      const Role* role = find_database_role(catalog_, key);
-      if (role == nullptr) continue;
-      traced.digest += role->digest;
-      source.facts_by_role[key] = policy_facts(catalog_, source.table, *role);
-    }
-    const Reach written = trace_reach(catalog_, source.table, Traced::writes).reach;
     review_time_zone(tables_behind(source), obstacles);
-    review_time_zone(written.tables, obstacles);
-    source.has_leaky_writes = !written.leaky_functions.empty();
-    source.has_independent_rows = has_independent_rows(catalog_, source.table, written);
-    source.rules_guard = rules_guard(catalog_, source);
-    source.login_sees_all = sees_every_row(source.table, *find_database_role(catalog_, login_role_key));
-    traced.digest += source.login_sees_all ? "seen whole" : "";
-    traced.digest += catalog_.has_policy_texts ? "with policy texts" : "";
-    source.version = to_hex(sha256(traced.digest));
+    for (const std::string& key : roles_) {
+      if (const Role* role = find_database_role(catalog_, key)) traced.digest += role->digest;
+    }
+    source.version = to_hex(sha256(traced.digest + settings_digest_));
   }
 
-  // Rails, Django and Prisma keep UTC in a `timestamp`, and plain SQL the database's local time. A wrong
-  // guess would move the moment at which a policy shows or hides a row by hours.
+  void review_table(Source& source, const AccessNeeds& needs, std::vector<Obstacle>& obstacles) const {
+    const Table& table = source.table;
+    review_reads(source, review_access(catalog_, table, needs), trace_reach(catalog_, table), obstacles);
+    for (const std::string& key : roles_) {
+      if (const Role* role = find_database_role(catalog_, key))
+        source.facts_by_role[key] = policy_facts(catalog_, table, *role);
+    }
+    source.login_sees_all = sees_every_row(table, *find_database_role(catalog_, login_role_key));
+    source.version += fmt::format("{:d}{:d}", source.login_sees_all, catalog_.has_policy_texts);
+
+    const Reach written = trace_reach(catalog_, table, Traced::writes).reach;
+    review_time_zone(written.tables, obstacles);
+    source.has_leaky_writes = !written.leaky_functions.empty();
+    source.has_independent_rows = has_independent_rows(catalog_, table, written);
+    source.write_rules_guard = write_rules_guard(catalog_, written, table);
+  }
+
   void review_time_zone(const std::set<Oid>& tables, std::vector<Obstacle>& obstacles) const {
     if (catalog_.is_in_utc || !config_.database.time_zone.empty()) return;
     const auto lacks_zone = [](const Column& column) {
@@ -210,12 +212,8 @@ class SchemaBuilder {
       const Table& table = catalog_.tables.at(oid);
       const auto column = std::ranges::find_if(table.columns, lacks_zone);
       if (column == table.columns.end()) continue;
-      obstacles.push_back(
-          {"", "database.time_zone must say which zone its timestamps are in",
-           fmt::format(
-               R"(the database's zone is not UTC, and {}.{} is a timestamp without one: set database.time_zone )"
-               R"(to the zone that it holds, which is "UTC" for Rails, Django, Prisma and most Laravel apps)",
-               table.sql_name, quote_identifier(column->name))});
+      obstacles.push_back({"", "database.time_zone must say which zone its timestamps are in",
+                           unknown_zone_advice(table.sql_name + '.' + quote_identifier(column->name))});
       return;
     }
   }
@@ -232,7 +230,8 @@ class SchemaBuilder {
   const Catalog& catalog_;
   std::set<std::string> roles_;
   std::shared_ptr<Schema> schema_ = std::make_shared<Schema>();
-  Closures closures_;
+  std::string settings_digest_ = settings_digest(config_.collections);
+  BuiltSchema built_;
 };
 
 }  // namespace
@@ -240,8 +239,11 @@ class SchemaBuilder {
 CatalogRequest catalog_request(const Config& config) {
   CatalogRequest request{.roles = roles_in_use(config.database), .time_zone = config.database.time_zone};
   request.roles.erase(login_role_key);
-  for (const CollectionConfig& collection : config.collections)
+  for (const CollectionConfig& collection : config.collections) {
     request.tables.insert(configured_table(collection));
+    request.wants_hidden_columns |= !collection.hidden.empty();
+  }
+  for (const RuleQuery& query : rule_queries_in(config)) request.queries.insert(query.first);
   return request;
 }
 

@@ -20,6 +20,9 @@ inline constexpr std::string_view closure_mend_opening = ". To mend it, run:";
 struct BuiltSchema {
   SchemaPtr schema;
   Closures closures;
+  Closures rule_closures;                              // by a channel rule's query, in place of a collection
+  std::map<std::string, std::string> missing_columns;  // by collection, the warning about its `columns`
+  std::set<HiddenColumn> hidden_columns;
   std::string version;  // the same for two schemas that serve alike
 };
 

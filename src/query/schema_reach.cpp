@@ -92,6 +92,8 @@ class ReachWalk {
     if (traced_ == Traced::writes) follow(table.write_uses, nullptr);
   }
 
+  void look_into(const Uses& uses) { follow(uses, nullptr); }
+
   void call(Oid oid, const Function* caller) {
     const Function& function = catalog_.functions.at(oid);
     if (is_built_in(oid) && may_set_anything(function))
@@ -142,11 +144,7 @@ bool is_falsely_immutable(const Catalog& catalog, Oid oid) {
   return walk.reads_identity || walk.reach.is_opaque || !walk.tables.empty();
 }
 
-}  // namespace
-
-TracedReach trace_reach(const Catalog& catalog, const Table& table, Traced traced) {
-  ReachWalk walk{catalog, traced};
-  walk.look_into(table);
+TracedReach reach_of(const Catalog& catalog, ReachWalk& walk) {
   std::string digests;
   for (const Oid oid : walk.tables) {
     const Table& met = catalog.tables.at(oid);
@@ -162,6 +160,20 @@ TracedReach trace_reach(const Catalog& catalog, const Table& table, Traced trace
   }
   walk.reach.leaky_functions = {walk.leaky.begin(), walk.leaky.end()};
   return {std::move(walk.reach), sha256(digests)};
+}
+
+}  // namespace
+
+TracedReach trace_reach(const Catalog& catalog, const Table& table, Traced traced) {
+  ReachWalk walk{catalog, traced};
+  walk.look_into(table);
+  return reach_of(catalog, walk);
+}
+
+TracedReach trace_reach(const Catalog& catalog, const Uses& of_query) {
+  ReachWalk walk{catalog};
+  walk.look_into(of_query);
+  return reach_of(catalog, walk);
 }
 
 bool has_independent_rows(const Catalog& catalog, const Table& table, const Reach& of_writes) {

@@ -1,5 +1,7 @@
 #include "query/schema_watch.h"
 
+#include <algorithm>
+#include <iterator>
 #include <optional>
 #include <utility>
 
@@ -24,15 +26,29 @@ std::string to_whom(const std::string& role) {
   return role == login_role_key ? " to the login's own role" : " to role " + role;
 }
 
-void log_closure_changes(const Closures& before, const Closures& now) {
+void log_closure_changes(std::string_view kind, const Closures& before, const Closures& now) {
   for (const auto& [key, text] : now) {
     const auto known = before.find(key);
     if (known != before.end() && known->second == text) continue;
-    log::warning("collection {} is closed{}: {}", key.first, to_whom(key.second), text);
+    log::warning("{} {} is closed{}: {}", kind, key.first, to_whom(key.second), text);
   }
   for (const auto& [key, text] : before) {
     if (now.contains(key) || now.contains({key.first, ""})) continue;
-    log::info("collection {} is open again{}", key.first, to_whom(key.second));
+    log::info("{} {} is open again{}", kind, key.first, to_whom(key.second));
+  }
+}
+
+void log_changes(BuiltSchema before, const BuiltSchema& now) {
+  // What a reload has removed is not open again.
+  std::erase_if(before.closures,
+                [&now](const auto& each) { return !now.schema->collections.contains(each.first.first); });
+  std::erase_if(before.rule_closures, [&rules = now.schema->channel_rules](const auto& each) {
+    return !rules.contains({each.first.first, false}) && !rules.contains({each.first.first, true});
+  });
+  log_closure_changes("collection", before.closures, now.closures);
+  log_closure_changes("channel rule", before.rule_closures, now.rule_closures);
+  for (const auto& [name, text] : now.missing_columns) {
+    if (before.missing_columns[name] != text) log::warning("collection {}: {}", name, text);
   }
 }
 
@@ -40,10 +56,10 @@ void log_closure_changes(const Closures& before, const Closures& now) {
 
 class SchemaWatch::Poller : Pinned {
  public:
-  Poller(Loop& loop, const Config& config, Callbacks callbacks)
-      : config_{config},
+  Poller(Loop& loop, Config config, Callbacks callbacks)
+      : config_{std::move(config)},
         callbacks_{std::move(callbacks)},
-        session_{loop, {.url = config.database.unpooled_url(), .patience = catalog_patience}},
+        session_{loop, {.url = config_.database.unpooled_url(), .patience = catalog_patience}},
         timer_{loop, [this] { look(); }} {
     timer_.start(0ms);
   }
@@ -55,8 +71,14 @@ class SchemaWatch::Poller : Pinned {
                                                                               : 0ms);
   }
 
+  void reload(Config config) { next_config_ = std::move(config); }
+
  private:
   void look() {
+    if (next_config_) {
+      config_ = *std::exchange(next_config_, std::nullopt);
+      probe_.reset();
+    }
     is_looking_ = true;
     served_ = std::exchange(waiting_, {});
     if (!probe_) return read_catalog();
@@ -83,12 +105,26 @@ class SchemaWatch::Poller : Pinned {
     // Without a probe the next look reads again.
     probe_ = is_complete ? std::optional{std::move(reading.probe)} : std::nullopt;
     fingerprint_ = std::move(reading.fingerprint);
+
+    const std::optional<std::set<HiddenColumn>> stored = reading.catalog.hidden_columns;
+    if (stored) ever_hidden_.insert(stored->begin(), stored->end());
+    reading.catalog.hidden_columns = ever_hidden_;
     BuiltSchema built = build_schema(config_, reading.catalog);
-    if (built.version == version_) return;
-    log_closure_changes(closures_, built.closures);
-    version_ = std::move(built.version);
-    closures_ = std::move(built.closures);
+    ever_hidden_.insert(built.hidden_columns.begin(), built.hidden_columns.end());
+    if (stored) store_hidden_but(*stored);
+
+    if (built.version == reported_.version) return;
+    log_changes(std::exchange(reported_, built), built);
     callbacks_.on_schema(std::move(built.schema));
+  }
+
+  void store_hidden_but(const std::set<HiddenColumn>& stored) {
+    std::set<HiddenColumn> unstored;
+    std::ranges::set_difference(ever_hidden_, stored, std::inserter(unstored, unstored.end()));
+    if (unstored.empty()) return;
+    session_.run(store_hidden_columns(unstored), [](const BatchResult& result) {
+      if (result.error) log::warning("the hidden columns could not be recorded: {}", loggable(*result.error));
+    });
   }
 
   void end_look(const std::optional<DatabaseError>& error) {
@@ -112,7 +148,8 @@ class SchemaWatch::Poller : Pinned {
     if (std::exchange(outage_, cause) != cause) callbacks_.on_outage(cause);
   }
 
-  const Config& config_;
+  Config config_;
+  std::optional<Config> next_config_;
   Callbacks callbacks_;
   DatabaseSession session_;
   std::optional<CatalogReader> reader_;
@@ -125,10 +162,10 @@ class SchemaWatch::Poller : Pinned {
   std::vector<Task> served_;   // by this one
   std::optional<Statement> probe_;
   std::string fingerprint_;
+  std::set<HiddenColumn> ever_hidden_;
 
   // What was last reported.
-  std::optional<std::string> version_;
-  Closures closures_;
+  BuiltSchema reported_;
   std::optional<std::string> outage_;
 };
 
@@ -138,5 +175,10 @@ SchemaWatch::SchemaWatch(Loop& loop, const Config& config, Callbacks callbacks)
 SchemaWatch::~SchemaWatch() = default;
 
 void SchemaWatch::refresh(Task done) { poller_->refresh(std::move(done)); }
+
+void SchemaWatch::reload(Config config, Task done) {
+  poller_->reload(std::move(config));
+  refresh(std::move(done));
+}
 
 }  // namespace fanlight

@@ -27,6 +27,9 @@ class SchemaWatch : Pinned {
   // call has ended, well or not. Calls share looks, and looks are paced.
   void refresh(Task done);
 
+  // Goes on with these collections and channel rules, from the next look. `done` is as for refresh().
+  void reload(Config config, Task done);
+
  private:
   class Poller;
   std::unique_ptr<Poller> poller_;

@@ -5,48 +5,35 @@
 #include <fmt/format.h>
 
 #include "base/crypto.h"
+#include "postgres/catalog_sql.h"
 
 namespace fanlight {
 namespace {
 
 constexpr size_t snapshot_import_place = 1;
 
-std::string oid_list(const std::set<Oid>& oids) {
-  return oids.size() == 1 ? fmt::format("= '{}'", *oids.begin())
-                          : fmt::format("= any ('{{{}}}')", fmt::join(oids, ","));
-}
-
-// The versions that the current snapshot has of everything that decides what the sources yield. PostgreSQL
-// applies the newest policies, columns and functions even to an older snapshot's rows, a mix that can show a
-// row that was never visible; and a table that was rewritten or truncated since looks empty.
-std::string rule_versions(const std::vector<const Source*>& sources) {
+// The versions that the current snapshot has of the sources' tables and views. A table that was rewritten or
+// truncated since the snapshot looks empty in it.
+std::string table_versions(const std::vector<const Source*>& sources) {
   std::set<Oid> relations;
-  std::set<Oid> views;
-  std::set<Oid> functions;
   for (const Source* source : sources) {
     relations.insert(source->stored_in.begin(), source->stored_in.end());
-    views.insert(source->reach.views.begin(), source->reach.views.end());
-    functions.insert(source->reach.functions.begin(), source->reach.functions.end());
+    relations.insert(source->reach.views.begin(), source->reach.views.end());
   }
-  relations.insert(views.begin(), views.end());
-  std::string sql = fmt::format(
-      "array(select xmin from pg_catalog.pg_class where oid {0}"
-      " union all select xmin from pg_catalog.pg_policy where polrelid {0}",
-      oid_list(relations));
-  if (!views.empty())
-    sql += " union all select xmin from pg_catalog.pg_rewrite where ev_class " + oid_list(views);
-  if (!functions.empty())
-    sql += " union all select xmin from pg_catalog.pg_proc where oid " + oid_list(functions);
-  return sql += ')';
+  return fmt::format("array(select xmin from pg_catalog.pg_class where oid {})", is_one_of(relations));
 }
 
 }  // namespace
 
-std::string security_check(const std::vector<const Source*>& sources, const SqlIdentity* identity,
-                           bool checks_rules) {
+std::string rules_are_current(const std::vector<const Source*>& sources) {
   std::string check = "true";
+  for (const Source* source : sources) check += " and " + source->rules_guard;
+  return check;
+}
+
+std::string security_check(const std::vector<const Source*>& sources, const SqlIdentity* identity,
+                           std::string check) {
   for (const Source* source : sources) {
-    if (checks_rules) check += " and " + source->rules_guard;
     if (identity != nullptr && !source->guard.empty()) check += " and " + source->guard;
     if (identity != nullptr && identity->stands_for_all)
       check += " and " + source->facts_by_role.at(identity->role).alike_guard;
@@ -134,15 +121,19 @@ size_t ReadTransaction::look(const Source& source, Statement statement) {
 // Security is checked after the reads, whose locks keep a migration from coming between. A role's powers
 // change under no lock, and a plan made without policies outlives them, so it is checked before them too.
 // A session discards its plans after any failure.
+//
+// PostgreSQL applies the newest policies, columns and functions even to an older snapshot's rows, a mix that
+// can show a row that was never visible. So the rules must be the schema's in the snapshot, and still after
+// it.
 Batch ReadTransaction::finish() {
-  const std::string versions = rule_versions(sources_);
-  batch_[opening_place_].sql += ", " + security_check(sources_, identity_, false);
-  // What is read in a held snapshot is kept, and is trusted until the schema changes.
-  const std::string check = security_check(sources_, identity_, imports_snapshot_ && identity_ != nullptr);
-  guard_place_ = add({fmt::format("select {}, {}", versions, check), {}, true});
+  const std::string versions = table_versions(sources_);
+  const std::string rules = rules_are_current(sources_);
+  batch_[opening_place_].sql += ", " + security_check(sources_, identity_);
+  guard_place_ =
+      add({fmt::format("select {}, {}", versions, security_check(sources_, identity_, rules)), {}, true});
   if (has_run_leaky_code_) add({"reset all", {}, true});
   add({"commit", {}, true});
-  add({"select " + versions, {}, true});
+  add({fmt::format("select {}, {}", versions, rules), {}, true});
   return std::move(batch_);
 }
 
@@ -154,8 +145,9 @@ ReadTransaction::Verdict ReadTransaction::verdict(const BatchResult& result) con
     if (imports_snapshot_ && place == snapshot_import_place) return Verdict::too_early;
     return place == opening_place_ || place == guard_place_ ? Verdict::schema_moved : Verdict::failed;
   }
-  const Rows& guard = result.rows[guard_place_];
-  return guard.text(0, 0) == result.rows.back().text(0, 0) ? Verdict::sound : Verdict::too_early;
+  const Rows& now = result.rows.back();
+  const bool is_unchanged = result.rows[guard_place_].text(0, 0) == now.text(0, 0) && now.is_true(0, 1);
+  return is_unchanged ? Verdict::sound : Verdict::too_early;
 }
 
 }  // namespace fanlight

@@ -63,9 +63,13 @@ inline constexpr std::string_view row_settings =
     " pg_catalog.set_config('bytea_output', 'hex', true),"
     " pg_catalog.set_config('extra_float_digits', '1', true)";
 
-// An expression that fails the transaction unless row-level security binds the identity as the schema says.
+// A boolean expression: the sources' rules_guard, all together.
+[[nodiscard]] std::string rules_are_current(const std::vector<const Source*>& sources);
+
+// An expression that fails the transaction unless `check` is true and row-level security binds the identity
+// as the schema says.
 [[nodiscard]] std::string security_check(const std::vector<const Source*>& sources,
-                                         const SqlIdentity* identity, bool checks_rules);
+                                         const SqlIdentity* identity, std::string check = "true");
 
 // The statement, made to share no plan with another role's.
 [[nodiscard]] Statement planned_for(const SqlIdentity& identity, Statement statement);

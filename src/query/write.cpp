@@ -63,7 +63,7 @@ class WriteParser {
   }
 
   [[nodiscard]] QueryPtr query_of_first(size_t segments) const {
-    QueryRequest request{.dialect = QueryRequest::Dialect::url, .path = request_.path};
+    QueryRequest request{.dialect = QueryRequest::Dialect::url, .path = request_.path, .role = request_.role};
     request.path.resize(segments);
     return query_of(request);
   }
@@ -222,8 +222,10 @@ Result<Write, DataError> parse_write(const SchemaPtr& schema, const WriteRequest
 }
 
 QueryRequest row_request(const WriteRequest& request, const std::string& id) {
-  QueryRequest row{
-      .kind = QueryRequest::Kind::one, .dialect = QueryRequest::Dialect::url, .path = request.path};
+  QueryRequest row{.kind = QueryRequest::Kind::one,
+                   .dialect = QueryRequest::Dialect::url,
+                   .path = request.path,
+                   .role = request.role};
   if (request.is_bulk) row.path.push_back(id);
   return row;
 }

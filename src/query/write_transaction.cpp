@@ -105,6 +105,14 @@ bool WriteTransaction::rereads_rows() const {
          (table.fires_after_writes || table.kind == Table::Kind::view);
 }
 
+// It follows the statements whose locks keep a migration out until the commit.
+Statement WriteTransaction::closing_check() const {
+  const Query& target = *write_.target;
+  const std::string rules =
+      target.collection->source->write_rules_guard + " and " + rules_are_current(target.other_sources);
+  return {"select " + security_check(sources_of(target), &identity_, rules), {}, true};
+}
+
 // Security is checked before and after the rows, for the reasons that ReadTransaction gives.
 Batch WriteTransaction::writing_batch(Batch batch) {
   stage_ = Stage::writing;
@@ -115,7 +123,7 @@ Batch WriteTransaction::writing_batch(Batch batch) {
   const bool must_clean = is_leaky();
   if (must_clean) batch.insert(batch.end(), {keyword("discard plans"), keyword("reset all")});
 
-  const std::string check = security_check(sources_of(*write_.target), &identity_, false);
+  const std::string check = security_check(sources_of(*write_.target), &identity_);
   Statement opening = assume(identity_);
   opening.parameters.emplace_back(fmt::to_string(options_.timeout.count()));
   const auto limit = [&](std::string_view name) {
@@ -146,8 +154,7 @@ Batch WriteTransaction::writing_batch(Batch batch) {
     for (const RowWrite& row : write_.rows)
       add(planned_for(identity_, write_statement(write_, row, returns_rows)));
   }
-  guard_place_ = add({"select " + check, {}, true});
-
+  guard_place_ = add(closing_check());
   // Deferred triggers must run while the identity is in place, and before we ask what was written.
   if (key_ || must_clean || options_.finds_written_tables || (returns_rows && rereads_rows()))
     add(keyword("set constraints all immediate"));
@@ -236,7 +243,7 @@ Batch WriteTransaction::rereading_batch() {
     batch.push_back(planned_for(identity_, rows_by_key_statement(*write_.target, keys, false)));
   // A view may read tables that the write has not locked.
   guard_place_ = batch.size();
-  batch.push_back({"select " + security_check(sources_of(*write_.target), &identity_, false), {}, true});
+  batch.push_back(closing_check());
   return batch;
 }
 

@@ -55,6 +55,7 @@ class WriteTransaction : Pinned {
   [[nodiscard]] Batch rereading_batch();
   [[nodiscard]] Batch committing_batch();
   [[nodiscard]] Batch roll_back(Outcome outcome);
+  [[nodiscard]] Statement closing_check() const;
   [[nodiscard]] bool is_leaky() const;
   [[nodiscard]] bool rereads_rows() const;
 

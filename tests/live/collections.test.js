@@ -68,9 +68,9 @@ describe("a collection closes alone, and the logged SQL opens it", () => {
     ["row-level security is off", "alter table notes disable row level security", /security off/],
     ["the table is not granted", "revoke select on notes from app_user", /lacks select on/],
     [
-      "a shown column is not granted",
-      "revoke select on notes from app_user; grant select (id, owner) on notes to app_user",
-      /lacks select \("done"\)/,
+      "the key is not granted",
+      "revoke select on notes from app_user; grant select (owner) on notes to app_user",
+      /lacks select \("id"\)/,
       { hidden: ["body"] },
     ],
     [

@@ -13,6 +13,7 @@
 #include "postgres/login_path.h"
 #include "postgres/own_objects.h"
 #include "postgres/search_path.h"
+#include "postgres/time_zone.h"
 #include "query/schema_access.h"
 #include "query/schema_build.h"
 
@@ -50,6 +51,7 @@ class DatabaseTrial {
   void run() {
     for (const std::string& role : roles_) tell_role(role);
     for (const CollectionConfig& collection : config_.collections) tell_collection(collection);
+    tell_channel_rules();
     try_account_query();
     const std::set<Oid> tables = tables_behind(*built_.schema);
     const auto surveyed = ask(survey_batch(tables));
@@ -74,14 +76,17 @@ class DatabaseTrial {
     return result;
   }
 
-  [[nodiscard]] Result<Rows> read(Statement statement) const {
-    return ask({{"begin read only"},
+  // Returns the last statement's rows.
+  [[nodiscard]] Result<Rows> read(Statement statement, std::optional<Statement> then = {}) const {
+    Batch batch{{"begin read only"},
                 {"set local statement_timeout = '5s'"},
                 {"select " + use_application_path_sql()},
                 refuse_hidden_rows(),
-                std::move(statement),
-                {"rollback"}})
-        .map([](BatchResult result) { return std::move(result.rows.at(4)); });
+                std::move(statement)};
+    if (then) batch.push_back(std::move(*then));
+    const size_t last = batch.size() - 1;
+    batch.push_back({"rollback"});
+    return ask(std::move(batch)).map([last](BatchResult result) { return std::move(result.rows.at(last)); });
   }
 
   [[nodiscard]] const std::string& name_of(const std::string& role) const {
@@ -109,11 +114,13 @@ class DatabaseTrial {
   void tell_collection(const CollectionConfig& collection) {
     const Source& source = *built_.schema->collections.at(collection.name).source;
     const std::string subject = "collection " + collection.name;
-    const bool is_closed = !source.closed_because.empty() || source.closed_to_roles.size() == roles_.size();
+    const bool is_closed = is_closed_to_all(source);
     for (const auto& [key, text] : built_.closures) {
       if (key.first == collection.name)
         tell_closure(is_closed ? error : warning, subject, source, key.second, text);
     }
+    if (built_.missing_columns.contains(collection.name))
+      add(warning, subject, built_.missing_columns.at(collection.name), "correct columns");
     if (is_closed) return;
     const Table& table = source.table;
     const std::string name = fmt::format("{}.{}", table.name.schema, table.name.name);
@@ -128,6 +135,24 @@ class DatabaseTrial {
     add(ok, subject, fmt::format("serves {}, under row-level security", name));
   }
 
+  void tell_channel_rules() {
+    for (const auto& [query, source] : built_.schema->channel_rules) {
+      const std::string subject = "channel rule " + query.first;
+      if (source.closed_because.empty() && source.closed_to_roles.empty()) {
+        add(ok, subject, query.second ? "it has open = true" : "row-level security covers what it reads");
+        continue;
+      }
+      for (const auto& [key, text] : built_.rule_closures) {
+        if (key.first == query.first)
+          tell_closure(is_closed_to_all(source) ? error : warning, subject, source, key.second, text);
+      }
+    }
+  }
+
+  [[nodiscard]] bool is_closed_to_all(const Source& source) const {
+    return !source.closed_because.empty() || source.closed_to_roles.size() == roles_.size();
+  }
+
   void tell_closure(Finding::Status status, const std::string& subject, const Source& source,
                     const std::string& role, const std::string& text) {
     const size_t split_at = text.find(closure_mend_opening);
@@ -137,7 +162,7 @@ class DatabaseTrial {
     // Turning row-level security on, with no policy, would hide every row from everyone.
     const Table& table = source.table;
     const bool is_plain = table.kind == Table::Kind::ordinary || table.kind == Table::Kind::partitioned;
-    if (!mend.empty() && is_plain && !table.is_partition && !table.has_row_security &&
+    if (!mend.empty() && table.oid != 0 && is_plain && !table.is_partition && !table.has_row_security &&
         table.policies.empty() && !source.closed_because.empty() && role.empty())
       mend = policy_advice(table);
     add(status, subject,
@@ -155,7 +180,10 @@ class DatabaseTrial {
 
   void try_account_query() {
     if (config_.auth.account_query.empty()) return;
-    const auto answer = read(accounts_statement(config_.auth.account_query, {}));
+    const auto answer = read(accounts_statement(config_.auth.account_query, {}),
+                             zoneless_column_statement(config_.database.time_zone));
+    if (answer && answer->size() > 0)
+      return add(error, "account_query", unknown_zone_advice(answer->text(0, 0)));
     if (answer) return add(ok, "account_query", "PostgreSQL accepts it");
     add(error, "account_query", answer.error(),
         "correct auth.account_query, or let the login read all rows of what it reads");

@@ -64,15 +64,28 @@ Format<RulePattern> rule_pattern() {
 }
 
 Format<Audience> audience() {
+  static constexpr auto table_rule = "its table must have the key sql, and may have open";
   auto format = by_rule<Audience>(R"("anyone", "signed_in", "role:NAME", "nobody" or { sql = "select …" })",
                                   parse_audience, {});
   format.read = [read = format.read](const WrittenValue& written) -> Result<Audience> {
     if (written.shape != WrittenValue::Shape::table) return read(written);
-    if (written.items.size() != 2 || written.items[0] != "sql")
-      return fail("its table must have the one key sql");
-    auto sql = query().read({written.items[1]});
-    if (!sql) return fail("its sql must be a query, in which $1 is the channel's name");
-    return Audience{Audience::Kind::sql, std::move(*sql)};
+    Audience audience{Audience::Kind::sql};
+    for (size_t index = 0; index < written.items.size(); index += 2) {
+      const WrittenValue value{written.items.at(index + 1)};
+      if (written.items[index] == "sql") {
+        auto sql = query().read(value);
+        if (!sql) return fail("its sql must be a query, in which $1 is the channel's name");
+        audience.text = std::move(*sql);
+      } else if (written.items[index] == "open") {
+        const auto is_open = boolean().read(value);
+        if (!is_open) return fail("its open must be true or false");
+        audience.open = *is_open;
+      } else {
+        return fail(table_rule);
+      }
+    }
+    if (audience.text.empty()) return fail(table_rule);
+    return audience;
   };
   return format;
 }

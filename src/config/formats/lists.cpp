@@ -31,4 +31,13 @@ Format<std::vector<std::string>> list_of(Format<std::string> item) {
           is_secret};
 }
 
+Format<std::vector<std::string>> not_empty(Format<std::vector<std::string>> list) {
+  list.read = [read = list.read](const WrittenValue& written) -> Result<std::vector<std::string>> {
+    auto items = read(written);
+    if (items && items->empty()) return fail("it is empty; name at least one, or leave the setting out");
+    return items;
+  };
+  return list;
+}
+
 }  // namespace fanlight::formats

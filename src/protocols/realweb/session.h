@@ -15,6 +15,7 @@ class Session final : Client, public WebSocket {
 
   Instant on_timer(Instant now) override;
   void on_collect() override { participant_.collect(); }
+  void on_new_channel_rules() override { participant_.recheck_access(); }
   void on_too_slow() override;
   [[nodiscard]] size_t max_waiting_messages() const override { return config().realweb.send_queue; }
 

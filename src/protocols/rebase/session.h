@@ -19,6 +19,9 @@ class Session final : public Peer {
   void on_collect() override {
     if (!sign_in_.has_expired()) channels_->collect();
   }
+  void on_new_channel_rules() override {
+    if (channels_) channels_->become(sign_in_.principal());
+  }
 
  private:
   [[nodiscard]] size_t max_message_size() const override;

@@ -29,6 +29,7 @@ class Stream final : Client, public Connection::Handler {
   size_t on_bytes(std::span<char> input) override;
   Instant on_timer(Instant now) override;
   void on_collect() override { participant_.collect(); }
+  void on_new_channel_rules() override { on_changed(principal()); }
   void on_too_slow() override;
   void on_shutdown() override {
     end(503, "unavailable", "the stream was interrupted; connect again to resume");

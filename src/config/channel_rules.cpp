@@ -1,0 +1,60 @@
+#include "config/channel_rules.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace fanlight {
+namespace {
+
+std::vector<std::pair<std::string, bool>> retention_patterns(const std::vector<ChannelRule>& rules) {
+  std::vector<std::pair<std::string, bool>> patterns;
+  for (const ChannelRule& rule : rules) {
+    if (rule.decides_retention()) patterns.emplace_back(rule.match.text(), rule.retains());
+  }
+  return patterns;
+}
+
+}  // namespace
+
+AccessRule find_access_rule(const std::vector<ChannelRule>& rules, std::optional<Audience> ChannelRule::* key,
+                            std::string_view channel, RulePattern::SegmentCheck is_own) {
+  AccessRule found;
+  size_t claimed_up_to = 0;
+  for (const ChannelRule& rule : rules) {
+    bool is_callers = true;
+    const auto match = rule.match.match(channel, [&](std::string_view placeholder, std::string_view segment) {
+      is_callers = is_callers && is_own(placeholder, segment);
+      return true;
+    });
+    if (!match) continue;
+    if (!is_callers) {
+      found.claimant = &rule;
+      // A lone * spells nothing out, even where the placeholder comes first.
+      claimed_up_to = std::max({claimed_up_to, match->last_placeholder, size_t{1}});
+    } else if (rule.*key && match->wildcard >= claimed_up_to) {
+      found.deciding = &rule;
+      break;
+    }
+  }
+  return found;
+}
+
+bool retain_alike(const std::vector<ChannelRule>& left, const std::vector<ChannelRule>& right) {
+  return retention_patterns(left) == retention_patterns(right);
+}
+
+std::vector<ChannelRule> with_retention_of(const std::vector<ChannelRule>& running,
+                                           std::vector<ChannelRule> fresh) {
+  for (ChannelRule& rule : fresh) {
+    rule.limit.reset();
+    rule.ttl.reset();
+  }
+  // These come last, where their placeholders claim nothing from another rule.
+  for (const ChannelRule& rule : running) {
+    if (rule.decides_retention())
+      fresh.push_back({.match = rule.match, .limit = rule.limit, .ttl = rule.ttl});
+  }
+  return fresh;
+}
+
+}  // namespace fanlight
