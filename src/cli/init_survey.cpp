@@ -5,12 +5,14 @@
 #include <set>
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 #include <fmt/core.h>
 
 #include "base/json.h"
 #include "base/text.h"
 #include "config/formats.h"
+#include "postgres/search_path.h"
 #include "postgres/session.h"
 
 namespace fanlight {
@@ -32,8 +34,44 @@ constexpr std::string_view application_tables_sql = R"(
     from tables t, pg_roles r
     where not rolsuper and not rolbypassrls and rolname !~ '^pg_' and pg_has_role(r.oid, 'member')))";
 
-constexpr std::string_view fitting_roles_sql =
-    "select distinct rolname from access where may_read and is_bound order by 1";
+// For each role that row-level security binds somewhere: whether it is the login, whether it is shown some
+// table alike for all users, and whether some other table is kept from it. A policy can tell users apart only
+// if it reads a setting, a function of the application's or another table.
+constexpr std::string_view bound_roles_sql = R"(,
+  policies as (
+    select polrelid, polroles, polpermissive,
+      pg_get_expr(polqual, polrelid) ~ 'current_setting[(]' or exists (
+        select from pg_depend where classid = p.tableoid and objid = p.oid and refobjid <> polrelid
+          and refclassid in ('pg_proc'::regclass, 'pg_class'::regclass)) as is_personal
+    from pg_policy p where polcmd in ('r', '*') and polqual is not null)
+  select rolname, rolname = session_user, bool_or(sees_all), not bool_and(sees_all)
+  from access, lateral (
+    select coalesce(bool_or(polpermissive and not is_personal) and not bool_or(not polpermissive and is_personal),
+                    false) as sees_all
+    from policies where polrelid = access.oid and exists (
+      select from unnest(polroles) as named where named = 0 or pg_has_role(rolname, named, 'usage'))) as verdict
+  where may_read and is_bound group by rolname order by 1)";
+
+// Without a role that can read the table, all of its columns count as granted. Counts, flags and times, as in
+// token_count or password_changed_at, are no secrets, and a collection cannot do without its key.
+constexpr std::string_view table_columns_sql = R"(,
+  columns as (
+    select attrelid, attnum, attname, is_key,
+      case when may_read then has_column_privilege(rolname, attrelid, attnum, 'select') else true end as is_granted,
+      not is_key and typcategory not in ('N', 'B', 'D', 'T')
+        and regexp_replace(attname, '(?<=[a-z0-9])(?=[A-Z])', '_', 'g') ~* concat(
+          'password|passwd|passphrase|(^|[^a-z])(pwd?|secret|token|salt|t?otp|credential|key_(hash|digest)',
+          '|(api|access|private|signing|encryption)_?key|(recovery|backup|reset|verification)_?code)s?($|[^a-z])') as is_secret
+    from tables t join pg_attribute on attrelid = t.oid and attnum > 0 and not attisdropped
+      join pg_type on pg_type.oid = atttypid
+      left join access a on a.oid = t.oid and rolname = $1,
+      lateral (select exists (select from pg_constraint where conrelid = t.oid and contype = 'p'
+                              and attnum = any (conkey)) as is_key) as key),
+  listed as (
+    select attrelid, bool_or(is_key and not is_granted) as lacks_key,
+      json_agg(attname order by attnum) filter (where is_granted and not is_secret) as served,
+      json_agg(attname order by attnum) filter (where is_granted and is_secret) as secrets
+    from columns group by attrelid))";
 
 // Those that can keep their own name come first.
 constexpr std::string_view table_verdicts_sql = R"(
@@ -42,49 +80,102 @@ constexpr std::string_view table_verdicts_sql = R"(
     when not relrowsecurity then 'row-level security is off'
     when not is_bound then 'the role owns it, and row-level security is not forced'
     when not coalesce(may_read, $1::text is null) then 'the role has no right to select from it'
+    when lacks_key then 'the role has no right to select its primary key'
+    when served is null then 'the role can select only columns that look like secrets'
     when strpos(nspname || relname, '.') > 0 then 'its name has a dot, which `table` cannot express'
     when nspname <> all ('public'::name || current_schemas(false))
-      then 'its schema is not on the search path, so its policies may not be meant for clients' end
-  from tables t left join access a on a.oid = t.oid and rolname = $1
+      then 'its schema is not on the search path, so its policies may not be meant for clients' end,
+    served, secrets
+  from tables t left join access a on a.oid = t.oid and rolname = $1 left join listed on attrelid = t.oid
   order by nspname <> 'public', nspname, relname !~ '^[\w-]+$', relname)";
 
-Result<Rows> ask_catalog(const std::string& url, std::string_view question,
-                         std::vector<Parameter> parameters = {}) {
+struct CatalogAnswer {
+  std::string login;
+  Rows rows;
+};
+
+Result<CatalogAnswer> ask_catalog(const std::string& url, std::string_view question,
+                                  std::vector<Parameter> parameters = {}) {
   BatchResult result =
-      run_and_wait(url, {{fmt::format("{} {}", application_tables_sql, question), std::move(parameters)}});
-  if (!result.error) return std::move(result.rows.front());
+      run_and_wait(url, {{"select session_user, " + use_application_path_sql()},
+                         {fmt::format("{} {}", application_tables_sql, question), std::move(parameters)}});
+  if (!result.error)
+    return CatalogAnswer{std::string{result.rows.front().text(0, 0)}, std::move(result.rows.back())};
   const bool is_connected = result.error->kind == DatabaseError::Kind::statement;
   return fail(fmt::format("cannot {} the database: {}", is_connected ? "read" : "connect to",
                           escape_controls(result.error->message)));
 }
 
-// Never a guess among strangers: one of them may be an administrator's, whose policies show every row.
-Parameter pick_role(const Rows& roles) {
-  if (roles.size() == 0) return std::string{customary_user_role};
-  constexpr std::array<std::string_view, 3> customary{customary_user_role, "authenticated", "rebase_user"};
-  for (int row = 0; row < roles.size(); ++row) {
-    const std::string_view role = roles.text(row, 0);
-    if (roles.size() == 1 || std::ranges::count(customary, role) > 0) return std::string{role};
-  }
-  return std::nullopt;
+struct BoundRole {
+  std::string name;
+  bool is_login = false;
+  bool sees_a_whole_table = false;
+  bool is_limited_somewhere = false;
+
+  [[nodiscard]] bool fits() const { return !is_login && is_limited_somewhere; }
+};
+
+using BoundRoles = std::vector<BoundRole>;
+
+BoundRoles read_bound_roles(const Rows& rows) {
+  BoundRoles roles;
+  roles.reserve(rows.size());
+  for (int row = 0; row < rows.size(); ++row)
+    roles.push_back(
+        {std::string{rows.text(row, 0)}, rows.is_true(row, 1), rows.is_true(row, 2), rows.is_true(row, 3)});
+  return roles;
 }
 
-std::string role_lines(const Rows& roles, const Parameter& picked) {
-  if (roles.size() == 0) {
-    return fmt::format(
+// Never a guess among strangers, nor a stranger who sees a whole table: it may be an administrator's or the
+// backend's. If none fits, the customary name is for a role that is still to be made.
+Parameter pick_role(const BoundRoles& roles, std::string_view login) {
+  constexpr std::array<std::string_view, 3> customary{customary_user_role, "authenticated", "rebase_user"};
+  const auto fitting = std::ranges::count_if(roles, &BoundRole::fits);
+  for (const BoundRole& role : roles) {
+    if (role.fits() &&
+        ((fitting == 1 && !role.sees_a_whole_table) || std::ranges::count(customary, role.name) > 0))
+      return role.name;
+  }
+  if (fitting > 0 || login == customary_user_role ||
+      std::ranges::count(roles, customary_user_role, &BoundRole::name) > 0)
+    return std::nullopt;
+  return std::string{customary_user_role};
+}
+
+std::string role_lines(const BoundRoles& roles, const Parameter& picked) {
+  const bool has_fitting = std::ranges::any_of(roles, &BoundRole::fits);
+  std::string lines;
+  if (!has_fitting) {
+    lines = fmt::format(
         "# No role fits yet. `fanlight setup --policy TABLE --where COLUMN=uid` prints a migration that "
         "makes\n"
-        "# this one, and shows each user their own rows of that table.\n"
-        "role = {}\n",
-        toml_string(customary_user_role));
+        "# {}, and shows each user their own rows of that table.\n",
+        picked ? "this one" : "the one that you name here");
+    if (picked) lines += fmt::format("role = {}\n", toml_string(*picked));
+  } else if (!picked) {
+    lines = "# These fit. Choose the one that your policies have in mind for users.\n";
   }
-  std::string lines =
-      picked ? "" : "# These fit. Choose the one that your policies have in mind for users.\n";
-  for (int row = 0; row < roles.size(); ++row) {
-    const std::string_view role = roles.text(row, 0);
-    lines += fmt::format("{}role = {}\n", picked == role ? "" : "# ", toml_string(role));
+  for (const BoundRole& role : roles) {
+    if (role.fits()) {
+      lines += fmt::format("{}role = {}\n", picked == role.name ? "" : "# ", toml_string(role.name));
+    } else {
+      lines += fmt::format("# Not {}: {}.\n", toml_string(role.name),
+                           role.is_login ? "it is the login" : "its policies show every user the same rows");
+    }
   }
+  if (!picked && std::ranges::any_of(roles, &BoundRole::is_login))
+    lines +=
+        "# Replace this line. Without a role, users' queries would run as the login.\nrole = "
+        "\"choose_a_role\"\n";
   return lines;
+}
+
+// From a JSON array of names.
+std::string toml_names(std::string_view json) {
+  std::vector<std::string> names;
+  for (const Json::Member& item : Json::trusted(json).children())
+    names.push_back(toml_string(item.value.as_string().value_or("")));
+  return absl::StrJoin(names, ", ");
 }
 
 bool fits_bare_key(char byte) { return absl::ascii_isalnum(byte) || byte == '_' || byte == '-'; }
@@ -114,6 +205,10 @@ void add_table(TableListing& listing, const Rows& tables, int row, std::set<std:
   lines += fmt::format("{}[collections.{}]\n", margin, toml_key(name));
   if (name != table || !tables.is_true(row, 3))
     lines += fmt::format("{}table = {}\n", margin, toml_string(qualified));
+  if (const auto served = tables.value(row, 5))
+    lines += fmt::format("{}columns = [{}]\n", margin, toml_names(*served));
+  if (const auto secrets = tables.value(row, 6))
+    lines += fmt::format("# Not listed, because they look like secrets: {}\n", toml_names(*secrets));
   listing.settings += lines;
   if (!obstacle) listing.collections.push_back(name);
 }
@@ -121,11 +216,13 @@ void add_table(TableListing& listing, const Rows& tables, int row, std::set<std:
 }  // namespace
 
 Result<TableListing> survey_database(const std::string& url) {
-  const auto roles = ask_catalog(url, fitting_roles_sql);
-  if (!roles) return fail(roles.error());
-  const Parameter role = pick_role(*roles);
-  const auto tables = ask_catalog(url, table_verdicts_sql, {role});
-  if (!tables) return fail(tables.error());
+  const auto bound = ask_catalog(url, bound_roles_sql);
+  if (!bound) return fail(bound.error());
+  const BoundRoles roles = read_bound_roles(bound->rows);
+  const Parameter role = pick_role(roles, bound->login);
+  const auto verdicts = ask_catalog(url, fmt::format("{}{}", table_columns_sql, table_verdicts_sql), {role});
+  if (!verdicts) return fail(verdicts.error());
+  const Rows& tables = verdicts->rows;
 
   std::string settings = fmt::format(R"(
 [database]
@@ -133,12 +230,13 @@ url = {}
 # Users' queries run as this role. Row-level security must bind it.
 {}
 # Clients can query only the tables named here, and get the rows that the policies show them.
+# They get only the columns that are listed, so one that a migration adds stays private until you add it here.
 # To serve one that has no row-level security, whole and to every user, give it `open = true`.
 )",
-                                     toml_string(url), role_lines(*roles, role));
-  TableListing listing{.settings = std::move(settings), .role = role, .table_count = tables->size()};
+                                     toml_string(url), role_lines(roles, role));
+  TableListing listing{.settings = std::move(settings), .role = role, .table_count = tables.size()};
   std::set<std::string> taken;
-  for (int row = 0; row < tables->size(); ++row) add_table(listing, *tables, row, taken);
+  for (int row = 0; row < tables.size(); ++row) add_table(listing, tables, row, taken);
   return listing;
 }
 

@@ -103,6 +103,56 @@ test("a role that the login cannot become is not proposed", async () => {
   expect(config).toContain("No role fits yet");
 });
 
+const shownTo = (role, table) => `
+  create table ${table} (id int primary key);
+  alter table ${table} enable row level security;
+  create policy all_rows on ${table} to ${role} using (true);
+  grant all on ${table} to ${role};`;
+
+test.each([
+  ["the login", "migrator", guarded("notes", "migrator"), ['role = "app_user"']],
+  ["the login with every row", "migrator", shownTo("migrator", "payroll"), ['role = "app_user"']],
+  ["a role with every row", "postgres", shownTo("staff", "payroll"), ['role = "app_user"']],
+  ["the customary role with every row", "postgres", shownTo("app_user", "payroll"), null],
+  [
+    "a stranger with one whole table",
+    "postgres",
+    shownTo("staff", "payroll") + guarded("notes", "staff"),
+    null,
+  ],
+])("the role is never %s", async (_, login, sql, lines) => {
+  const { config, collections } = await init(sql, login);
+  expect(config.match(/^role = .*/gm)).toEqual(lines);
+  if (lines) expect(collections).toEqual([]);
+});
+
+test("the login does not stand in for a role that is still to be chosen", async () => {
+  await cluster.query("postgres", "create role backend login in role staff");
+  const sql = shownTo("staff", "payroll") + guarded("notes", "staff");
+  expect((await init(sql, "backend")).config.match(/^role = .*/gm)).toEqual(['role = "choose_a_role"']);
+});
+
+test("a table that all may read does not rule out the customary role", async () => {
+  const { collections } = await init(shownTo("app_user", "countries") + guarded("notes"));
+  expect(collections).toEqual(["countries", "notes"]);
+});
+
+test("columns lists those that the role is granted, less likely secrets", async () => {
+  const { config, collections } = await init(`
+    ${guarded("users", "")} ${guarded("keyless", "")}
+    alter table users add salary int, add password_hash text, add "resetToken" text, add api_key text,
+      add token_count int, add password_changed_at date, add secretary text;
+    grant select (id, owner, password_hash, "resetToken", api_key, token_count, password_changed_at, secretary)
+      on users to app_user;
+    grant select (owner) on keyless to app_user`);
+  expect(collections).toEqual(["users"]);
+  expect(config).toContain("# Left out: the role has no right to select its primary key.");
+  expect(config).toContain(`[collections.users]
+columns = ["id", "owner", "token_count", "password_changed_at", "secretary"]
+# Not listed, because they look like secrets: "password_hash", "resetToken", "api_key"
+`);
+});
+
 test("--json names the file, the role and the collections", async () => {
   const database = await cluster.createDatabase(`${guarded("notes")} create table plain (id int)`);
   const { stdout } = await run(["init", "--json", "--database", database.url(), "a.toml"]);
