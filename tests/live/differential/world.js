@@ -145,7 +145,7 @@ export function randomWorld(seed, dice, identity = dice.pick(identities)) {
     return { name, policy, columns, key, isReadByPolicies, bindsOwner: !isReadByPolicies && dice.oneIn(3) };
   }
   const items = dice.some([...keyKinds, numbered(90)], 6, 6).map((keyColumns, index) => {
-    const policy = names[(seed + index * 5) % names.length];
+    const policy = names[(seed + index * 5 + Math.floor(index / 5)) % names.length];
     return item(`by_${policy}`, policy, keyColumns);
   });
   // Everyone sees about 300 of its rows, whatever other tables hold.
