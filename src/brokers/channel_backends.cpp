@@ -65,6 +65,7 @@ Result<std::unique_ptr<ClusterStore>> open_cluster_store(Loop& loop, const Confi
 struct ChannelBackends::Stored {
   LoopThread thread;
   std::unique_ptr<RetainingStore> retaining_store;
+  const PostgresChannelStore* database = nullptr;  // the retaining store, if it is one
   std::unique_ptr<StoreBackend> retained;
   std::unique_ptr<ClusterStore> cluster_store;
   std::unique_ptr<StoreBackend> unretained;  // null on a lone node, which has them in memory
@@ -73,7 +74,7 @@ struct ChannelBackends::Stored {
 };
 
 ChannelBackends::ChannelBackends(const Config& config)
-    : config_{config}, memory_{config}, disputes_{config} {}
+    : config_{config}, memory_{config}, disputes_{config}, others_{config} {}
 
 ChannelBackends::~ChannelBackends() = default;
 
@@ -86,25 +87,28 @@ Result<std::unique_ptr<ChannelBackends>> ChannelBackends::open(const Config& con
     auto store = open_cluster_store(loop, config);
     if (!store) return fail(store.error());
     stored.cluster_store = std::move(*store);
-    stored.unretained =
-        std::make_unique<StoreBackend>(loop, config, backends->disputes_, *stored.cluster_store);
+    stored.unretained = std::make_unique<StoreBackend>(loop, config, backends->disputes_, backends->others_,
+                                                       *stored.cluster_store);
   }
   if (!config.database.url.empty()) {
-    auto database = std::make_unique<PostgresChannelStore>(loop, config, backends->disputes_);
-    stored.retained = std::make_unique<StoreBackend>(loop, config, backends->disputes_, *database);
+    auto database =
+        std::make_unique<PostgresChannelStore>(loop, config, backends->disputes_, backends->others_);
+    stored.retained =
+        std::make_unique<StoreBackend>(loop, config, backends->disputes_, backends->others_, *database);
     if (stored.cluster_store) {
       stored.forwarder = std::make_unique<SqlForwarder>(loop, *database, *stored.cluster_store);
     } else {
-      stored.relay = std::make_unique<SqlRelay>(*stored.retained, backends->memory_,
+      stored.relay = std::make_unique<SqlRelay>(*stored.retained, backends->memory_, backends->others_,
                                                 [&store = *database] { store.drain_outbox(); });
     }
+    stored.database = database.get();
     stored.retaining_store = std::move(database);
   } else if (retains_channels(config)) {
     auto file = open_sqlite_channel_store(loop, config.server.data_dir);
     if (!file) return fail(file.error());
     stored.retaining_store = std::move(*file);
-    stored.retained =
-        std::make_unique<StoreBackend>(loop, config, backends->disputes_, *stored.retaining_store);
+    stored.retained = std::make_unique<StoreBackend>(loop, config, backends->disputes_, backends->others_,
+                                                     *stored.retaining_store);
   }
   return backends;
 }
@@ -114,7 +118,7 @@ std::unique_ptr<Broker> ChannelBackends::make_broker(Loop& loop) {
   if (config_.cluster.is_on()) {
     unretained = std::make_unique<StoreBroker>(loop, *stored_->unretained);
   } else {
-    unretained = std::make_unique<MemoryBroker>(loop, memory_);
+    unretained = std::make_unique<MemoryBroker>(loop, memory_, &others_);
   }
   if (!retains_channels(config_)) return unretained;
   return std::make_unique<RoutingBroker>(config_, std::move(unretained),
@@ -133,9 +137,7 @@ void ChannelBackends::update_disputes(Callback<RetentionDisputes&> update) {
   stored_->thread.loop().post([this, update = std::move(update)]() mutable { update(disputes_); });
 }
 
-void ChannelBackends::note_missed_messages() {
-  stored_->thread.loop().post([this] { stored_->relay->break_all_channels(); });
-}
+bool ChannelBackends::has_tried_outbox() const { return stored_->database->has_tried_outbox(); }
 
 bool ChannelBackends::is_ready() const {
   return (!retains_channels(config_) || stored_->retained->is_ready()) &&

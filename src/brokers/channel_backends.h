@@ -29,8 +29,13 @@ class ChannelBackends : Pinned {
   // From any thread, in a cluster. `update` runs on the stores' loop.
   void update_disputes(Callback<RetentionDisputes&> update);
 
-  // From any thread, on a lone node with a database: every unretained channel gets a gap.
-  void note_missed_messages();
+  // From any thread, with a database: what SQL publishes is being served, or the login cannot serve it.
+  [[nodiscard]] bool has_tried_outbox() const;
+
+  [[nodiscard]] OtherNodes& others() { return others_; }
+
+  // From any thread. Those of these channels that are in this node's memory get a gap.
+  void note_missed_messages(const ChannelSketch& channels) { memory_.break_channels(channels); }
 
  private:
   struct Stored;
@@ -38,6 +43,7 @@ class ChannelBackends : Pinned {
   const Config& config_;
   MemoryBackend memory_;
   RetentionDisputes disputes_;
+  OtherNodes others_;
   std::unique_ptr<Stored> stored_;  // null without a database, a cluster or a retained channel
 };
 

@@ -71,8 +71,10 @@ HistoryPage ChannelTable::history(const ChannelId& id, std::uint64_t after, size
   return {channel->position, channel->history.page_after(after, max_count)};
 }
 
-void ChannelTable::start_new_epochs(absl::FunctionRef<void(const ChannelId&, MemoryBroker*)> tell) {
+void ChannelTable::start_new_epochs(const ChannelSketch& channels,
+                                    absl::FunctionRef<void(const ChannelId&, MemoryBroker*)> tell) {
   for (auto& [id, channel] : channels_) {
+    if (!channels.may_hold(id.name)) continue;
     channel.position = {Epoch{++last_epoch_}, 0};
     while (channel.history.size() > 0) channel.history.drop_oldest();
     settle(channel);

@@ -8,6 +8,7 @@
 #include <absl/container/node_hash_map.h>
 #include <boost/intrusive/list.hpp>
 
+#include "brokers/channel_sketch.h"
 #include "brokers/history.h"
 #include "hub/broker.h"
 
@@ -45,8 +46,9 @@ class ChannelTable : Pinned {
 
   [[nodiscard]] HistoryPage history(const ChannelId& id, std::uint64_t after, size_t max_count, Instant now);
 
-  // Drops all history, and shows each channel with each worker that has members in it.
-  void start_new_epochs(absl::FunctionRef<void(const ChannelId&, MemoryBroker*)> tell);
+  // Drops the history of these channels, and shows each with each worker that has members in it.
+  void start_new_epochs(const ChannelSketch& channels,
+                        absl::FunctionRef<void(const ChannelId&, MemoryBroker*)> tell);
 
   // Frees expired history and forgets unused channels.
   void sweep(Instant now);

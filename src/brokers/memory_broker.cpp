@@ -2,11 +2,11 @@
 
 namespace fanlight {
 
-MemoryBroker::MemoryBroker(Loop& loop, MemoryBackend& backend)
-    : loop_{loop}, backend_{backend}, sweeper_{loop, [this] {
-                                                 const std::lock_guard lock{backend_.mutex_};
-                                                 backend_.table_.sweep(monotonic_now());
-                                               }} {
+MemoryBroker::MemoryBroker(Loop& loop, MemoryBackend& backend, OtherNodes* others)
+    : loop_{loop}, backend_{backend}, others_{others}, sweeper_{loop, [this] {
+                                                                  const std::lock_guard lock{backend_.mutex_};
+                                                                  backend_.table_.sweep(monotonic_now());
+                                                                }} {
   sweeper_.repeat(1s);
 }
 
@@ -34,6 +34,8 @@ void MemoryBroker::publish_waiting() {
 }
 
 void MemoryBroker::number_and_post(Draft draft) {
+  if (others_ != nullptr && !others_->admit(draft.message->channel))
+    return loop_.answer(std::move(draft.done), fail_with(HubError::unavailable));
   const std::lock_guard lock{backend_.mutex_};
   const auto published = backend_.table_.publish(draft.message);
   loop_.answer(std::move(draft.done), published.map([](const auto& outcome) { return outcome.receipt; }));
@@ -53,9 +55,9 @@ void MemoryBroker::history(const ChannelId& channel, std::uint64_t after, size_t
   loop_.answer(std::move(done), backend_.table_.history(channel, after, max_count, monotonic_now()));
 }
 
-void MemoryBroker::break_all_channels() {
-  const std::lock_guard lock{backend_.mutex_};
-  backend_.table_.start_new_epochs([](const ChannelId& channel, MemoryBroker* worker) {
+void MemoryBackend::break_channels(const ChannelSketch& channels) {
+  const std::lock_guard lock{mutex_};
+  table_.start_new_epochs(channels, [](const ChannelId& channel, MemoryBroker* worker) {
     worker->loop_.post([worker, channel] { worker->receiver_->on_break(channel); });
   });
 }

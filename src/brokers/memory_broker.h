@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "brokers/channel_table.h"
+#include "brokers/other_nodes.h"
 #include "brokers/transit.h"
 #include "net/loop.h"
 
@@ -13,6 +14,9 @@ namespace fanlight {
 class MemoryBackend : Pinned {
  public:
   explicit MemoryBackend(const Config& config) : table_{config} {}
+
+  // From any thread, for when messages on these channels did not get here. Their subscribers get a gap.
+  void break_channels(const ChannelSketch& channels);
 
  private:
   friend class MemoryBroker;
@@ -26,7 +30,8 @@ class MemoryBackend : Pinned {
 // them in the table's own order. That is all it takes to keep Broker's promises.
 class MemoryBroker final : public Broker {
  public:
-  MemoryBroker(Loop& loop, MemoryBackend& backend);
+  // `others` is null if they get every message that is published through this broker in another way.
+  MemoryBroker(Loop& loop, MemoryBackend& backend, OtherNodes* others = nullptr);
 
   void deliver_to(Receiver& receiver) override { receiver_ = &receiver; }
   void join(const ChannelId& channel, bool is_anonymous, const Start& start,
@@ -36,10 +41,9 @@ class MemoryBroker final : public Broker {
   void history(const ChannelId& channel, std::uint64_t after, size_t max_count,
                HubCallback<HistoryPage> done) override;
 
-  // For when messages were lost on their way here, and nobody knows which channels they were for.
-  void break_all_channels();
-
  private:
+  friend class MemoryBackend;
+
   struct Draft {
     std::shared_ptr<Message> message;
     HubCallback<Receipt> done;
@@ -50,6 +54,7 @@ class MemoryBroker final : public Broker {
 
   Loop& loop_;
   MemoryBackend& backend_;
+  OtherNodes* others_;
   Receiver* receiver_ = nullptr;
   std::deque<Draft> waiting_;
   Timer retry_{loop_, [this] { publish_waiting(); }};

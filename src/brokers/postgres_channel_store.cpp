@@ -26,10 +26,11 @@ absl::flat_hash_map<std::string, std::int64_t> parse_last_seqs(std::string_view 
 }  // namespace
 
 PostgresChannelStore::PostgresChannelStore(Loop& loop, const Config& config,
-                                           const RetentionDisputes& disputes)
+                                           const RetentionDisputes& disputes, OtherNodes& others)
     : loop_{loop},
       config_{config},
       disputes_{disputes},
+      others_{others},
       writer_{static_cast<std::int64_t>(random_number() / 2)},
       session_{loop,
                config.database,
@@ -42,6 +43,11 @@ PostgresChannelStore::PostgresChannelStore(Loop& loop, const Config& config,
 // Without retained channels there is only the outbox to serve, and none until capture installs the schema.
 void PostgresChannelStore::open(Listener& listener, StoreCallback<void> done) {
   listener_ = &listener;
+  done = [this, done = std::move(done)](const Result<void, StoreFailure>& outcome) mutable {
+    if (outcome) has_opened_ = true;
+    if (!outcome && !outcome.error().reason.empty()) has_failed_ = true;
+    done(outcome);
+  };
   session_.survey([this, done = std::move(done)](Result<StoreSession::Survey, StoreFailure> survey) mutable {
     if (!survey) return done(fail_with(survey.error()));
     if (!retains_channels(config_)) {
@@ -86,7 +92,10 @@ void PostgresChannelStore::run(std::optional<Statement> write, Statement query, 
   }
   session_.run(std::move(writes), std::move(reads),
                [this, done = std::move(done)](const StoreSession::Answer& results) mutable {
-                 if (!results) return done(fail_with(results.error()));
+                 if (!results) {
+                   has_failed_ = true;
+                   return done(fail_with(results.error()));
+                 }
                  if (take_news(results->back())) return done(&results->end()[-2]);
                  session_.close();
                  done(fail_with(StoreFailure{.fate = StoreFailure::Fate::in_doubt}));
@@ -190,9 +199,10 @@ void PostgresChannelStore::on_polled(const Answer& outbox) {
   if (rows.size() > 0) outbox_used_ = monotonic_now();
   std::vector<Parameter> ids;
   std::vector<Parameter> keys;
-  for (int row = 0; drains_outbox_ && disputes_.has_heard_all() && row < rows.size(); ++row) {
+  const bool may_drain = drains_outbox_ && disputes_.has_heard_all() && others_.were_looked_for();
+  for (int row = 0; may_drain && row < rows.size(); ++row) {
     const std::string_view channel = rows.text(row, 1);
-    if (disputes_.covers(channel)) continue;
+    if (disputes_.covers(channel) || !others_.admit_from_sql(channel)) continue;
     ids.emplace_back(rows.text(row, 0));
     keys.emplace_back(retention_of(config_, channel) ? channel : relay_channel);
   }

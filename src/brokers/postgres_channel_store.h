@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <optional>
 
+#include "brokers/other_nodes.h"
 #include "brokers/postgres_channel_sql.h"
 #include "brokers/retention_disputes.h"
 #include "brokers/store_session.h"
@@ -12,7 +14,8 @@ namespace fanlight {
 // for a batch, and also poll: for lost wake-ups, and for the outbox, whose writers send none.
 class PostgresChannelStore final : public RetainingStore {
  public:
-  PostgresChannelStore(Loop& loop, const Config& config, const RetentionDisputes& disputes);
+  PostgresChannelStore(Loop& loop, const Config& config, const RetentionDisputes& disputes,
+                       OtherNodes& others);
 
   void open(Listener& listener, StoreCallback<void> done) override;
   void append(const AppendBatch& batch, StoreCallback<std::vector<Position>> done) override;
@@ -27,6 +30,9 @@ class PostgresChannelStore final : public RetainingStore {
     drains_outbox_ = true;
     on_relayed_ = std::move(on_relayed);
   }
+
+  // From any thread: it has begun to serve the outbox, or has found the schema and failed to use it.
+  [[nodiscard]] bool has_tried_outbox() const { return (has_opened_ && drains_outbox_) || has_failed_; }
 
   // The relay channel as a queue. Its oldest batch is the same for every node, and has its last message's
   // number.
@@ -50,12 +56,15 @@ class PostgresChannelStore final : public RetainingStore {
   Loop& loop_;
   const Config& config_;
   const RetentionDisputes& disputes_;
+  OtherNodes& others_;
   const std::int64_t writer_;
   StoreSession session_;
   Listener* listener_ = nullptr;
   channel_sql::Sighting seen_;
   Task on_relayed_;
-  bool drains_outbox_ = false;
+  std::atomic<bool> drains_outbox_ = false;
+  std::atomic<bool> has_opened_ = false;
+  std::atomic<bool> has_failed_ = false;
   Instant outbox_used_;
 };
 

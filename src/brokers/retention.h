@@ -29,6 +29,11 @@ inline constexpr std::string_view relay_channel = "*relay";
 inline constexpr std::string_view key_journal_channel = "*keys";
 inline constexpr auto key_lifetime = 1h;
 
+// Whether it is one of the server's own, which no client can name.
+[[nodiscard]] inline bool is_internal(const ChannelId& channel) {
+  return channel.realm == Realm::cluster || (channel.realm == Realm::shared && channel.name.starts_with('*'));
+}
+
 // What a store files the channel under.
 [[nodiscard]] std::string store_key(const ChannelId& channel);
 [[nodiscard]] ChannelId channel_of_key(std::string_view key);

@@ -4,8 +4,10 @@
 
 namespace fanlight {
 
-SqlRelay::SqlRelay(StoreBackend& stored, MemoryBackend& memory, Task on_following)
+SqlRelay::SqlRelay(StoreBackend& stored, MemoryBackend& memory, const OtherNodes& others, Task on_following)
     : channel_{std::string{relay_channel}},
+      memory_{memory},
+      others_{others},
       source_{stored.loop(), stored},
       target_{stored.loop(), memory},
       on_following_{std::move(on_following)},
@@ -18,7 +20,9 @@ void SqlRelay::join() {
   source_.join(channel_, false, LastMessages{}, [this](const Result<Joined, HubError>& joined) {
     if (!joined) return retry_.start(100ms);
     is_member_ = true;
-    if (std::exchange(has_missed_some_, false)) break_all_channels();
+    // Another node may have emptied the outbox before this one first got here.
+    if (std::exchange(has_missed_some_, false) || !others_.is_empty())
+      memory_.break_channels(ChannelSketch::of_all());
     on_following_();
   });
 }

@@ -10,9 +10,7 @@ namespace fanlight {
 class SqlRelay final : Broker::Receiver, Pinned {
  public:
   // `on_following` is called once nothing that is added to the relay channel can be missed.
-  SqlRelay(StoreBackend& stored, MemoryBackend& memory, Task on_following);
-
-  void break_all_channels() { target_.break_all_channels(); }
+  SqlRelay(StoreBackend& stored, MemoryBackend& memory, const OtherNodes& others, Task on_following);
 
  private:
   void on_message(const Message& message) override;
@@ -20,6 +18,8 @@ class SqlRelay final : Broker::Receiver, Pinned {
   void join();
 
   const ChannelId channel_;
+  MemoryBackend& memory_;
+  const OtherNodes& others_;
   StoreBroker source_;
   MemoryBroker target_;
   Task on_following_;

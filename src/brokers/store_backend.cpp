@@ -10,10 +10,6 @@ namespace {
 constexpr auto comparison_interval = 5s;
 constexpr size_t max_page_messages = 2000;
 
-bool is_internal(const ChannelId& channel) {
-  return channel.realm == Realm::cluster || (channel.realm == Realm::shared && channel.name.starts_with('*'));
-}
-
 Joined joined_from(const Start& start, const StoredPage& page) {
   Joined joined{.position = page.newest};
   for (const auto& message : page.messages) {
@@ -28,10 +24,11 @@ Joined joined_from(const Start& start, const StoredPage& page) {
 }  // namespace
 
 StoreBackend::StoreBackend(Loop& loop, const Config& config, const RetentionDisputes& disputes,
-                           ChannelStore& store)
+                           OtherNodes& others, ChannelStore& store)
     : loop_{loop},
       config_{config},
       disputes_{disputes},
+      others_{others},
       store_{store},
       lane_{loop, config, store, transit_, *this},
       comparison_{loop, [this] { compare_all(); }} {
@@ -39,8 +36,8 @@ StoreBackend::StoreBackend(Loop& loop, const Config& config, const RetentionDisp
 }
 
 StoreBackend::StoreBackend(Loop& loop, const Config& config, const RetentionDisputes& disputes,
-                           RetainingStore& store)
-    : StoreBackend{loop, config, disputes, static_cast<ChannelStore&>(store)} {
+                           OtherNodes& others, RetainingStore& store)
+    : StoreBackend{loop, config, disputes, others, static_cast<ChannelStore&>(store)} {
   pruner_.emplace(loop, config, store, lane_);
 }
 
@@ -102,9 +99,10 @@ void StoreBackend::leave(StoreBroker& worker, const ChannelId& channel) {
 }
 
 void StoreBackend::publish(StoreBroker& worker, std::shared_ptr<Message> message, HubCallback<Receipt> done) {
-  if (message->channel.realm == Realm::shared && disputes_.covers(message->channel.name))
+  const ChannelId& channel = message->channel;
+  if ((channel.realm == Realm::shared && disputes_.covers(channel.name)) || !others_.admit(channel))
     return worker.send_answer(std::move(done), fail_with(HubError::unavailable));
-  message->is_retained = is_retained(config_, message->channel);
+  message->is_retained = is_retained(config_, channel);
   lane_.append(std::move(message),
                [this, &worker, done = std::move(done)](const Result<MessagePtr, HubError>& stored) mutable {
                  stored ? on_stored(worker, *stored, std::move(done))

@@ -3,6 +3,7 @@
 #include <absl/container/node_hash_map.h>
 
 #include "brokers/followed_channel.h"
+#include "brokers/other_nodes.h"
 #include "brokers/pruner.h"
 #include "brokers/retention_disputes.h"
 #include "brokers/store_lane.h"
@@ -16,8 +17,10 @@ namespace fanlight {
 // news can be lost, and a lost last message leaves no hole.
 class StoreBackend final : StoreLane::Observer, Pinned {
  public:
-  StoreBackend(Loop& loop, const Config& config, const RetentionDisputes& disputes, ChannelStore& store);
-  StoreBackend(Loop& loop, const Config& config, const RetentionDisputes& disputes, RetainingStore& store);
+  StoreBackend(Loop& loop, const Config& config, const RetentionDisputes& disputes, OtherNodes& others,
+               ChannelStore& store);
+  StoreBackend(Loop& loop, const Config& config, const RetentionDisputes& disputes, OtherNodes& others,
+               RetainingStore& store);
 
   // As in Broker.
   void join(StoreBroker& worker, const ChannelId& channel, bool is_anonymous, const Start& start,
@@ -65,6 +68,7 @@ class StoreBackend final : StoreLane::Observer, Pinned {
   Loop& loop_;
   const Config& config_;
   const RetentionDisputes& disputes_;
+  OtherNodes& others_;
   ChannelStore& store_;
   Transit transit_;
   StoreLane lane_;

@@ -54,9 +54,9 @@ StoreSession::StoreSession(Loop& loop, const DatabaseConfig& config, Options opt
       options_{options},
       is_direct_{has_direct_url(config)},
       poll_{std::move(poll)},
-      session_{loop, {.url = url_, .keeps_statements = is_direct_, .patience = store_patience}, [this] {
-                 wake();
-               }} {}
+      session_{loop,
+               {.url = url_, .keeps_statements = is_direct_, .patience = store_patience},
+               {.on_notification = [this](int /*sender*/, std::string_view /*payload*/) { wake(); }}} {}
 
 void StoreSession::survey(StoreCallback<Survey> done) {
   close();

@@ -39,7 +39,9 @@ class DatabaseCapture final : public Capture {
         on_commit_{std::move(callbacks.on_commit)},
         coverage_{std::move(callbacks.on_coverage)},
         report_{config.capture},
-        rounds_{loop, {.url = url_, .patience = round_patience}, [this] { on_wake_up(); }},
+        rounds_{loop,
+                {.url = url_, .patience = round_patience},
+                {.on_notification = [this](int /*sender*/, std::string_view /*payload*/) { on_wake_up(); }}},
         pruner_{loop, {.url = url_}},
         installer_{loop,
                    config,
@@ -58,6 +60,8 @@ class DatabaseCapture final : public Capture {
     callers_.push_back(std::move(done));
     hurry();
   }
+
+  [[nodiscard]] Installation installation() const override { return installer_.installation(); }
 
  private:
   struct Round {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "capture/installation.h"
 #include "config/config.h"
 #include "net/loop.h"
 #include "postgres/statement.h"
@@ -61,6 +62,9 @@ class Capture : Pinned {
   // `done` runs once every transaction that a snapshot taken before this call can see has been reported, for
   // all tables whose coverage is still full by then. It is quick, and it always runs.
   virtual void catch_up(Task done) = 0;
+
+  // From any thread.
+  [[nodiscard]] virtual Installation installation() const = 0;
 };
 
 [[nodiscard]] std::unique_ptr<Capture> start_capture(Loop& loop, const DatabaseConfig& config,

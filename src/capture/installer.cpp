@@ -5,6 +5,7 @@
 
 #include "capture/transaction.h"
 #include "postgres/errors.h"
+#include "postgres/migrations.h"
 
 namespace fanlight {
 namespace {
@@ -12,6 +13,10 @@ namespace {
 constexpr Duration review_interval = 2s;
 constexpr Duration outage_pause = 250ms;
 constexpr Duration retry_pause_step = 100ms;
+
+// A transaction of the application's can keep us from a table for hours. The table is read on a timer
+// meanwhile, so the node does not wait for it any longer than this.
+constexpr Duration longest_wait_for_tables = 10s;
 
 }  // namespace
 
@@ -34,6 +39,7 @@ Installer::Installer(Loop& loop, const DatabaseConfig& config, Callbacks callbac
 
 void Installer::watch(std::set<Oid> tables) {
   tables_ = std::move(tables);
+  knows_tables_ = true;
   setbacks_.steps.clear();
   review_now();
 }
@@ -52,16 +58,30 @@ void Installer::set_stream_fault(std::string fault) {
 void Installer::survey() {
   is_busy_ = true;
   is_outdated_ = false;
-  session_.run(survey_batch(tables_), [this, tables = tables_](const BatchResult& result) {
-    if (result.error) {
-      callbacks_.on_failure(*result.error);
-      is_outdated_ = false;
-      return finish(outage_pause);
-    }
-    const CapturePlan plan = plan_capture(read_survey(tables, result), mode_, setbacks_);
-    callbacks_.on_plan(plan);
-    start_steps(plan);
-  });
+  session_.run(survey_batch(tables_),
+               [this, tables = tables_, are_known = knows_tables_](const BatchResult& result) {
+                 if (result.error) {
+                   if (!is_passing_failure(*result.error)) installation_ = Installation::without_schema;
+                   callbacks_.on_failure(*result.error);
+                   is_outdated_ = false;
+                   return finish(outage_pause);
+                 }
+                 const CaptureSurvey found = read_survey(tables, result);
+                 const CapturePlan plan = plan_capture(found, mode_, setbacks_);
+                 callbacks_.on_plan(plan);
+                 if (are_known) note_progress(found, plan);
+                 start_steps(plan);
+               });
+}
+
+// A plan leaves out what the login may not do and what the database has refused, so those hold nothing up.
+void Installer::note_progress(const CaptureSurvey& survey, const CapturePlan& plan) {
+  const bool has_schema = survey.schema_version == latest_schema_version() && plan.refusal.empty();
+  if (!has_schema && !plan.lacks_schema && plan.refusal.empty()) return;
+  const Instant now = monotonic_now();
+  capture_deadline_ = std::min(capture_deadline_, now + longest_wait_for_tables);
+  if (!plan.has_steps() || now >= capture_deadline_)
+    installation_ = has_schema ? Installation::done : Installation::without_schema;
 }
 
 void Installer::start_steps(const CapturePlan& plan) {

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <set>
 #include <string>
 
+#include "capture/installation.h"
 #include "capture/plan.h"
 #include "postgres/session.h"
 
@@ -28,8 +30,12 @@ class Installer : Pinned {
   // Why replication does not work, or empty once it does.
   void set_stream_fault(std::string fault);
 
+  // From any thread.
+  [[nodiscard]] Installation installation() const { return installation_; }
+
  private:
   void survey();
+  void note_progress(const CaptureSurvey& survey, const CapturePlan& plan);
   void start_steps(const CapturePlan& plan);
   void run_next_step();
   void on_step_failed(const DatabaseError& error);
@@ -48,6 +54,9 @@ class Installer : Pinned {
   bool is_busy_ = false;
   bool is_outdated_ = false;
   int attempts_ = 0;  // plans in a row that had steps
+  bool knows_tables_ = false;
+  Instant capture_deadline_ = never;
+  std::atomic<Installation> installation_ = Installation::under_way;
   Timer timer_;
 };
 

@@ -57,6 +57,9 @@ Result<void> run_demo(const std::string& host, size_t port, const std::string& d
   const bool has_board = !database_url.empty();
   if (has_board) {
     if (auto installed = install_board(database_url, config); !installed) return installed;
+  } else {
+    // It has nothing to do with a server whose data folder is here, and leaves no folder behind.
+    config.cluster.backend = ClusterConfig::Backend::none;
   }
   config.server.control_token = to_hex(random_bytes(16));
   // On standard output, since the log holds no secret.

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "brokers/store_session.h"
 #include "cli/cluster_wiring.h"
 #include "net/resources.h"
 #include "protocols/console/routes.h"
@@ -23,6 +22,12 @@ size_t connection_limit(const ServerConfig& config) {
         open_files, room, config.max_connections);
   }
   return std::min(room, config.max_connections);
+}
+
+bool is_installing(const Database& database, const ChannelBackends& channels) {
+  const Installation installation = database.installation();
+  return installation == Installation::under_way ||
+         (installation == Installation::done && !channels.has_tried_outbox());
 }
 
 }  // namespace
@@ -46,11 +51,6 @@ Result<std::unique_ptr<Node>> Node::open(const Config& config) {
   if (!authority) return fail(authority.error());
   node->authority = std::move(*authority);
   node->directory = std::make_unique<Directory>(*node->authority);
-  // Behind a pooler, the guard's lock would stay with a connection that is not this node's, even after it
-  // stops.
-  if (node->database && has_direct_url(config.database) &&
-      config.cluster.backend != ClusterConfig::Backend::none)
-    node->split_guard = std::make_unique<SplitGuard>(config, *node->channels);
   if (config.cluster.is_on()) {
     node->cluster = std::make_unique<Cluster>(config.cluster, node->census.node(), node->presence,
                                               [&](Loop& loop) { return node->channels->make_broker(loop); });
@@ -61,7 +61,9 @@ Result<std::unique_ptr<Node>> Node::open(const Config& config) {
     console::share_reports(*node->cluster, *node->reports);
     if (node->database) share_own_writes(*node->cluster, *node->database);
   }
-  node->webhooks = std::make_unique<Webhooks>(config.webhook_delivery, node->presence, node->cluster.get());
+  node->webhooks = std::make_unique<Webhooks>(config, node->presence, node->cluster.get());
+  node->split_guard = std::make_unique<SplitGuard>(
+      config, *node->channels, std::bind_front(&Webhooks::note_departure, node->webhooks.get()));
   node->standard_webhooks =
       std::make_unique<StandardWebhooks>(config.webhooks, *node->webhooks, node->census);
   node->pusher_apps = std::make_unique<pusher::Apps>(config, node->presence, *node->webhooks);
@@ -77,12 +79,12 @@ void Node::start() const {
   webhooks->start();
   channels->start();
   if (database) database->start();
-  if (split_guard) split_guard->start();
   if (cluster) cluster->start();
+  split_guard->start();
 }
 
 void Node::stop() const {
-  if (split_guard) split_guard->stop();
+  split_guard->stop();
   if (database) database->stop();
   if (cluster) cluster->stop();
   webhooks->stop();
@@ -96,9 +98,11 @@ std::string_view Node::why_unready() const {
   if (database && !database->is_reachable()) return "the database is unavailable";
   if (!channels->is_ready()) return "the channels' store is unavailable";
   if (cluster && !cluster->is_ready()) return "the cluster's backend is unavailable";
+  if (database && is_installing(*database, *channels))
+    return "the installation in the database is not finished";
   if (!keys->is_ready()) return "the identity provider's keys have not been read";
   if (!authority->is_ready()) return "the revocations have not been read";
-  if (split_guard && split_guard->is_split())
+  if (split_guard->is_split())
     return "another node uses this database, and the two are not one cluster; see cluster.backend";
   return {};
 }

@@ -26,6 +26,7 @@ struct Node {
 
   explicit Node(const Config& config);
 
+  // It returns when nodes that share the database or the data folder know of this one.
   void start() const;
   void stop() const;
 
@@ -44,7 +45,7 @@ struct Node {
   std::unique_ptr<console::Reports> reports;
   std::unique_ptr<Cluster> cluster;            // null for a lone node
   std::unique_ptr<SharedRetention> retention;  // likewise
-  std::unique_ptr<SplitGuard> split_guard;     // null without a database, or if nodes are meant to be apart
+  std::unique_ptr<SplitGuard> split_guard;
   std::unique_ptr<Webhooks> webhooks;
   std::unique_ptr<StandardWebhooks> standard_webhooks;
   std::unique_ptr<pusher::Apps> pusher_apps;

@@ -1,78 +1,82 @@
 #include "cluster/split_guard.h"
 
+#include <algorithm>
+
 #include "base/log.h"
-#include "config/redis_url.h"
-#include "postgres/migrations.h"
+#include "brokers/store_session.h"
 
 namespace fanlight {
 namespace {
 
-constexpr int split_lock = 30;
-constexpr int company_lock = 31;  // shared by all, so that only a node that is alone can take it whole
-constexpr int tries_per_overlap = 12;
-constexpr Duration longest_split_pause = 1s;
+constexpr Duration tick_while_starting = 5ms;
+constexpr Duration tick_in_company = 50ms;
+constexpr Duration tick_alone = 250ms;
 
-// A cluster's nodes also share a lock of their own. Its key is at least this, and tells clusters apart.
-constexpr std::uint32_t least_cluster_lock = 1U << 30;
+// Each telling disconnects the other nodes' subscribers of the channels in it.
+constexpr Duration pause_between_tellings = 2s;
 
-// Redis's address is left out, since nodes may reach one server under several.
-std::string cluster_name(const ClusterConfig& config) {
-  if (config.backend != ClusterConfig::Backend::redis) return "postgres";
-  return fmt::format("{} {}", config.prefix, parse_redis_url(config.url).value_or(RedisUrl{}).database);
-}
-
-// Whether no session that is older than ours is of another cluster. $1 is the name of ours.
-std::string first_cluster_sql() {
-  return fmt::format(R"(
-  select pg_catalog.pg_try_advisory_lock_shared({0}, key) and not exists (
-    select from pg_catalog.pg_locks join pg_catalog.pg_stat_activity using (pid)
-    where locktype = 'advisory' and datname = pg_catalog.current_database() and objsubid = 2
-      and classid = {0} and objid >= {1} and objid <> key::pg_catalog.oid and backend_start < (
-        select backend_start from pg_catalog.pg_stat_activity where pid = pg_catalog.pg_backend_pid()))
-  from (select pg_catalog.hashtext($1) & {2} | {1} as key) ours)",
-                     advisory_lock_space, least_cluster_lock, least_cluster_lock - 1);
+// A node that keeps nothing there creates no data folder.
+bool meets_in_data_dir(const Config& config) {
+  std::error_code unseen;
+  return (config.database.url.empty() && !config.cluster.is_on()) ||
+         std::filesystem::exists(config.server.data_dir, unseen);
 }
 
 }  // namespace
 
-SplitGuard::SplitGuard(const Config& config, ChannelBackends& channels)
-    : config_{config.cluster},
-      channels_{channels},
-      session_{thread_.loop(), {.url = config.database.unpooled_url()}} {
+SplitGuard::SplitGuard(const Config& config, ChannelBackends& channels, Task on_departure)
+    : channels_{channels}, on_departure_{std::move(on_departure)} {
   timer_.start(0ms);
+  if (config.cluster.backend == ClusterConfig::Backend::none) return;
+  const NodeCard& own = channels.others().own_card();
+  Observer& observer = *this;
+  // Behind a pooler, the locks would stay with a connection that is not this node's, even after it stops.
+  if (own.has_database() && has_direct_url(config.database))
+    meetings_.emplace_back(database_.emplace(thread_.loop(), config, own), own, observer);
+  if (meets_in_data_dir(config))
+    meetings_.emplace_back(folder_.emplace(config.server.data_dir, own), own, observer);
 }
 
-// The keep-alives free the lock of a node that has vanished without a word.
-void SplitGuard::try_lock() {
-  std::string sql = fmt::format(
-      "select pg_catalog.pg_try_advisory_lock{0}({1}, {2}), pg_catalog.pg_try_advisory_lock_shared({1}, {3}),"
-      " pg_catalog.set_config('tcp_keepalives_idle', '10', false),"
-      " pg_catalog.set_config('tcp_keepalives_interval', '5', false),"
-      " pg_catalog.set_config('tcp_keepalives_count', '3', false),"
-      " pg_catalog.pg_try_advisory_xact_lock({1}, {3}) as is_alone",
-      config_.is_on() ? "_shared" : "", advisory_lock_space, split_lock, company_lock);
-  Batch batch{{std::move(sql)}};
-  if (config_.is_on()) batch.push_back({first_cluster_sql(), {cluster_name(config_)}});
-  session_.run(std::move(batch), [this](const BatchResult& result) {
-    if (!result.error) {
-      const Rows& locks = result.rows.front();
-      note(locks.is_true(0, 0) && result.rows.back().is_true(0, 0));
-      const bool is_alone = locks.is_true(0, locks.columns() - 1);
-      if (std::exchange(has_company_, !is_alone) && is_alone && !config_.is_on())
-        channels_.note_missed_messages();
-    }
-    timer_.start(std::min(config_.max_overlap / tries_per_overlap, longest_split_pause));
-  });
+void SplitGuard::start() {
+  const std::future<void> settled = settled_.get_future();
+  thread_.start();
+  settled.wait();
 }
 
-void SplitGuard::note(bool has_lock) {
+void SplitGuard::tick() {
   const Instant now = monotonic_now();
-  refused_since_ = has_lock ? never : std::min(refused_since_, now);
-  const bool is_split = refused_since_ <= now - config_.max_overlap;
-  if (is_split_.exchange(is_split) || !is_split) return;
-  log::error(
-      "another Fanlight uses this database, and the two do not share their channels; give both the same "
-      "cluster.backend, or set it to \"none\" if that is meant");
+  for (Meeting& meeting : meetings_) meeting.tick(now);
+  OtherNodes& others = channels_.others();
+  if (!others.were_looked_for()) {
+    if (!std::ranges::all_of(meetings_, &Meeting::is_settled)) return timer_.start(tick_while_starting);
+    others.note_looked_for();
+    settled_.set_value();
+  }
+  tell_published(now);
+  if (!meetings_.empty()) timer_.start(others.is_empty() ? tick_alone : tick_in_company);
+}
+
+void SplitGuard::tell_published(Instant now) {
+  if (now < next_telling_) return;
+  const ChannelSketch published = channels_.others().take_unshared();
+  if (published.is_empty()) return;
+  next_telling_ = now + pause_between_tellings;
+  for (Meeting& meeting : meetings_) meeting.tell_published(published);
+}
+
+void SplitGuard::on_others_changed() {
+  std::vector<NodeCard> cards;
+  for (const Meeting& meeting : meetings_) {
+    for (const auto& [name, card] : meeting.others()) cards.push_back(card);
+  }
+  if (channels_.others().is_empty() && !cards.empty()) {
+    log::info(
+        "another Fanlight uses this database or data folder, and the two are not one cluster; while both "
+        "run, "
+        "subscribers get a gap for what the other publishes, and a publish is refused if the other keeps its "
+        "channel in a store that it would not reach");
+  }
+  channels_.others().set(std::move(cards));
 }
 
 }  // namespace fanlight

@@ -1,42 +1,48 @@
 #pragma once
 
-#include <atomic>
+#include <deque>
+#include <future>
 
 #include "brokers/channel_backends.h"
-#include "config/config.h"
+#include "cluster/database_meeting_place.h"
+#include "cluster/folder_meeting_place.h"
+#include "cluster/meeting.h"
 #include "net/loop_thread.h"
-#include "postgres/session.h"
 
 namespace fanlight {
 
-// Notices nodes that share a database but not their channels. A node without a cluster wants one advisory
-// lock for itself and the nodes of a cluster share it, so whoever came later is left without it. Of two
-// clusters, the one that came later gives way too.
-//
-// A lone node that outlasts another, as in a rolling deploy or its rollback, has missed what was published
-// through that one. So it then gives its subscribers a gap.
-class SplitGuard : Pinned {
+// Keeps the promise of no silent loss among nodes that share a database or a data folder but not their
+// channels, as in a rolling deploy. It meets them in both places, on a thread of its own, lets the brokers
+// know who is there, and gives this node's subscribers a gap where they have missed something.
+class SplitGuard final : Meeting::Observer, Pinned {
  public:
-  SplitGuard(const Config& config, ChannelBackends& channels);
+  // `on_departure` runs on the guard's thread when another node has gone.
+  SplitGuard(const Config& config, ChannelBackends& channels, Task on_departure);
 
-  void start() { thread_.start(); }
+  // Returns when the others know of this node, or after a few seconds. Serve nobody before that.
+  void start();
   void stop() { thread_.stop(); }
 
-  // From any thread: another node has had the lock for longer than a rolling deploy takes.
-  [[nodiscard]] bool is_split() const { return is_split_; }
+  // From any thread: another node has had the database for longer than a rolling deploy takes.
+  [[nodiscard]] bool is_split() const { return database_ && database_->is_split(); }
 
  private:
-  void try_lock();
-  void note(bool has_lock);
+  void on_others_changed() override;
+  void on_missed(const ChannelSketch& channels) override { channels_.note_missed_messages(channels); }
+  void on_departure() override { on_departure_(); }
 
-  const ClusterConfig& config_;
+  void tick();
+  void tell_published(Instant now);
+
   ChannelBackends& channels_;
+  Task on_departure_;
   LoopThread thread_;
-  DatabaseSession session_;
-  Instant refused_since_ = never;
-  bool has_company_ = false;
-  std::atomic<bool> is_split_ = false;
-  Timer timer_{thread_.loop(), [this] { try_lock(); }};
+  std::optional<DatabaseMeetingPlace> database_;
+  std::optional<FolderMeetingPlace> folder_;
+  std::deque<Meeting> meetings_;
+  std::promise<void> settled_;
+  Instant next_telling_;
+  Timer timer_{thread_.loop(), [this] { tick(); }};
 };
 
 }  // namespace fanlight

@@ -31,7 +31,7 @@ std::vector<Section> make_sections() {
       {"trust_loopback", &ServerConfig::trust_loopback, boolean(),
        "Lets programs on this host read `/metrics` without `control_token` and, while that is unset, call `/flashlin/realweb`. A proxy on this host would pass for such a program."},
       {"data_dir", &ServerConfig::data_dir, data_folder(),
-       "Where retained messages and revocations are kept when there is no database, relative to the config file's folder. It is created when it is first needed."},
+       "Where retained messages and revocations are kept when there is no database, relative to the config file's folder. Servers that share it notice each other there, and webhooks learn of a crash. It is created when it is first needed."},
       {"allowed_origins", &ServerConfig::allowed_origins, list_of(origin()),
        "The web pages that may connect. When empty, only those of the server's own host may.",
        {"realweb.allowed_origins"}},
@@ -261,7 +261,7 @@ std::vector<Section> make_sections() {
     }),
     single_section("cluster", &Config::cluster, "Several nodes as one hub.", {
       {"backend", &ClusterConfig::backend, cluster_backend(),
-       "What the nodes share. `none` says that several nodes on one database are meant to be apart.", {"REALTIME_CHANNEL_BUS"}},
+       "What the nodes share. `none` says that several nodes on one database or data folder are meant to be apart.", {"REALTIME_CHANNEL_BUS"}},
       {"url", &ClusterConfig::url, redis_url(), "Where Redis or Valkey is. The backend `postgres` uses `database.url`."},
       {"ca_file", &ClusterConfig::ca_file, key_file(),
        "The certificates, in PEM, that a `rediss://` server's must lead to. When unset, the system's."},

@@ -123,4 +123,6 @@ void Database::report_costs(Callback<std::string> done) {
 
 bool Database::is_reachable() const { return parts_->is_reachable; }
 
+Installation Database::installation() const { return parts_->live.installation(); }
+
 }  // namespace fanlight

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "auth/access.h"
+#include "capture/installation.h"
 #include "live/subscriber.h"
 
 // Live queries. A change is only a reason to look: every row that a subscriber gets was read from PostgreSQL
@@ -48,6 +49,7 @@ class Database final : public RuleQueries, Pinned {
   void report_costs(Callback<std::string> done);
 
   [[nodiscard]] bool is_reachable() const;
+  [[nodiscard]] Installation installation() const;
 
  private:
   class Parts;

@@ -38,6 +38,9 @@ class LiveEngine : Pinned {
 
   [[nodiscard]] std::string costs_json() const { return registry_.costs_json(); }
 
+  // From any thread.
+  [[nodiscard]] Installation installation() const { return capture_->installation(); }
+
  private:
   void on_commit(Commit commit);
   void on_coverage(Oid table, Coverage coverage);

@@ -125,11 +125,12 @@ void DatabaseSession::receive() {
     if (result != nullptr) take(result);
     if (std::exchange(was_null, result == nullptr) && was_null) break;
   }
-  while (on_notification_ && is_open()) {
+  while (events_.on_notification && is_open()) {
     const std::unique_ptr<PGnotify, decltype(&PQfreemem)> notification{PQnotifies(link_->native()),
                                                                        PQfreemem};
     if (!notification) break;
-    if (notification->be_pid != PQbackendPID(link_->native())) on_notification_();
+    if (notification->be_pid != PQbackendPID(link_->native()))
+      events_.on_notification(notification->be_pid, notification->extra);
   }
 }
 
@@ -178,6 +179,7 @@ void DatabaseSession::fail_all(const DatabaseError& error) {
   own_error->may_have_run = was_running;
   for (Job& job : std::exchange(jobs_, {}))
     job.done({.error = std::exchange(own_error, std::nullopt).value_or(error)});
+  if (events_.on_lost) events_.on_lost();
 }
 
 BatchResult run_and_wait(const std::string& url, Batch batch) {

@@ -16,6 +16,15 @@ struct SessionOptions {
   Duration patience = 30s;       // silence for this long during a batch means that the database is gone
 };
 
+// What happens outside of batches.
+struct SessionEvents {
+  // For a session that is told to LISTEN: the sender's process id, and the payload. Its own NOTIFY does not
+  // count.
+  Callback<int, std::string_view> on_notification;
+
+  Task on_lost;  // the connection has ended, or could not be made
+};
+
 // One connection that runs batches in pipeline mode, one after another. It dials when it has work, and
 // again after a failure. A batch that fails leaves no transaction open, and no plan that it made.
 //
@@ -23,9 +32,8 @@ struct SessionOptions {
 // must not do themselves.
 class DatabaseSession : Pinned {
  public:
-  // `on_notification` is for a session that is told to LISTEN. Its own NOTIFY does not count.
-  DatabaseSession(Loop& loop, SessionOptions options, Task on_notification = {})
-      : loop_{loop}, options_{std::move(options)}, on_notification_{std::move(on_notification)} {}
+  DatabaseSession(Loop& loop, SessionOptions options, SessionEvents events = {})
+      : loop_{loop}, options_{std::move(options)}, events_{std::move(events)} {}
 
   void run(Batch batch, Callback<BatchResult> done);
 
@@ -60,7 +68,7 @@ class DatabaseSession : Pinned {
 
   Loop& loop_;
   SessionOptions options_;
-  Task on_notification_;
+  SessionEvents events_;
   std::shared_ptr<Link> link_;
   std::deque<Job> jobs_;
   bool is_running_ = false;

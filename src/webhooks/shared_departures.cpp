@@ -6,14 +6,18 @@
 
 namespace fanlight {
 
-SharedDepartures::SharedDepartures(Cluster& cluster, Occupancy& occupancy)
-    : bus_{cluster.bus()}, occupancy_{occupancy} {
+SharedDepartures::SharedDepartures(Cluster& cluster, Occupancy& occupancy, Task on_crash)
+    : bus_{cluster.bus()}, occupancy_{occupancy}, on_crash_{std::move(on_crash)} {
   bus_.add("departures", *this);
   occupancy_.share([this, &loop = cluster.loop()] { loop.post([this] { bus_.wake(); }); });
 }
 
 bool SharedDepartures::has_heir() const {
   return std::ranges::any_of(bus_.nodes(), [this](NodeId node) { return node != bus_.own(); });
+}
+
+void SharedDepartures::on_gone(NodeId node, NodeId said_by) {
+  if (said_by == bus_.own() && node != said_by) on_crash_();
 }
 
 // No other node is sure to know of our departures, or to outlast them. Only long waits are left to an heir.

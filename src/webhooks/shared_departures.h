@@ -8,7 +8,8 @@ namespace fanlight {
 // Carries Occupancy's proposals on the bus, in the same order as the movements that they race with.
 class SharedDepartures final : Bus::Part, Pinned {
  public:
-  SharedDepartures(Cluster& cluster, Occupancy& occupancy);
+  // `on_crash` runs on the bus's thread, on the one node that declares another's lease run out.
+  SharedDepartures(Cluster& cluster, Occupancy& occupancy, Task on_crash);
 
   // Once the cluster has stopped: whether another node is left to settle what still waits.
   [[nodiscard]] bool has_heir() const;
@@ -18,11 +19,12 @@ class SharedDepartures final : Bus::Part, Pinned {
   void write(std::string& message, size_t room) override;
   void read(NodeId node, Json value) override;
   void on_missed(NodeId /*node*/) override {}
-  void on_gone(NodeId /*node*/, NodeId /*said_by*/) override {}
+  void on_gone(NodeId node, NodeId said_by) override;
   [[nodiscard]] Duration goodbye_delay() const override;
 
   Bus& bus_;
   Occupancy& occupancy_;
+  Task on_crash_;
 };
 
 }  // namespace fanlight

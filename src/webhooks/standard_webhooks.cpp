@@ -29,7 +29,8 @@ bool asks_for_channel(const WebhookConfig& config, std::string_view channel, boo
 }
 
 WebhookRequest signed_request(const std::string& key, const WebhookBatch& batch) {
-  std::string body = fmt::format(R"({{"dropped":{},"events":{}}})", batch.dropped, batch.events);
+  std::string body = fmt::format(R"({{"dropped":{},"may_have_missed":{},"events":{}}})", batch.dropped,
+                                 batch.dropped > 0 || batch.is_doubted, batch.events);
   const auto timestamp = wall_now().time_since_epoch() / 1s;
   const std::string signature = hmac_sha256(key, fmt::format("{}.{}.{}", batch.id, timestamp, body));
   return {std::move(body),

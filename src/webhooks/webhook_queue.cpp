@@ -38,6 +38,22 @@ void WebhookQueue::send(std::string event) {
     ++untold_drops_;
     dropped_.add();
   }
+  wake();
+}
+
+void WebhookQueue::note_crash() {
+  const std::lock_guard lock{mutex_};
+  ++untold_drops_;
+  wake();
+}
+
+void WebhookQueue::note_doubt() {
+  const std::lock_guard lock{mutex_};
+  has_untold_doubt_ = true;
+}
+
+// The caller holds the mutex.
+void WebhookQueue::wake() {
   if (!std::exchange(is_busy_, true)) loop_.post([this] { send_next(); });
 }
 
@@ -49,9 +65,10 @@ void WebhookQueue::finish(Task done) {
   if (is_pausing_) attempt();
 }
 
-void WebhookQueue::abandon() {
+bool WebhookQueue::abandon() {
   dropped_.add(batch_size_ + waiting_.size());
   log_drops("the server is stopping");
+  return receiver_.is_told_of_drops && is_busy_;
 }
 
 void WebhookQueue::send_next() {
@@ -65,7 +82,10 @@ bool WebhookQueue::take_batch() {
   batch_size_ = 0;
   is_busy_ = !waiting_.empty() || (untold_drops_ > 0 && receiver_.is_told_of_drops);
   if (!is_busy_) return false;
-  batch_ = {.id = to_hex(random_bytes(16)), .events = "[", .dropped = std::exchange(untold_drops_, 0)};
+  batch_ = {.id = to_hex(random_bytes(16)),
+            .events = "[",
+            .dropped = std::exchange(untold_drops_, 0),
+            .is_doubted = std::exchange(has_untold_doubt_, false)};
   batch_deadline_ = never;
   for (; !waiting_.empty() && batch_size_ < receiver_.max_batch; waiting_.pop_front()) {
     const Waiting& next = waiting_.front();

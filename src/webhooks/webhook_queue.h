@@ -15,9 +15,10 @@ namespace fanlight {
 // The events of one request. A retry has the same batch.
 struct WebhookBatch {
   std::string id;
-  std::string events;  // a JSON array
-  WallTime time;       // of the first event
-  size_t dropped = 0;  // events that were lost since the last batch that the receiver took
+  std::string events;       // a JSON array
+  WallTime time;            // of the first event
+  size_t dropped = 0;       // events that were lost since the last batch that the receiver took
+  bool is_doubted = false;  // events may have been lost that nobody could count
 };
 
 struct WebhookRequest {
@@ -45,11 +46,18 @@ class WebhookQueue : Pinned {
   // From any thread; it never waits for the receiver. The event is one JSON value.
   void send(std::string event);
 
+  // From any thread. A server has crashed, which counts as one dropped event, since nobody knows how many.
+  void note_crash();
+
+  // From any thread. A server may have crashed. The next batch says so, but none is sent for it.
+  void note_doubt();
+
   // On the loop's thread. Tries what is left at once, and stops at the first failure.
   void finish(Task done);
 
-  // Once the loop has stopped: counts and logs what is left.
-  void abandon();
+  // Once the loop has stopped: counts and logs what is left. True if the receiver has missed something that
+  // it should have been told of.
+  [[nodiscard]] bool abandon();
 
  private:
   struct Waiting {
@@ -60,6 +68,7 @@ class WebhookQueue : Pinned {
     [[nodiscard]] size_t size() const { return sizeof(Waiting) + event.capacity(); }
   };
 
+  void wake();
   void send_next();
   [[nodiscard]] bool take_batch();
   void attempt();
@@ -75,10 +84,11 @@ class WebhookQueue : Pinned {
   Counter failures_;
   Counter dropped_;
 
-  std::mutex mutex_;  // for these four
+  std::mutex mutex_;  // for these five
   std::deque<Waiting> waiting_;
   size_t waiting_bytes_ = 0;
   size_t untold_drops_ = 0;
+  bool has_untold_doubt_ = false;
   bool is_busy_ = false;
 
   WebhookBatch batch_;

@@ -1,26 +1,50 @@
 #include "webhooks/webhooks.h"
 
+#include <algorithm>
 #include <future>
 
 namespace fanlight {
 namespace {
 
 constexpr auto last_delivery_time = 3s;
+constexpr std::string_view running_senders_folder = "webhooks";
 
 }  // namespace
 
-Webhooks::Webhooks(const WebhookDeliveryConfig& config, PresenceBoard& board, Cluster* cluster)
-    : config_{config}, occupancy_{thread_.loop(), board, config.leave_delay} {
-  if (cluster != nullptr) departures_.emplace(*cluster, occupancy_);
+Webhooks::Webhooks(const Config& config, PresenceBoard& board, Cluster* cluster)
+    : config_{config.webhook_delivery},
+      data_dir_{config.server.data_dir},
+      occupancy_{thread_.loop(), board, config_.leave_delay} {
+  if (cluster != nullptr)
+    departures_.emplace(*cluster, occupancy_,
+                        [this] { std::ranges::for_each(queues_, &WebhookQueue::note_crash); });
 }
 
 WebhookQueue& Webhooks::add_receiver(WebhookReceiver receiver) {
   if (!client_) client_.emplace(thread_.loop());
+  tells_of_losses_ |= receiver.is_told_of_drops;
   return queues_.emplace_back(thread_.loop(), *client_, config_, std::move(receiver));
 }
 
+// Where no earlier server has left a trace, as in a new container, nothing shows that it did not crash.
 void Webhooks::start() {
+  if (tells_of_losses_) {
+    std::error_code unseen;
+    const bool has_traces = std::filesystem::exists(data_dir_ / running_senders_folder, unseen);
+    if (auto folder = HeldFolder::create(data_dir_, running_senders_folder)) {
+      running_ = std::move(*folder);
+      running_->sync();
+    }
+    look_for_crashes(!has_traces || !running_);
+  }
   if (!queues_.empty()) thread_.start();
+}
+
+void Webhooks::note_departure() { look_for_crashes(true); }
+
+void Webhooks::look_for_crashes(bool is_in_doubt) {
+  if (is_in_doubt) std::ranges::for_each(queues_, &WebhookQueue::note_doubt);
+  if (running_ && running_->survey().abandoned > 0) std::ranges::for_each(queues_, &WebhookQueue::note_crash);
 }
 
 void Webhooks::stop() {
@@ -37,7 +61,9 @@ void Webhooks::stop() {
   });
   finished.get_future().wait_for(last_delivery_time);
   thread_.stop();
-  for (WebhookQueue& queue : queues_) queue.abandon();
+  bool has_untold_losses = false;
+  for (WebhookQueue& queue : queues_) has_untold_losses |= queue.abandon();
+  if (running_ && !has_untold_losses) running_->remove();
 }
 
 }  // namespace fanlight

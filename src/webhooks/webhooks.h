@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "net/loop_thread.h"
+#include "sqlite/held_folder.h"
 #include "webhooks/shared_departures.h"
 #include "webhooks/webhook_queue.h"
 
@@ -11,10 +12,14 @@
 namespace fanlight {
 
 // All receivers' queues, on a thread of their own.
+//
+// The queues die with the process. So a server whose receivers are told of losses holds a folder in its
+// data_dir, and removes it only when it stops with nothing left to send. Whoever finds one abandoned tells
+// them.
 class Webhooks : Pinned {
  public:
   // `cluster` is null for a lone node.
-  Webhooks(const WebhookDeliveryConfig& config, PresenceBoard& board, Cluster* cluster);
+  Webhooks(const Config& config, PresenceBoard& board, Cluster* cluster);
 
   // Both before any worker runs. The queue lasts as long as this does.
   [[nodiscard]] WebhookQueue& add_receiver(WebhookReceiver receiver);
@@ -22,13 +27,21 @@ class Webhooks : Pinned {
 
   void start();
 
+  // From any thread, after start(). A node that was not of this one's cluster has gone, perhaps by a crash.
+  void note_departure();
+
   // After the workers and the cluster have stopped. Gives the receivers a moment to take what is left.
   void stop();
 
  private:
+  void look_for_crashes(bool is_in_doubt);
+
   LoopThread thread_;
   const WebhookDeliveryConfig config_;
-  std::optional<HttpClient> client_;  // with the first receiver
+  const std::filesystem::path data_dir_;
+  bool tells_of_losses_ = false;
+  std::optional<HeldFolder> running_;  // only if it tells of losses, and can write there
+  std::optional<HttpClient> client_;   // with the first receiver
   std::deque<WebhookQueue> queues_;
   Occupancy occupancy_;
   std::optional<SharedDepartures> departures_;  // only in a cluster

@@ -41,17 +41,9 @@ test.for(["earlier", "later"])(
   async (which, { siteOn }) => {
     const site = await siteOn("postgres");
     const settings = { cluster: { max_overlap: "1s" } };
-    const guardsSince = (time) =>
-      site.database.query(
-        "select from pg_stat_activity where datname = current_database() and query like '%as is\\_alone' and state = 'idle' and query_start > $1",
-        [time],
-      );
-    const earlier = await site.launch(settings);
-    await eventually(() => guardsSince("epoch")).toHaveLength(1);
+    const earlier = await site.serve(settings);
     const later = await site.launch(settings);
     await eventually(later.server.log).toContain("do not share their channels");
-    const [{ now }] = await site.database.query("select now()");
-    await eventually(() => guardsSince(now)).toHaveLength(2);
     const [remaining, other] = which === "earlier" ? [earlier, later] : [later, earlier];
     const reader = await subscribe(remaining, "news");
     await other.publish("news", "missed");

@@ -1,6 +1,5 @@
 import {
   cpSync,
-  existsSync,
   mkdirSync,
   readdirSync,
   readFileSync,
@@ -17,10 +16,12 @@ import { dataOf, kept, subscribe, test } from "./stage.js";
 
 const fileOf = (site) => join(site.dataDir, "channels.sqlite");
 
-test("nothing is created unless a channel is retained", async ({ siteOn }) => {
+test("no store is created unless a channel is retained", async ({ siteOn }) => {
   const site = await siteOn("sqlite");
-  await (await site.serve({ channels: [] })).publish("doc:1", 1);
-  expect(existsSync(site.dataDir)).toBe(false);
+  const hub = await site.serve({ channels: [] });
+  await hub.publish("doc:1", 1);
+  await site.stop(hub);
+  expect(readdirSync(site.dataDir, { recursive: true })).toEqual(["nodes"]);
 });
 
 test("in a folder that others may read, they cannot read the messages", async ({ siteOn }) => {
@@ -35,6 +36,7 @@ test("in a folder that others may read, they cannot read the messages", async ({
     "channels.mark": 0o600,
     "channels.sqlite": 0o600,
     "channels.sqlite-wal": 0o600,
+    nodes: 0o700,
   });
 });
 

@@ -202,7 +202,7 @@ test("disconnect ends the sockets that are a user's now, and lets them come back
   expect(outcome(await left.request("nonsense"))).toBe("UNKNOWN_MESSAGE_TYPE");
   expect(await stage.ordered("u1/disconnect")).toBe(0);
   expect(await verdicts(stage, token)).toEqual(accepted);
-  expect(existsSync(settings.server.data_dir)).toBe(false);
+  expect(existsSync(join(settings.server.data_dir, "revocations.sqlite"))).toBe(false);
 });
 
 test("the calls need control_token, refuse what they do not understand, and claim no other path", async () => {
@@ -241,8 +241,8 @@ test("the calls need control_token, refuse what they do not understand, and clai
 
 test("a revocation that cannot be stored says so, and holds all the same", async () => {
   const folder = folderWith();
-  const stage = await start({ server: { data_dir: join(folder, "data") } });
   writeFileSync(join(folder, "data"), "in the way");
+  const stage = await start({ server: { data_dir: join(folder, "data") } });
   const token = tokenOf("u1", { sid: "s" });
   const client = await stage.open({ token });
   expect(await stage.order("u1/revoke", { sid: "s" })).toMatchObject({

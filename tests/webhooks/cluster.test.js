@@ -32,6 +32,7 @@ test("two nodes report each event once, and the survivor reports a dead node's m
   await kill(nodes[1]);
   expect(await receiver.next(2)).toEqual(departure("other", "u2"));
   await stopNode(nodes[0]);
+  expect(receiver.requests.filter(({ dropped }) => dropped > 0)).toMatchObject([{ may_have_missed: true }]);
   expect(receiver.rest()).toEqual([]);
 });
 
