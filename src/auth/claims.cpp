@@ -135,7 +135,7 @@ Verdict read_claims(Json claims, const AuthConfig& config, Signer signer, WallTi
                         "the token's sts is pending: its user has not finished signing in");
 
   if (uid && !is_uid(*uid))
-    return refuse_token(TokenKind::malformed, "the user's id must have 1 to 128 bytes, and no NUL");
+    return refuse_token(TokenKind::malformed, "the user's id must have 1 to 128 bytes");
   if (uid && is_reserved_uid(*uid)) return refuse_token(TokenKind::invalid, reserved_uid_cause);
   if (!std::ranges::all_of(*subscribe, is_prefix_pattern) ||
       !std::ranges::all_of(*publish, is_prefix_pattern)) {

@@ -5,8 +5,7 @@
 namespace fanlight {
 
 bool is_uid(std::string_view text) {
-  return !text.empty() && text.size() <= max_uid_size && is_valid_utf8(text) &&
-         text.find('\0') == std::string_view::npos;
+  return !text.empty() && text.size() <= max_uid_size && is_valid_utf8(text);
 }
 
 bool is_reserved_uid(std::string_view uid) {

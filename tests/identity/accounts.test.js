@@ -219,9 +219,8 @@ test("a user whose id the query chokes on fails alone, and without a roles colum
   const { rest } = await serve({
     auth: { account_query: "select 1 from pg_sleep(0.02) where $1::int > 0;" },
   });
-  const uids = ["1", "x", "2", "0", "3", "5", "4"];
-  const tokens = uids.map((uid) => tokenOf(uid, { roles: ["clerk"], sid: uid === "5" ? "a\0b" : "s" }));
-  const answers = await Promise.all(tokens.map((token) => rest(token, "ledger")));
+  const uids = ["1", "x", "2", "0", "3", "a\0b", "4"];
+  const answers = await Promise.all(uids.map((uid) => rest(tokenOf(uid, { roles: ["clerk"] }), "ledger")));
   expect(answers.map((answer) => answer.data?.length ?? answer.outcome)).toEqual([
     1,
     "ROLE_LOOKUP_FAILED",
