@@ -106,10 +106,10 @@ IdentityPtr anyone_with_role(const std::string& role) {
       SqlIdentity{.role = role, .app_claims = "{}", .request_claims = "{}", .stands_for_all = true});
 }
 
-Statement assume(const SqlIdentity& identity) {
+Statement assume(const SqlIdentity& identity, PathSetting path) {
   // The values are counted so that they are not echoed back. The role follows the settings that it may not be
   // allowed to set, and the search path depends on it.
-  static const std::string sql =
+  static const std::string settings =
       "select pg_catalog.num_nulls(pg_catalog.set_config('app.uid', $1, true),"
       " pg_catalog.set_config('app.user_id', $1, true),"
       " pg_catalog.set_config('app.user_roles', $2, true),"
@@ -117,9 +117,9 @@ Statement assume(const SqlIdentity& identity) {
       " pg_catalog.set_config('app.jwt', $4, true),"
       " pg_catalog.set_config('request.jwt.claims', $5, true),"
       " pg_catalog.set_config('request.jwt.claim.sub', $6, true),"
-      " pg_catalog.set_config('role', $7, true), " +
-      use_application_path_sql() + ")";
-  return {sql,
+      " pg_catalog.set_config('role', $7, true)";
+  static const std::string with_path = settings + ", " + use_application_path_sql() + ')';
+  return {path == PathSetting::needed ? with_path : settings + ')',
           {identity.uid.empty() ? visitor_uid : identity.uid, identity.roles,
            identity.is_guest ? "true" : "false", identity.app_claims, identity.request_claims, identity.uid,
            identity.role},

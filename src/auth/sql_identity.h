@@ -43,8 +43,11 @@ struct IdentityRefusal {
 // Nobody in particular, with that database role.
 [[nodiscard]] IdentityPtr anyone_with_role(const std::string& role);
 
+// The search path depends only on the role, so it is set once for all identities of a role in a transaction.
+enum class PathSetting : char { needed, in_place };
+
 // Becomes the identity until the transaction ends or another is assumed. Every setting is set every time,
 // since a function may have left one behind.
-[[nodiscard]] Statement assume(const SqlIdentity& identity);
+[[nodiscard]] Statement assume(const SqlIdentity& identity, PathSetting path = PathSetting::needed);
 
 }  // namespace fanlight

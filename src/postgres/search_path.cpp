@@ -48,7 +48,12 @@ std::string use_application_path_sql() {
       fmt::format(R"(pg_catalog.replace({}, '"$user"', case when pg_catalog.to_regrole('fanlight') is null)"
                   R"( then '"$user"' else pg_catalog.quote_ident(current_user) end))",
                   with_user_restored(opening_path));
-  return fmt::format("pg_catalog.set_config('search_path', {}, true)", without_own_schema(fixed));
+  // Most set-ups have nothing to change, and are spared the regular expressions.
+  return fmt::format(
+      "case when pg_catalog.to_regrole('fanlight') is not null"
+      " or pg_catalog.current_setting('search_path') ilike '%fanlight%'"
+      " then pg_catalog.set_config('search_path', {}, true) end",
+      without_own_schema(fixed));
 }
 
 }  // namespace fanlight

@@ -8,7 +8,7 @@
 #include "query/literal.h"
 
 // A row's id is its key as one text. For a key of one column that is the value itself. A composite key has
-// two forms: its parts joined by `:::`, as Rebase's clients write it, and a JSON array or object, which can
+// two forms: its parts joined by `:::`, and a JSON array or object, which can
 // hold any parts. JSON that has no `:::` in it is never mistaken for the joined form.
 namespace fanlight {
 

@@ -84,6 +84,7 @@ size_t ReadTransaction::read(const SqlIdentity& identity, const Query& query, St
     note(*source);
     is_leaky |= !source->reach.leaky_functions.empty();
   }
+  const bool is_first_read = identity_ == nullptr;
   const bool is_new_identity = std::exchange(identity_, &identity) != &identity;
   may_have_leftovers_ |= is_new_identity;
   has_run_leaky_code_ |= is_leaky;
@@ -92,7 +93,8 @@ size_t ReadTransaction::read(const SqlIdentity& identity, const Query& query, St
     add({"discard plans", {}, true});
     add({"reset all", {}, true});
   }
-  if (is_new_identity || must_clean) add(assume(identity));
+  if (is_new_identity || must_clean)
+    add(assume(identity, is_first_read || must_clean ? PathSetting::needed : PathSetting::in_place));
   if (opening_place_ == 0) {
     opening_place_ = add(settings_);
   } else if (must_clean) {
