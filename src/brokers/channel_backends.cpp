@@ -74,12 +74,13 @@ struct ChannelBackends::Stored {
 };
 
 ChannelBackends::ChannelBackends(const Config& config)
-    : config_{config}, memory_{config}, disputes_{config}, others_{config} {}
+    : config_{config}, stores_config_{config}, memory_{config}, disputes_{config}, others_{config} {}
 
 ChannelBackends::~ChannelBackends() = default;
 
-Result<std::unique_ptr<ChannelBackends>> ChannelBackends::open(const Config& config) {
-  auto backends = std::make_unique<ChannelBackends>(config);
+Result<std::unique_ptr<ChannelBackends>> ChannelBackends::open(const Config& settings) {
+  auto backends = std::make_unique<ChannelBackends>(settings);
+  const Config& config = backends->stores_config_;
   if (config.database.url.empty() && !retains_channels(config) && !config.cluster.is_on()) return backends;
   Stored& stored = *(backends->stored_ = std::make_unique<Stored>());
   Loop& loop = stored.thread.loop();
@@ -131,6 +132,15 @@ void ChannelBackends::start() {
 
 void ChannelBackends::stop() {
   if (stored_) stored_->thread.stop();
+}
+
+void ChannelBackends::take_rules(const std::vector<ChannelRule>& rules, Task done) {
+  memory_.take_rules(rules);
+  if (!stored_) return done();
+  stored_->thread.loop().post([this, rules, done = std::move(done)]() mutable {
+    stores_config_.channels = rules;
+    done();
+  });
 }
 
 void ChannelBackends::update_disputes(Callback<RetentionDisputes&> update) {

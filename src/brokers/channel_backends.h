@@ -14,7 +14,7 @@ class ChannelBackends : Pinned {
   ~ChannelBackends();
 
   // A failure ends the server before it serves anyone.
-  [[nodiscard]] static Result<std::unique_ptr<ChannelBackends>> open(const Config& config);
+  [[nodiscard]] static Result<std::unique_ptr<ChannelBackends>> open(const Config& settings);
 
   // One for each worker, before start().
   [[nodiscard]] std::unique_ptr<Broker> make_broker(Loop& loop);
@@ -25,6 +25,10 @@ class ChannelBackends : Pinned {
 
   // From any thread.
   [[nodiscard]] bool is_ready() const;
+
+  // From any thread. The rules must retain the same channels as those that the node started with. `done` runs
+  // when their limits are in force.
+  void take_rules(const std::vector<ChannelRule>& rules, Task done);
 
   // From any thread, in a cluster. `update` runs on the stores' loop.
   void update_disputes(Callback<RetentionDisputes&> update);
@@ -41,6 +45,7 @@ class ChannelBackends : Pinned {
   struct Stored;
 
   const Config& config_;
+  Config stores_config_;  // the stores' loop has a copy, so that new rules need no lock
   MemoryBackend memory_;
   RetentionDisputes disputes_;
   OtherNodes others_;

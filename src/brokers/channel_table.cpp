@@ -82,6 +82,13 @@ void ChannelTable::start_new_epochs(const ChannelSketch& channels,
   }
 }
 
+void ChannelTable::renew_history_limits() {
+  for (auto& [id, channel] : channels_) {
+    channel.history.set_limits(history_limits(config_, id));
+    settle(channel);
+  }
+}
+
 void ChannelTable::sweep(Instant now) {
   while (!reviews_.empty() && reviews_.begin()->first <= now) {
     Channel& channel = *reviews_.begin()->second;

@@ -50,6 +50,9 @@ class ChannelTable : Pinned {
   void start_new_epochs(const ChannelSketch& channels,
                         absl::FunctionRef<void(const ChannelId&, MemoryBroker*)> tell);
 
+  // Call it when the configuration's channel rules have changed.
+  void renew_history_limits();
+
   // Frees expired history and forgets unused channels.
   void sweep(Instant now);
 

@@ -55,6 +55,12 @@ void MemoryBroker::history(const ChannelId& channel, std::uint64_t after, size_t
   loop_.answer(std::move(done), backend_.table_.history(channel, after, max_count, monotonic_now()));
 }
 
+void MemoryBackend::take_rules(std::vector<ChannelRule> rules) {
+  const std::lock_guard lock{mutex_};
+  config_.channels = std::move(rules);
+  table_.renew_history_limits();
+}
+
 void MemoryBackend::break_channels(const ChannelSketch& channels) {
   const std::lock_guard lock{mutex_};
   table_.start_new_epochs(channels, [](const ChannelId& channel, MemoryBroker* worker) {

@@ -13,7 +13,10 @@ namespace fanlight {
 // What the memory brokers of all workers share. Nothing in it outlives the process.
 class MemoryBackend : Pinned {
  public:
-  explicit MemoryBackend(const Config& config) : table_{config} {}
+  explicit MemoryBackend(Config config) : config_{std::move(config)}, table_{config_} {}
+
+  // From any thread.
+  void take_rules(std::vector<ChannelRule> rules);
 
   // From any thread, for when messages on these channels did not get here. Their subscribers get a gap.
   void break_channels(const ChannelSketch& channels);
@@ -22,6 +25,7 @@ class MemoryBackend : Pinned {
   friend class MemoryBroker;
 
   std::mutex mutex_;
+  Config config_;
   ChannelTable table_;
   Transit transit_;
 };

@@ -146,6 +146,7 @@ class Server : Pinned {
     const std::shared_ptr<void> in_progress{nullptr, [update](void*) { log::info("{}", update->summary); }};
     if (node_.database && (update->has_new_collections || update->has_new_channel_rules))
       node_.database->reload(update->config, [in_progress] {});
+    if (update->has_new_channel_rules) node_.channels->take_rules(update->config.channels, [in_progress] {});
     for (Worker& worker : workers_)
       worker.loop.post([&worker, update, in_progress] { worker.take(*update); });
   }

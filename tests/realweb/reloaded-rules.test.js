@@ -30,6 +30,18 @@ test("new rules remove those whom they no longer admit, and leave the others", a
   expect(await realweb.outcome("sub", { ch: "c" })).toBe("ok");
 });
 
+test("new limits apply to the history that channels already have", async ({ serve }) => {
+  const hub = await serve({ channels: [open("memory"), open("kept", { limit: 5 })] });
+  for (const ch of ["memory", "kept"]) await hub.publishEach(ch, [1, 2, 3]);
+  const log = await hub.server.reload({
+    channels: [open("memory", { history: 1 }), open("kept", { limit: 2 })],
+  });
+  expect(log).not.toContain("restart");
+  const client = await hub.connect({ sub: "u1" });
+  expect(await client.request("sub", { ch: "memory", last: 10 })).toMatchObject({ replayed: 1 });
+  expect(await client.request("sub", { ch: "kept", last: 10 })).toMatchObject({ replayed: 2 });
+});
+
 test("a change in which channels are retained waits for a restart, and access does not", async ({
   serve,
 }) => {
