@@ -1,15 +1,21 @@
-# fanlight_module(NAME LIBRARY...) builds src/NAME on top of the module declared before it.
+# fanlight_module(FOLDER [USES MODULE...] [LIBRARIES LIBRARY...]) builds src/FOLDER as one library.
 #
-# A module is compiled as one unit, which reads each library's headers once and so keeps a clean build,
-# the sanitizer builds and clang-tidy quick. File-local names must therefore be unique in their module.
-function(fanlight_module name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.cpp)
-  if(NOT sources)
-    return()
-  endif()
+# A module is named after its folder, and so is its namespace. It may include only the modules in USES, which
+# tests/lint/layers.js checks.
+#
+# A module is compiled as one unit, which reads each library's headers once and so keeps a clean build, the
+# sanitizer builds and clang-tidy quick. File-local names must therefore be unique in their module.
+function(fanlight_module folder)
+  cmake_parse_arguments(PARSE_ARGV 1 module "" "" "USES;LIBRARIES")
+  cmake_path(GET folder FILENAME name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.cpp)
   add_library(fanlight_${name} STATIC ${sources})
-  set_target_properties(fanlight_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  fanlight_group_sources(fanlight_${name})
   target_include_directories(fanlight_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
-  target_link_libraries(fanlight_${name} PUBLIC ${fanlight_lower_module} ${ARGN})
-  set(fanlight_lower_module fanlight_${name} PARENT_SCOPE)
+  list(TRANSFORM module_USES PREPEND fanlight_)
+  target_link_libraries(fanlight_${name} PUBLIC ${module_USES} ${module_LIBRARIES})
+endfunction()
+
+function(fanlight_group_sources target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endfunction()

@@ -4,28 +4,28 @@
 #include <fmt/core.h>
 #include <CLI/CLI.hpp>
 
-#include "auth/scope.h"
-#include "auth/token_maker.h"
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/check/check.h"
 #include "cli/commands.h"
 #include "cli/database_url.h"
-#include "cli/demo.h"
-#include "cli/explain.h"
+#include "cli/demo/demo.h"
 #include "cli/help.h"
-#include "cli/init.h"
-#include "cli/keys.h"
+#include "cli/init/init.h"
 #include "cli/output.h"
-#include "cli/policy.h"
-#include "cli/server.h"
-#include "cli/setup.h"
-#include "cli/tail.h"
-#include "cli/types.h"
-#include "config/formats.h"
-#include "config/reference.h"
+#include "cli/setup/policy.h"
+#include "cli/setup/setup.h"
+#include "cli/tools/explain.h"
+#include "cli/tools/keys.h"
+#include "cli/tools/tail.h"
+#include "cli/tools/types.h"
+#include "config/formats/formats.h"
+#include "config/settings/reference.h"
+#include "identity/access/scope.h"
+#include "identity/tokens/token_maker.h"
+#include "server/server.h"
 
-namespace fanlight {
+namespace fanlight::cli {
 namespace {
 
 constexpr int exit_failure = 1;
@@ -33,8 +33,8 @@ constexpr int exit_misuse = 2;
 
 // An option that is read by the same rule as a setting.
 template <class Target, class Value>
-CLI::Option* add_formatted(CLI::App* command, const std::string& name, Target& target, Format<Value> format,
-                           const std::string& help) {
+CLI::Option* add_formatted(CLI::App* command, const std::string& name, Target& target,
+                           config::Format<Value> format, const std::string& help) {
   std::string fallback;
   if constexpr (std::is_same_v<Target, Value>) fallback = format.show(target);
   const auto store = [&target, name, format = std::move(format)](const std::string& text) {
@@ -59,7 +59,7 @@ class CommandLine {
     app_.footer(command_help("").details);
     add_init();
     add_check();
-    add_config(add_command("serve", [this] { return run_serve(config_path_); }));
+    add_config(add_command("serve", [this] { return server::run_serve(config_path_); }));
     add_setup();
     add_explain();
     add_config(add_command("types", configured(run_types)));
@@ -109,9 +109,9 @@ class CommandLine {
     return command;
   }
 
-  Action configured(std::function<Result<void>(const Config&)> action) {
+  Action configured(std::function<Result<void>(const config::Config&)> action) {
     return [this, action = std::move(action)] {
-      return load_config(config_path_).and_then([&](const LoadedConfig& loaded) {
+      return config::load_config(config_path_).and_then([&](const config::LoadedConfig& loaded) {
         return action(loaded.config);
       });
     };
@@ -139,7 +139,8 @@ class CommandLine {
 
   void add_check() {
     auto* command = add_command("check", [this] {
-      return wants_reference_ ? print_line(trim(config_reference())) : run_check(config_path_, check_);
+      return wants_reference_ ? print_line(trim(config::config_reference()))
+                              : run_check(config_path_, check_);
     });
     command->add_flag("--offline", check_.is_offline,
                       "Check only the configuration and its files, and connect to nothing");
@@ -150,7 +151,7 @@ class CommandLine {
   }
 
   void add_setup() {
-    auto* command = add_command("setup", configured([this](const Config& config) {
+    auto* command = add_command("setup", configured([this](const config::Config& config) {
                                   return policy_.conditions.empty() ? run_setup(config, setup_)
                                                                     : run_policy(config, policy_);
                                 }));
@@ -181,7 +182,7 @@ class CommandLine {
   }
 
   void add_explain() {
-    auto* command = add_command("explain", configured([this](const Config& config) {
+    auto* command = add_command("explain", configured([this](const config::Config& config) {
                                   return run_explain(config, explain_, wants_json_);
                                 }));
     command->add_option("COLLECTION", explain_.path, "A collection, or a path such as teams/1/tasks")
@@ -207,14 +208,16 @@ class CommandLine {
     auto* command = add_command("demo", [this] { return run_demo(demo_.host, demo_.port, demo_database_); });
     add_database(command, demo_database_,
                  "Adds a live task board, in the schema fanlight_demo of this database");
-    add_formatted(command, "--port", demo_.port, formats::port(), "0 takes any free port")->type_name("N");
-    add_formatted(command, "--host", demo_.host, formats::host(), "The address to listen on")
+    add_formatted(command, "--port", demo_.port, config::formats::port(), "0 takes any free port")
+        ->type_name("N");
+    add_formatted(command, "--host", demo_.host, config::formats::host(), "The address to listen on")
         ->type_name("IP");
   }
 
   void add_token() {
-    auto* command = add_command(
-        "token", configured([this](const Config& config) { return run_token(config, token_, wants_json_); }));
+    auto* command = add_command("token", configured([this](const config::Config& config) {
+                                  return run_token(config, token_, wants_json_);
+                                }));
     command->add_option("--user", token_.user, "The user's id")->type_name("ID")->check(identifier_fault);
     add_repeatable(command, "--role", token_.roles, "A role, for [[channels]] rules")
         ->type_name("NAME")
@@ -225,7 +228,8 @@ class CommandLine {
     add_repeatable(command, "--publish", token_.publish, "Channels it may publish to")
         ->type_name("PATTERN")
         ->check(pattern_fault);
-    add_formatted(command, "--ttl", token_.ttl, formats::duration(1s, 3650 * 24h), "How long it is valid")
+    add_formatted(command, "--ttl", token_.ttl, config::formats::duration(1s, 3650 * 24h),
+                  "How long it is valid")
         ->type_name("DURATION");
     command->add_flag("--json", wants_json_, "Print the token and its claims as JSON");
     add_config(command);
@@ -236,16 +240,18 @@ class CommandLine {
     add_key_create(key);
     add_config(always_json(add_command("list", configured(run_key_list), key)));
     auto* revoke = add_command(
-        "revoke", configured([this](const Config& config) { return run_key_revoke(config, key_id_); }), key);
+        "revoke",
+        configured([this](const config::Config& config) { return run_key_revoke(config, key_id_); }), key);
     revoke->add_option("ID", key_id_, "The key's id")->required()->check(identifier_fault);
     add_config(always_json(revoke));
   }
 
   void add_key_create(CLI::App* key) {
-    auto* command = add_command(
-        "create",
-        configured([this](const Config& config) { return run_key_create(config, key_, wants_json_); }), key);
-    add_repeatable(command, "--scope", key_.scopes, std::string{scope_rule})
+    auto* command = add_command("create", configured([this](const config::Config& config) {
+                                  return run_key_create(config, key_, wants_json_);
+                                }),
+                                key);
+    add_repeatable(command, "--scope", key_.scopes, std::string{identity::scope_rule})
         ->type_name("SCOPE")
         ->required()
         ->check(scope_fault);
@@ -258,10 +264,10 @@ class CommandLine {
     add_repeatable(command, "--role", key_.roles, "A role, for policies")
         ->type_name("NAME")
         ->check(identifier_fault);
-    add_formatted(command, "--rate-limit", key_.rate_limit, formats::count(0, 1'000'000'000),
+    add_formatted(command, "--rate-limit", key_.rate_limit, config::formats::count(0, 1'000'000'000),
                   "Replaces rate_limit.per_key; 0 is no limit")
         ->type_name("N");
-    add_formatted(command, "--ttl", key_.lifetime, formats::duration(1s, 3650 * 24h),
+    add_formatted(command, "--ttl", key_.lifetime, config::formats::duration(1s, 3650 * 24h),
                   "How long it is valid. Default: until it is revoked")
         ->type_name("DURATION");
     command->add_flag("--json", wants_json_, "Print the key, its id and its terms as JSON");
@@ -269,8 +275,9 @@ class CommandLine {
   }
 
   void add_publish() {
-    auto* command = add_command(
-        "publish", configured([this](const Config& config) { return run_publish(config, message_); }));
+    auto* command = add_command("publish", configured([this](const config::Config& config) {
+                                  return run_publish(config, message_);
+                                }));
     command->add_option("CHANNEL", message_.channel, "The channel")->required()->check(channel_fault);
     command->add_option("JSON", message_.data, "The message, or - to read it from standard input")
         ->required()
@@ -285,11 +292,11 @@ class CommandLine {
   }
 
   void add_tail() {
-    auto* command = add_command("tail", configured([this](const Config& config) {
+    auto* command = add_command("tail", configured([this](const config::Config& config) {
                                   return run_tail(config, tail_channel_, tail_last_);
                                 }));
     command->add_option("CHANNEL", tail_channel_, "The channel")->required()->check(plain_channel_fault);
-    add_formatted(command, "--last", tail_last_, formats::history_length(),
+    add_formatted(command, "--last", tail_last_, config::formats::history_length(),
                   "Begin with up to N kept messages")
         ->type_name("N");
     add_config(always_json(command));
@@ -303,13 +310,13 @@ class CommandLine {
   CheckRequest check_;
   bool wants_reference_ = false;
   bool wants_json_ = false;
-  ServerConfig demo_;
+  config::ServerConfig demo_;
   std::string demo_database_;
   SetupRequest setup_;
   PolicyRequest policy_;
-  ExplainRequest explain_;
-  TokenRequest token_;
-  KeyTerms key_;
+  data::ExplainRequest explain_;
+  identity::TokenRequest token_;
+  identity::KeyTerms key_;
   std::string key_id_;
   PublishRequest message_;
   std::string tail_channel_;
@@ -317,6 +324,6 @@ class CommandLine {
 };
 
 }  // namespace
-}  // namespace fanlight
+}  // namespace fanlight::cli
 
-int main(int argc, char** argv) { return fanlight::CommandLine{}.run(argc, argv); }
+int main(int argc, char** argv) { return fanlight::cli::CommandLine{}.run(argc, argv); }

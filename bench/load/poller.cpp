@@ -17,10 +17,10 @@ constexpr auto longest_silence = 5s;
 
 }  // namespace
 
-Connection::Connection(Poller& poller, Descriptor socket, const TlsContext* tls)
+Connection::Connection(Poller& poller, Descriptor socket, const net::TlsContext* tls)
     : socket_{std::move(socket)} {
   if (tls != nullptr) {
-    tls_ = TlsStream::connect(*tls, socket_.number(), "127.0.0.1");
+    tls_ = net::TlsStream::connect(*tls, socket_.number(), "127.0.0.1");
     if (const auto shaken = tls_->shake_hands(); !shaken)
       fail_run("the TLS handshake failed: {}", shaken.error());
   }
@@ -68,7 +68,7 @@ void Poller::poll_until(const std::function<bool()>& done, std::string_view awai
 }
 
 void Poller::read(Connection& connection) {
-  if (connection.unconsumed_.size() + 2 * TlsStream::record_size > buffer_.size())
+  if (connection.unconsumed_.size() + 2 * net::TlsStream::record_size > buffer_.size())
     fail_run("an answer is larger than the read buffer");
   const size_t kept = connection.unconsumed_.copy(buffer_.data(), buffer_.size());
   const std::span room = std::span{buffer_}.subspan(kept);

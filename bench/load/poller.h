@@ -10,7 +10,7 @@
 #include "base/pinned.h"
 #include "base/time.h"
 #include "load/socket.h"
-#include "net/tls.h"
+#include "net/tls/tls.h"
 
 namespace fanlight::load {
 
@@ -20,11 +20,11 @@ class Poller;
 class Connection : Pinned {
  public:
   // Set before a load starts, if its server has TLS.
-  static inline std::optional<TlsContext> default_tls_;
+  static inline std::optional<net::TlsContext> default_tls_;
 
   // With TLS it waits for the handshake.
   Connection(Poller& poller, Descriptor socket,
-             const TlsContext* tls = default_tls_ ? &*default_tls_ : nullptr);
+             const net::TlsContext* tls = default_tls_ ? &*default_tls_ : nullptr);
   virtual ~Connection() = default;
 
   void send(std::string_view bytes) const;
@@ -40,7 +40,7 @@ class Connection : Pinned {
   friend class Poller;
 
   Descriptor socket_;
-  std::unique_ptr<TlsStream> tls_;
+  std::unique_ptr<net::TlsStream> tls_;
   std::string unconsumed_;
 };
 

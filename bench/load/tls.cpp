@@ -15,9 +15,9 @@ std::string client_hello() {
   checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()), "socketpair");
   const Descriptor client{ends[0]};
   const Descriptor server{ends[1]};
-  if (!TlsStream::connect(*Connection::default_tls_, client.number(), "127.0.0.1")->shake_hands())
+  if (!net::TlsStream::connect(*Connection::default_tls_, client.number(), "127.0.0.1")->shake_hands())
     fail_run("cannot make a ClientHello");
-  std::string hello(TlsStream::record_size, '\0');
+  std::string hello(net::TlsStream::record_size, '\0');
   hello.resize(checked(recv(server.number(), hello.data(), hello.size(), 0), "recv"));
   return hello;
 }
@@ -25,7 +25,7 @@ std::string client_hello() {
 }  // namespace
 
 void use_tls(const std::string& certificate) {
-  auto context = TlsContext::for_client_of(certificate);
+  auto context = net::TlsContext::for_client_of(certificate);
   if (!context) fail_run("{}", context.error());
   Connection::default_tls_ = std::move(*context);
 }

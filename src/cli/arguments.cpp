@@ -2,23 +2,23 @@
 
 #include <fmt/core.h>
 
-#include "auth/scope.h"
 #include "base/saved_text.h"
 #include "base/text.h"
-#include "cli/policy.h"
-#include "config/formats.h"
-#include "protocols/admission.h"
-#include "protocols/channel_text.h"
+#include "cli/setup/policy.h"
+#include "config/formats/formats.h"
+#include "identity/access/scope.h"
+#include "protocols/session/admission.h"
+#include "protocols/session/channel_text.h"
 
-namespace fanlight {
+namespace fanlight::cli {
 
 std::string pattern_fault(const std::string& text) {
-  const auto pattern = formats::prefix_pattern().read({text});
+  const auto pattern = config::formats::prefix_pattern().read({text});
   return pattern ? "" : pattern.error();
 }
 
 std::string channel_fault(const std::string& text) {
-  return is_channel_name(text) ? "" : fmt::format("it must be {}", channel_name_rule);
+  return protocols::is_channel_name(text) ? "" : fmt::format("it must be {}", protocols::channel_name_rule);
 }
 
 std::string plain_channel_fault(const std::string& text) {
@@ -26,11 +26,11 @@ std::string plain_channel_fault(const std::string& text) {
 }
 
 std::string identifier_fault(const std::string& text) {
-  return is_uid(text) ? "" : "it must be 1 to 128 bytes of UTF-8";
+  return identity::is_uid(text) ? "" : "it must be 1 to 128 bytes of UTF-8";
 }
 
 std::string scope_fault(const std::string& text) {
-  return is_scope(text) ? "" : fmt::format("it must be {}", scope_rule);
+  return identity::is_scope(text) ? "" : fmt::format("it must be {}", identity::scope_rule);
 }
 
 std::string message_fault(const std::string& text) {
@@ -50,4 +50,4 @@ std::string condition_fault(const std::string& text) {
   return condition ? "" : condition.error();
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::cli

@@ -3,7 +3,7 @@
 #include <string>
 
 // Each says what is wrong with an argument of a command, or nothing.
-namespace fanlight {
+namespace fanlight::cli {
 
 [[nodiscard]] std::string pattern_fault(const std::string& text);
 [[nodiscard]] std::string channel_fault(const std::string& text);
@@ -14,4 +14,4 @@ namespace fanlight {
 [[nodiscard]] std::string object_fault(const std::string& text);
 [[nodiscard]] std::string condition_fault(const std::string& text);
 
-}  // namespace fanlight
+}  // namespace fanlight::cli

@@ -5,21 +5,21 @@
 
 #include <fmt/core.h>
 
-#include "auth/jwt.h"
 #include "base/saved_text.h"
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/own_server.h"
+#include "identity/tokens/jwt.h"
 
-namespace fanlight {
+namespace fanlight::cli {
 namespace {
 
 // The answer is valid JSON.
-Result<std::string> call_control(const Config& config, dial::Request request) {
+Result<std::string> call_control(const config::Config& config, net::dial::Request request) {
   const auto address = own_server_address(config, !request.path.starts_with("/api/"));
   if (!address) return fail(address.error());
   request.bearer_token = config.server.control_token;
-  const auto response = dial::fetch(*address, request);
+  const auto response = net::dial::fetch(*address, request);
   if (!response) return fail(response.error());
 
   constexpr unsigned ok = 200;
@@ -27,7 +27,7 @@ Result<std::string> call_control(const Config& config, dial::Request request) {
   constexpr size_t longest_quote = 200;
   const std::string_view body = trim(response->body);
   if (response->status == ok && Json::parse(body)) return std::string{body};
-  return fail(fmt::format("{} answered {}: {}{}", address->authority(), response->status,
+  return fail(fmt::format("{} answered {}: {}{}", address->identity_service(), response->status,
                           escape_controls(body.substr(0, longest_quote)),
                           response->status == forbidden
                               ? "\nthe server must listen on loopback and have the same server.control_token"
@@ -36,15 +36,15 @@ Result<std::string> call_control(const Config& config, dial::Request request) {
 
 }  // namespace
 
-Result<void> run_token(const Config& config, const TokenRequest& request, bool wants_json) {
-  return issue_token(config.auth, request).and_then([wants_json](const std::string& token) {
+Result<void> run_token(const config::Config& config, const identity::TokenRequest& request, bool wants_json) {
+  return identity::issue_token(config.auth, request).and_then([wants_json](const std::string& token) {
     if (!wants_json) return print_line(token);
-    return print_line(
-        fmt::format(R"({{"token":"{}","claims":{}}})", token, Jwt::parse(token).value().claims_text));
+    return print_line(fmt::format(R"({{"token":"{}","claims":{}}})", token,
+                                  identity::Jwt::parse(token).value().claims_text));
   });
 }
 
-Result<void> run_publish(const Config& config, const PublishRequest& request) {
+Result<void> run_publish(const config::Config& config, const PublishRequest& request) {
   const std::string text =
       request.data == "-" ? std::string{std::istreambuf_iterator<char>{std::cin}, {}} : request.data;
   const auto data = parse_saved_json(text);
@@ -71,8 +71,8 @@ Result<void> run_publish(const Config& config, const PublishRequest& request) {
   });
 }
 
-Result<void> run_status(const Config& config) {
+Result<void> run_status(const config::Config& config) {
   return call_control(config, {.method = "GET", .path = "/flashlin/realweb"}).and_then(print_line);
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::cli

@@ -2,14 +2,15 @@
 
 #include <string>
 
-#include "auth/token_maker.h"
 #include "base/result.h"
 #include "config/config.h"
+#include "identity/tokens/token_maker.h"
 
 // The small commands. Their arguments have been checked, and they print to standard output.
-namespace fanlight {
+namespace fanlight::cli {
 
-[[nodiscard]] Result<void> run_token(const Config& config, const TokenRequest& request, bool wants_json);
+[[nodiscard]] Result<void> run_token(const config::Config& config, const identity::TokenRequest& request,
+                                     bool wants_json);
 
 struct PublishRequest {
   std::string channel;
@@ -18,7 +19,7 @@ struct PublishRequest {
   std::string event;
 };
 
-[[nodiscard]] Result<void> run_publish(const Config& config, const PublishRequest& request);
-[[nodiscard]] Result<void> run_status(const Config& config);
+[[nodiscard]] Result<void> run_publish(const config::Config& config, const PublishRequest& request);
+[[nodiscard]] Result<void> run_status(const config::Config& config);
 
-}  // namespace fanlight
+}  // namespace fanlight::cli

@@ -7,9 +7,9 @@
 #include <fmt/core.h>
 #include <libpq-fe.h>
 
-#include "config/formats.h"
+#include "config/formats/formats.h"
 
-namespace fanlight {
+namespace fanlight::cli {
 namespace {
 
 using UrlOptions = std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)>;
@@ -22,7 +22,7 @@ UrlOptions url_options(const std::string& url) {
 }  // namespace
 
 std::string database_url_fault(const std::string& url) {
-  const auto format = formats::database_url();
+  const auto format = config::formats::database_url();
   if (!format.read({url})) return "it must be " + format.rule;
   const size_t last_at = url.rfind('@');
   const bool has_stray_at =
@@ -46,4 +46,4 @@ std::string psql_command(const std::string& url) {
   return command;
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::cli

@@ -3,7 +3,7 @@
 #include <string>
 
 // Database URLs from the command line, which may hold a password.
-namespace fanlight {
+namespace fanlight::cli {
 
 // Empty for a good URL. libpq's own complaints quote the text, and it takes part of a password with a bare
 // `@` or `/` for the host or the port, which later errors name. This never quotes it.
@@ -12,4 +12,4 @@ namespace fanlight {
 // A shell command that opens psql on that database. It leaves the password out.
 [[nodiscard]] std::string psql_command(const std::string& url);
 
-}  // namespace fanlight
+}  // namespace fanlight::cli

@@ -2,7 +2,7 @@
 
 #include <map>
 
-namespace fanlight {
+namespace fanlight::cli {
 
 const CommandHelp& command_help(std::string_view name) {
   // clang-format off
@@ -124,4 +124,4 @@ Examples:
   return pages.at(name);
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::cli

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace fanlight {
+namespace fanlight::cli {
 
 struct CommandHelp {
   std::string summary;  // one line, also for the list of commands
@@ -13,4 +13,4 @@ struct CommandHelp {
 // By its words after `fanlight`, such as "key create". The empty name is the program's own.
 [[nodiscard]] const CommandHelp& command_help(std::string_view name);
 
-}  // namespace fanlight
+}  // namespace fanlight::cli

@@ -6,7 +6,7 @@
 #include "base/descriptor.h"
 #include "base/result.h"
 
-namespace fanlight {
+namespace fanlight::cli {
 
 // Flushes, so that a pipe sees the line at once.
 [[nodiscard]] inline Result<void> print_line(std::string_view line) {
@@ -14,4 +14,4 @@ namespace fanlight {
   return {};
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::cli

@@ -1,8 +1,8 @@
 #include "cli/own_server.h"
 
-namespace fanlight {
+namespace fanlight::cli {
 
-Result<dial::Address> own_server_address(const Config& config, bool needs_realweb) {
+Result<net::dial::Address> own_server_address(const config::Config& config, bool needs_realweb) {
   if (needs_realweb && !config.realweb.enabled)
     return fail("realweb.enabled is false, so there is no hub to call");
   if (config.server.port == 0) {
@@ -11,10 +11,10 @@ Result<dial::Address> own_server_address(const Config& config, bool needs_realwe
         "log");
   }
   const std::string& host = config.server.host;
-  return dial::Address{host == "0.0.0.0" ? "127.0.0.1"
-                       : host == "::"    ? "::1"
-                                         : host,
-                       config.server.port, config.server.tls_certificate};
+  return net::dial::Address{host == "0.0.0.0" ? "127.0.0.1"
+                            : host == "::"    ? "::1"
+                                              : host,
+                            config.server.port, config.server.tls_certificate};
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::cli

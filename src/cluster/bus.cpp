@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "base/metrics.h"
 
-namespace fanlight {
+namespace fanlight::cluster {
 namespace {
 
 const Gauge nodes_gauge{"fanlight_cluster_nodes", "Nodes whose leases are current, with this one."};
@@ -20,11 +20,11 @@ constexpr auto pause_after_failure = 200ms;
 constexpr auto pause_after_hello = 250ms;  // for the others to answer, before it acts on who there is
 constexpr auto longest_goodbye = 2s;
 
-ChannelId bus_channel() { return {"nodes", Realm::cluster}; }
+channels::ChannelId bus_channel() { return {"nodes", Realm::cluster}; }
 
 }  // namespace
 
-Bus::Bus(Loop& loop, Broker& broker, NodeId own, Duration lease)
+Bus::Bus(net::Loop& loop, channels::Broker& broker, NodeId own, Duration lease)
     : loop_{loop},
       broker_{broker},
       own_{own},
@@ -62,18 +62,19 @@ std::vector<NodeId> Bus::nodes() const {
 }
 
 void Bus::join() {
-  const Start start = heard_ ? Start{*heard_} : LastMessages{};
-  broker_.join(bus_channel(), false, start, [this](const Result<Joined, HubError>& joined) {
-    if (!joined) return join_timer_.start(pause_after_failure);
-    for (const MessagePtr& message : joined->replay) hear(*message);
-    if (joined->left_out > 0) return join();
-    heard_ = joined->position;
-    is_joined_ = must_greet_ = true;
-    send_next();
-  });
+  const channels::Start start = heard_ ? channels::Start{*heard_} : channels::LastMessages{};
+  broker_.join(bus_channel(), false, start,
+               [this](const Result<channels::Joined, channels::HubError>& joined) {
+                 if (!joined) return join_timer_.start(pause_after_failure);
+                 for (const channels::MessagePtr& message : joined->replay) hear(*message);
+                 if (joined->left_out > 0) return join();
+                 heard_ = joined->position;
+                 is_joined_ = must_greet_ = true;
+                 send_next();
+               });
 }
 
-void Bus::on_break(const ChannelId& channel) {
+void Bus::on_break(const channels::ChannelId& channel) {
   if (!std::exchange(is_joined_, false)) return;
   is_ready_ = false;
   broker_.leave(channel, false);
@@ -86,7 +87,7 @@ void Bus::send_next() {
   if (unconfirmed_.empty()) return;
   is_sending_ = true;
   broker_.publish({.channel = bus_channel(), .data = unconfirmed_},
-                  [this](const Result<Receipt, HubError>& receipt) {
+                  [this](const Result<channels::Receipt, channels::HubError>& receipt) {
                     if (!receipt) {
                       is_ready_ = false;
                       return pause_.start(pause_after_failure);
@@ -129,11 +130,11 @@ bool Bus::may_say_goodbye() {
 }
 
 // What comes between a break and the next join is in that join's replay, in its place.
-void Bus::on_message(const Message& message) {
+void Bus::on_message(const channels::Message& message) {
   if (is_joined_) hear(message);
 }
 
-void Bus::hear(const Message& message) {
+void Bus::hear(const channels::Message& message) {
   heard_ = message.position;
   const Json said = Json::parse(message.data).value_or(Json{});
   const auto node = said["node"].as_uint();
@@ -174,4 +175,4 @@ void Bus::remove(NodeId node, NodeId said_by) {
   for (const auto& [key, part] : parts_) part->on_gone(node, said_by);
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::cluster

@@ -8,10 +8,10 @@
 #include <absl/container/btree_map.h>
 
 #include "base/json.h"
-#include "hub/broker.h"
+#include "channels/broker.h"
 #include "net/loop.h"
 
-namespace fanlight {
+namespace fanlight::cluster {
 
 using NodeId = std::uint64_t;
 
@@ -20,7 +20,7 @@ using NodeId = std::uint64_t;
 //
 // Every message renews its sender's lease. Leases are timed in a node's own heartbeats as they come back, so
 // neither an outage nor a pause of its own makes it give up on the others.
-class Bus final : Broker::Receiver, Pinned {
+class Bus final : channels::Broker::Receiver, Pinned {
  public:
   // Fills one key of the messages. It hears this node as it hears any other.
   class Part {
@@ -46,7 +46,7 @@ class Bus final : Broker::Receiver, Pinned {
     ~Part() = default;
   };
 
-  Bus(Loop& loop, Broker& broker, NodeId own, Duration lease);
+  Bus(net::Loop& loop, channels::Broker& broker, NodeId own, Duration lease);
 
   // Before the loop runs.
   void add(std::string key, Part& part) { parts_.emplace_back(std::move(key), &part); }
@@ -69,23 +69,23 @@ class Bus final : Broker::Receiver, Pinned {
     size_t silent_beats = 0;
   };
 
-  void on_message(const Message& message) override;
-  void on_break(const ChannelId& channel) override;
+  void on_message(const channels::Message& message) override;
+  void on_break(const channels::ChannelId& channel) override;
 
   void join();
-  void hear(const Message& message);
+  void hear(const channels::Message& message);
   void send_next();
   [[nodiscard]] std::string compose();
   [[nodiscard]] bool may_say_goodbye();
   void on_own_beat();
   void remove(NodeId node, NodeId said_by);
 
-  Loop& loop_;
-  Broker& broker_;
+  net::Loop& loop_;
+  channels::Broker& broker_;
   const NodeId own_;
   std::vector<std::pair<std::string, Part*>> parts_;
   absl::btree_map<NodeId, Peer> peers_;  // with this node
-  std::optional<Position> heard_;
+  std::optional<channels::Position> heard_;
   std::uint64_t last_number_ = 0;
   std::string unconfirmed_;
   std::vector<NodeId> expired_;  // to be announced
@@ -98,10 +98,10 @@ class Bus final : Broker::Receiver, Pinned {
   bool has_said_goodbye_ = false;
   std::atomic<bool> is_ready_ = false;
   Task when_left_;
-  Timer join_timer_{loop_, [this] { join(); }};
-  Timer pause_;
-  Timer beat_timer_;
-  Timer leave_timer_;
+  net::Timer join_timer_{loop_, [this] { join(); }};
+  net::Timer pause_;
+  net::Timer beat_timer_;
+  net::Timer leave_timer_;
 };
 
-}  // namespace fanlight
+}  // namespace fanlight::cluster

@@ -2,10 +2,10 @@
 
 #include <future>
 
-namespace fanlight {
+namespace fanlight::cluster {
 
-Cluster::Cluster(const ClusterConfig& config, NodeId own, PresenceBoard& board,
-                 const std::function<std::unique_ptr<Broker>(Loop&)>& make_broker)
+Cluster::Cluster(const config::ClusterConfig& config, NodeId own, channels::PresenceBoard& board,
+                 const std::function<std::unique_ptr<channels::Broker>(net::Loop&)>& make_broker)
     : broker_{make_broker(thread_.loop())},
       bus_{thread_.loop(), *broker_, own, config.lease},
       presence_{thread_.loop(), bus_, board},
@@ -22,7 +22,7 @@ void Cluster::tell(std::string_view topic, std::string data) {
   thread_.loop().post([this, topic, data = std::move(data)] { notices_.tell(topic, data); });
 }
 
-void Cluster::ask(std::string_view topic, std::string data, Loop& caller, Callback<Replies> done) {
+void Cluster::ask(std::string_view topic, std::string data, net::Loop& caller, Callback<Replies> done) {
   thread_.loop().post([this, topic, &caller, data = std::move(data), done = std::move(done)]() mutable {
     notices_.ask(topic, data, [&caller, done = std::move(done)](Replies replies) mutable {
       caller.answer(std::move(done), std::move(replies));
@@ -30,4 +30,4 @@ void Cluster::ask(std::string_view topic, std::string data, Loop& caller, Callba
   });
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::cluster

@@ -8,13 +8,13 @@
 #include "net/loop_thread.h"
 
 // A node among others. Nodes share only their backend, and there is no leader.
-namespace fanlight {
+namespace fanlight::cluster {
 
 // Runs the bus on a thread of its own, on which handlers are called too.
 class Cluster : Pinned {
  public:
-  Cluster(const ClusterConfig& config, NodeId own, PresenceBoard& board,
-          const std::function<std::unique_ptr<Broker>(Loop&)>& make_broker);
+  Cluster(const config::ClusterConfig& config, NodeId own, channels::PresenceBoard& board,
+          const std::function<std::unique_ptr<channels::Broker>(net::Loop&)>& make_broker);
 
   // Before start().
   void handle(std::string_view topic, NoticeHandler handler) { notices_.handle(topic, std::move(handler)); }
@@ -25,19 +25,19 @@ class Cluster : Pinned {
 
   // These are for any thread. The data is JSON, and the topic a literal.
   void tell(std::string_view topic, std::string data);
-  void ask(std::string_view topic, std::string data, Loop& caller, Callback<Replies> done);
+  void ask(std::string_view topic, std::string data, net::Loop& caller, Callback<Replies> done);
   [[nodiscard]] bool is_ready() const { return bus_.is_ready(); }
 
   // For a part of the bus that lives elsewhere. The bus belongs to this loop.
   [[nodiscard]] Bus& bus() { return bus_; }
-  [[nodiscard]] Loop& loop() { return thread_.loop(); }
+  [[nodiscard]] net::Loop& loop() { return thread_.loop(); }
 
  private:
-  LoopThread thread_;
-  std::unique_ptr<Broker> broker_;
+  net::LoopThread thread_;
+  std::unique_ptr<channels::Broker> broker_;
   Bus bus_;
   SharedPresence presence_;
   Notices notices_;
 };
 
-}  // namespace fanlight
+}  // namespace fanlight::cluster

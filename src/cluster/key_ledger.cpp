@@ -5,9 +5,9 @@
 #include <fmt/format.h>
 
 #include "base/metrics.h"
-#include "brokers/retention.h"
+#include "channels/retention/retention.h"
 
-namespace fanlight {
+namespace fanlight::cluster {
 namespace {
 
 const Counter keys_evicted{
@@ -25,7 +25,7 @@ KeyLedger::KeyLedger(Cluster* cluster, NodeId own) : cluster_{cluster}, own_{own
                    {[this](Json release, Callback<std::string> /*reply*/) { hear_release(release); }});
 }
 
-void KeyLedger::claim(const std::string& key, std::string work, Loop& caller, Callback<Decision> done) {
+void KeyLedger::claim(const std::string& key, std::string work, net::Loop& caller, Callback<Decision> done) {
   const std::lock_guard lock{mutex_};
   Entry& entry = entry_of(key);
   if (auto ruled = ruling_of(entry.record, work)) return caller.answer(std::move(done), std::move(*ruled));
@@ -163,7 +163,7 @@ void KeyLedger::adopt(Entry& entry, Record record) {
 KeyLedger::Entry& KeyLedger::entry_of(const std::string& key) {
   forget_old();
   const auto [entry, is_new] = entries_.try_emplace(key);
-  if (is_new) by_age_.emplace_back(monotonic_now() + key_lifetime, key);
+  if (is_new) by_age_.emplace_back(monotonic_now() + channels::key_lifetime, key);
   return entry->second;
 }
 
@@ -180,4 +180,4 @@ void KeyLedger::forget_old() {
   }
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::cluster

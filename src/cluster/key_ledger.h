@@ -9,7 +9,7 @@
 
 #include "cluster/cluster.h"
 
-namespace fanlight {
+namespace fanlight::cluster {
 
 // Idempotency keys: lets one caller at a time, of all nodes, do the work under a key, and remembers what came
 // of it. Any thread may call it.
@@ -38,7 +38,7 @@ class KeyLedger : Pinned {
   KeyLedger(Cluster* cluster, NodeId own);
 
   // Both texts are short and ASCII. `work` tells one piece of work from another.
-  void claim(const std::string& key, std::string work, Loop& caller, Callback<Decision> done);
+  void claim(const std::string& key, std::string work, net::Loop& caller, Callback<Decision> done);
   // Returns the journal's entry for the outcome.
   std::string settle(const std::string& key, std::string outcome, bool is_final);
 
@@ -90,4 +90,4 @@ class KeyLedger : Pinned {
   std::uint64_t last_recalled_ = 0;
 };
 
-}  // namespace fanlight
+}  // namespace fanlight::cluster

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-namespace fanlight {
+namespace fanlight::cluster {
 namespace {
 
 constexpr size_t max_unsent_bytes = 16 * megabyte;
@@ -10,7 +10,7 @@ constexpr auto answer_time = 3s;
 
 }  // namespace
 
-Notices::Notices(Loop& loop, Bus& bus) : loop_{loop}, bus_{bus} { bus_.add("notices", *this); }
+Notices::Notices(net::Loop& loop, Bus& bus) : loop_{loop}, bus_{bus} { bus_.add("notices", *this); }
 
 void Notices::tell(std::string_view topic, std::string_view data) {
   queue(fmt::format(R"({{"topic":"{}","data":{}}})", topic, data));
@@ -119,4 +119,4 @@ void Notices::finish_answered() {
     deadline_timer_.start(std::chrono::ceil<Duration>(questions_.begin()->second.deadline - now));
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::cluster

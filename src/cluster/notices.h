@@ -7,7 +7,7 @@
 
 #include "cluster/bus.h"
 
-namespace fanlight {
+namespace fanlight::cluster {
 
 // What each of the other nodes said to a question, as JSON.
 struct Replies {
@@ -26,7 +26,7 @@ struct NoticeHandler {
 // Notices and questions to all other nodes, by topic.
 class Notices final : Bus::Part, Pinned {
  public:
-  Notices(Loop& loop, Bus& bus);
+  Notices(net::Loop& loop, Bus& bus);
 
   void handle(std::string_view topic, NoticeHandler handler) {
     handlers_[std::string{topic}] = std::move(handler);
@@ -57,7 +57,7 @@ class Notices final : Bus::Part, Pinned {
   void hear_reply(NodeId node, Json reply);
   void finish_answered();
 
-  Loop& loop_;
+  net::Loop& loop_;
   Bus& bus_;
   absl::flat_hash_map<std::string, NoticeHandler> handlers_;
   std::deque<std::string> unsent_;
@@ -66,7 +66,7 @@ class Notices final : Bus::Part, Pinned {
   bool has_overflowed_ = false;
   Questions questions_;
   std::uint64_t last_question_ = 0;
-  Timer deadline_timer_{loop_, [this] { finish_answered(); }};
+  net::Timer deadline_timer_{loop_, [this] { finish_answered(); }};
 };
 
-}  // namespace fanlight
+}  // namespace fanlight::cluster

@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 
-namespace fanlight {
+namespace fanlight::cluster {
 namespace {
 
 constexpr auto ask_again_after = 5s;
 
 // A state travels as a string, so that it may be nested as deeply as a client's frame.
-void append_fact(std::string& out, const PresenceKey& key, const PresenceFact& fact) {
+void append_fact(std::string& out, const channels::PresenceKey& key, const channels::PresenceFact& fact) {
   append_json_string(out += R"({"channel":)", key.channel.name);
   if (key.channel.realm != Realm::shared)
     out += fmt::format(R"(,"realm":{})", static_cast<std::uint32_t>(key.channel.realm));
@@ -19,13 +19,13 @@ void append_fact(std::string& out, const PresenceKey& key, const PresenceFact& f
   out += '}';
 }
 
-PresenceKey key_of(Json fact) {
+channels::PresenceKey key_of(Json fact) {
   return {{fact["channel"].as_string().value_or(""), static_cast<Realm>(fact["realm"].as_uint().value_or(0))},
           fact["uid"].as_string().value_or(""),
           fact["of"].as_uint().value_or(0)};
 }
 
-PresenceFact value_of(Json fact) {
+channels::PresenceFact value_of(Json fact) {
   auto state = fact["state"].as_string();
   return {static_cast<std::uint32_t>(fact["count"].as_uint().value_or(0)),
           state ? std::make_shared<const std::string>(std::move(*state)) : nullptr};
@@ -33,7 +33,8 @@ PresenceFact value_of(Json fact) {
 
 }  // namespace
 
-SharedPresence::SharedPresence(Loop& loop, Bus& bus, PresenceBoard& board) : bus_{bus}, board_{board} {
+SharedPresence::SharedPresence(net::Loop& loop, Bus& bus, channels::PresenceBoard& board)
+    : bus_{bus}, board_{board} {
   bus_.add("presence", *this);
   board_.share(bus_.own(), [this, &loop] {
     loop.post([this] {
@@ -109,7 +110,7 @@ void SharedPresence::on_gone(NodeId node, NodeId said_by) {
 
 void SharedPresence::take(NodeId node, Ledger& ledger, Json fact) {
   const auto entry = ledger.facts.try_emplace(key_of(fact)).first;
-  const PresenceFact now = value_of(fact);
+  const channels::PresenceFact now = value_of(fact);
   board_.apply(node, entry->first, std::exchange(entry->second, {now}).fact, now);
   if (now.is_absence()) ledger.facts.erase(entry);
 }
@@ -121,4 +122,4 @@ void SharedPresence::drop_stale(NodeId node, Ledger& ledger) {
   });
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::cluster

@@ -4,16 +4,16 @@
 
 #include "base/log.h"
 
-namespace fanlight {
+namespace fanlight::cluster {
 namespace {
 
 // For the others to answer this node's hello. One that is slower, and has other rules, may miss what SQL
 // publishes.
 constexpr auto time_for_answers = 2s;
 
-std::string retention_json(const std::vector<ChannelRule>& rules) {
+std::string retention_json(const std::vector<config::ChannelRule>& rules) {
   std::vector<std::string> items;
-  for (const ChannelRule& rule : rules) {
+  for (const config::ChannelRule& rule : rules) {
     if (rule.decides_retention())
       items.push_back(
           fmt::format(R"({{"match":{},"retains":{}}})", json_string(rule.match.text()), rule.retains()));
@@ -21,8 +21,8 @@ std::string retention_json(const std::vector<ChannelRule>& rules) {
   return fmt::format("[{}]", fmt::join(items, ","));
 }
 
-std::vector<ChannelRule> read_retention(Json list) {
-  std::vector<ChannelRule> rules;
+std::vector<config::ChannelRule> read_retention(Json list) {
+  std::vector<config::ChannelRule> rules;
   for (const Json::Member& item : list.children()) {
     if (auto match = RulePattern::parse(item.value["match"].as_string().value_or("")))
       rules.push_back({.match = std::move(*match), .limit = item.value["retains"].as_bool() == true ? 1 : 0});
@@ -32,12 +32,13 @@ std::vector<ChannelRule> read_retention(Json list) {
 
 }  // namespace
 
-SharedRetention::SharedRetention(Loop& loop, Bus& bus, const std::vector<ChannelRule>& rules,
-                                 ChannelBackends& channels)
+SharedRetention::SharedRetention(net::Loop& loop, Bus& bus, const std::vector<config::ChannelRule>& rules,
+                                 channels::ChannelBackends& channels)
     : bus_{bus},
       rules_json_{retention_json(rules)},
       channels_{channels},
-      answers_due_{loop, [this] { channels_.update_disputes(&RetentionDisputes::note_all_heard); }} {
+      answers_due_{loop,
+                   [this] { channels_.update_disputes(&channels::RetentionDisputes::note_all_heard); }} {
   bus.add("retention", *this);
 }
 
@@ -58,8 +59,9 @@ void SharedRetention::read(NodeId node, Json value) {
 void SharedRetention::learn(NodeId node, Json rules) {
   known_.insert(node);
   if (rules.raw() == rules_json_) return;
-  channels_.update_disputes(
-      [node, theirs = read_retention(rules)](RetentionDisputes& disputes) { disputes.note(node, theirs); });
+  channels_.update_disputes([node, theirs = read_retention(rules)](channels::RetentionDisputes& disputes) {
+    disputes.note(node, theirs);
+  });
   log::warning(
       "node {:016x} retains other channels than this one; while both run, nothing is published on a channel "
       "that only one of them retains",
@@ -68,7 +70,7 @@ void SharedRetention::learn(NodeId node, Json rules) {
 
 void SharedRetention::on_gone(NodeId node, NodeId /*said_by*/) {
   if (known_.erase(node) > 0)
-    channels_.update_disputes([node](RetentionDisputes& disputes) { disputes.forget(node); });
+    channels_.update_disputes([node](channels::RetentionDisputes& disputes) { disputes.forget(node); });
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::cluster

@@ -2,17 +2,18 @@
 
 #include <absl/container/flat_hash_set.h>
 
-#include "brokers/channel_backends.h"
+#include "channels/channel_backends.h"
 #include "cluster/bus.h"
 
-namespace fanlight {
+namespace fanlight::cluster {
 
 // Lets every node know which channels the others retain. A node that hears one whose rules it lacks asks for
 // them, and gives its own.
 class SharedRetention final : Bus::Part, Pinned {
  public:
   // Before the bus's loop runs.
-  SharedRetention(Loop& loop, Bus& bus, const std::vector<ChannelRule>& rules, ChannelBackends& channels);
+  SharedRetention(net::Loop& loop, Bus& bus, const std::vector<config::ChannelRule>& rules,
+                  channels::ChannelBackends& channels);
 
  private:
   [[nodiscard]] bool has_news() const override { return asks_ || is_asked_; }
@@ -25,12 +26,12 @@ class SharedRetention final : Bus::Part, Pinned {
 
   const Bus& bus_;
   const std::string rules_json_;
-  ChannelBackends& channels_;
+  channels::ChannelBackends& channels_;
   absl::flat_hash_set<NodeId> known_;
   bool has_been_ready_ = false;
   bool asks_ = false;
   bool is_asked_ = false;
-  Timer answers_due_;
+  net::Timer answers_due_;
 };
 
-}  // namespace fanlight
+}  // namespace fanlight::cluster

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace fanlight {
+namespace fanlight::config {
 namespace {
 
 std::vector<std::pair<std::string, bool>> retention_patterns(const std::vector<ChannelRule>& rules) {
@@ -57,4 +57,4 @@ std::vector<ChannelRule> with_retention_of(const std::vector<ChannelRule>& runni
   return fresh;
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::config

@@ -5,7 +5,7 @@
 
 #include "config/config.h"
 
-namespace fanlight {
+namespace fanlight::config {
 
 inline bool stands_for_anybody(std::string_view /*placeholder*/, std::string_view /*segment*/) {
   return true;
@@ -51,4 +51,4 @@ struct AccessRule {
   return deciding != rules.end() && deciding->retains();
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::config

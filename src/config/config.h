@@ -8,14 +8,12 @@
 #include <vector>
 
 #include "base/channel_name.h"
+#include "base/sizes.h"
 #include "base/time.h"
 
 // The settings after validation, with their defaults. They do not change while the server runs, so any
 // thread may read them. Their names, ranges and descriptions are in the table of settings.
-namespace fanlight {
-
-inline constexpr size_t kilobyte = 1024;
-inline constexpr size_t megabyte = 1024 * kilobyte;
+namespace fanlight::config {
 
 // The longest that anything may be set to last.
 inline constexpr std::chrono::seconds century = 36500 * 24h;
@@ -282,4 +280,4 @@ struct Config {
   }
 };
 
-}  // namespace fanlight
+}  // namespace fanlight::config

@@ -6,10 +6,10 @@
 #include <fmt/core.h>
 
 #include "base/crypto.h"
-#include "config/draft.h"
+#include "config/loading/draft.h"
 #include "config/realms.h"
 
-namespace fanlight {
+namespace fanlight::config {
 
 std::uint32_t realm_number(const PusherApp& app) {
   std::uint32_t number = 1;
@@ -52,4 +52,4 @@ void check_pusher_apps(ConfigDraft& draft) {
   }
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::config

@@ -9,7 +9,7 @@
 #include "config/config.h"
 
 // What follows from [[pusher.apps]], and the app that Laravel Reverb's variables define.
-namespace fanlight {
+namespace fanlight::config {
 
 class ConfigDraft;
 
@@ -24,4 +24,4 @@ std::vector<std::string> read_reverb_variables(const std::map<std::string, std::
 
 void check_pusher_apps(ConfigDraft& draft);
 
-}  // namespace fanlight
+}  // namespace fanlight::config

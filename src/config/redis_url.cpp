@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-namespace fanlight {
+namespace fanlight::config {
 namespace {
 
 bool read_redis_login(std::string_view text, RedisUrl& url) {
@@ -53,4 +53,4 @@ std::optional<RedisUrl> parse_redis_url(std::string_view text) {
   return url;
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::config

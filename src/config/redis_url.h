@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace fanlight {
+namespace fanlight::config {
 
 struct RedisUrl {
   bool is_secure = false;
@@ -19,4 +19,4 @@ struct RedisUrl {
 // Reads redis[s]://[[USER:]PASSWORD@]HOST[:PORT][/DATABASE].
 [[nodiscard]] std::optional<RedisUrl> parse_redis_url(std::string_view text);
 
-}  // namespace fanlight
+}  // namespace fanlight::config

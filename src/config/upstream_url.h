@@ -3,13 +3,13 @@
 #include <optional>
 #include <string>
 
-namespace fanlight {
+namespace fanlight::config {
 
 // Where a route passes its requests on to.
 struct UpstreamUrl {
   bool is_secure = false;
-  std::string authority;  // as in a Host header
-  std::string host;       // without brackets
+  std::string identity_service;  // as in a Host header
+  std::string host;              // without brackets
   std::string port;
   std::string path;  // goes before the request's; empty, or with no final `/`
 
@@ -17,4 +17,4 @@ struct UpstreamUrl {
   [[nodiscard]] static std::optional<UpstreamUrl> parse(const std::string& text);
 };
 
-}  // namespace fanlight
+}  // namespace fanlight::config

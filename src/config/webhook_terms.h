@@ -8,7 +8,7 @@
 #include <absl/strings/escaping.h>
 
 // What the settings of a [[webhooks]] entry stand for.
-namespace fanlight {
+namespace fanlight::config {
 
 inline constexpr std::array<std::string_view, 6> webhook_event_names{
     "channel_occupied", "channel_vacated", "member_joined", "member_left", "connect", "disconnect"};
@@ -23,4 +23,4 @@ inline constexpr std::array<std::string_view, 6> webhook_event_names{
   return is_decoded && key.size() >= 24 ? std::optional{key} : std::nullopt;
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::config

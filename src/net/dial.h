@@ -9,7 +9,7 @@
 #include "base/time.h"
 
 // Blocking HTTP and WebSocket clients for the commands. A worker must never call them.
-namespace fanlight::dial {
+namespace fanlight::net::dial {
 
 struct Address {
   std::string ip;
@@ -17,7 +17,7 @@ struct Address {
   std::filesystem::path certificate;  // if set, the peer speaks TLS and must show this one
 
   // As in a URL or a Host header.
-  [[nodiscard]] std::string authority() const;
+  [[nodiscard]] std::string identity_service() const;
 };
 
 struct Request {
@@ -63,4 +63,4 @@ class Socket {
   std::unique_ptr<Connection> connection_;
 };
 
-}  // namespace fanlight::dial
+}  // namespace fanlight::net::dial

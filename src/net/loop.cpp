@@ -9,7 +9,7 @@
 #include <fmt/core.h>
 #include <uv.h>
 
-namespace fanlight {
+namespace fanlight::net {
 namespace {
 
 // Posted tasks may post more without end, so after this long the turn ends and the rest wait for the next.
@@ -141,4 +141,4 @@ SignalWatch::SignalWatch(Loop& loop, int signal, Task task)
       signal));
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::net

@@ -18,7 +18,7 @@ struct uv_signal_s;
 
 // One event loop for each worker thread, on libuv. Everything made on a loop belongs to its thread and must
 // be destroyed before it; only Loop::post may be called from elsewhere.
-namespace fanlight {
+namespace fanlight::net {
 
 // libuv frees a handle only after the loop has let go of it.
 struct HandleCloser {
@@ -123,4 +123,4 @@ class SignalWatch : Pinned {
   Handle<uv_signal_s> handle_;
 };
 
-}  // namespace fanlight
+}  // namespace fanlight::net

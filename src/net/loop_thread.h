@@ -4,7 +4,7 @@
 
 #include "net/loop.h"
 
-namespace fanlight {
+namespace fanlight::net {
 
 // A loop with a thread of its own, for work that all workers share. Declare it before whatever is made on
 // its loop, and stop it before any of that, or a loop that it posts to, is destroyed.
@@ -24,4 +24,4 @@ class LoopThread : Pinned {
   std::jthread thread_;
 };
 
-}  // namespace fanlight
+}  // namespace fanlight::net

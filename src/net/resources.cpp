@@ -11,7 +11,7 @@
 
 #include "base/text.h"
 
-namespace fanlight {
+namespace fanlight::net {
 namespace {
 
 size_t limit_in_file(const std::filesystem::path& path) {
@@ -65,4 +65,4 @@ size_t memory_limit(const std::filesystem::path& root) {
   return least;
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::net

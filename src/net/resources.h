@@ -4,7 +4,7 @@
 #include <filesystem>
 
 // What the process uses of the system, and what it may.
-namespace fanlight {
+namespace fanlight::net {
 
 // Raises the limit on open files as far as this process may, and returns it.
 size_t raise_open_file_limit();
@@ -19,4 +19,4 @@ void keep_some_freed_memory();
 // nothing of cgroup v2 before 1.45, and Debian 12 has 1.44.
 [[nodiscard]] size_t memory_limit(const std::filesystem::path& root = "/");
 
-}  // namespace fanlight
+}  // namespace fanlight::net

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace fanlight {
+namespace fanlight::webhooks {
 namespace {
 
 // Beyond this many, a departure does not wait.
@@ -14,7 +14,7 @@ constexpr auto propose_again_after = 5s;
 
 }  // namespace
 
-Occupancy::Occupancy(Loop& loop, PresenceBoard& board, Duration delay)
+Occupancy::Occupancy(net::Loop& loop, channels::PresenceBoard& board, Duration delay)
     : loop_{loop}, board_{board}, delay_{delay} {}
 
 void Occupancy::listen(OccupancyListener listener) {
@@ -23,7 +23,7 @@ void Occupancy::listen(OccupancyListener listener) {
   listeners_[realm].push_back(std::move(listener));
 }
 
-void Occupancy::on_movement(const PresenceBoard::Movement& movement) {
+void Occupancy::on_movement(const channels::PresenceBoard::Movement& movement) {
   const auto note_if_crossed = [&](const std::string& uid, size_t before, size_t now) {
     if ((before == 0) != (now == 0)) note(movement.channel, uid, now > 0, movement.is_ours);
   };
@@ -33,7 +33,8 @@ void Occupancy::on_movement(const PresenceBoard::Movement& movement) {
   if (movement.connections == 0) note_if_crossed("", movement.connections_before, 0);
 }
 
-void Occupancy::note(const ChannelId& channel, const std::string& uid, bool has_arrived, bool is_ours) {
+void Occupancy::note(const channels::ChannelId& channel, const std::string& uid, bool has_arrived,
+                     bool is_ours) {
   const auto listeners = listeners_.find(channel.realm);
   const auto wants = [&](const OccupancyListener& one) { return one.wants(channel.name, !uid.empty()); };
   if (listeners == listeners_.end() || std::ranges::none_of(listeners->second, wants)) return;
@@ -123,4 +124,4 @@ void Occupancy::announce(const Place& place, bool has_arrived, WallTime time) co
   }
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::webhooks

@@ -7,15 +7,15 @@
 #include <absl/container/btree_map.h>
 #include <absl/container/flat_hash_map.h>
 
-#include "hub/presence_board.h"
+#include "channels/presence/presence_board.h"
 
-namespace fanlight {
+namespace fanlight::webhooks {
 
 struct OccupancyEvent {
   enum class Kind : char { occupied, vacated, joined, left };
 
   Kind kind;
-  const ChannelId& channel;
+  const channels::ChannelId& channel;
   const std::string& uid;  // only for joined and left
   WallTime time;           // when it happened, which for vacated and left was a while ago
 };
@@ -36,9 +36,9 @@ struct OccupancyListener {
 class Occupancy : Pinned {
  public:
   // A user in a channel, or without a uid the channel itself.
-  using Place = std::pair<ChannelId, std::string>;
+  using Place = std::pair<channels::ChannelId, std::string>;
 
-  Occupancy(Loop& loop, PresenceBoard& board, Duration delay);
+  Occupancy(net::Loop& loop, channels::PresenceBoard& board, Duration delay);
 
   // Before any worker runs.
   void listen(OccupancyListener listener);
@@ -64,15 +64,15 @@ class Occupancy : Pinned {
     bool is_proposed = false;
   };
 
-  void on_movement(const PresenceBoard::Movement& movement);
-  void note(const ChannelId& channel, const std::string& uid, bool has_arrived, bool is_ours);
+  void on_movement(const channels::PresenceBoard::Movement& movement);
+  void note(const channels::ChannelId& channel, const std::string& uid, bool has_arrived, bool is_ours);
   [[nodiscard]] Turn schedule(const Place& place, Duration delay);
   [[nodiscard]] std::optional<WallTime> forget(const Place& place);
   void end_waits(Instant until, bool may_propose);
   void announce(const Place& place, bool has_arrived, WallTime time) const;
 
-  Loop& loop_;
-  PresenceBoard& board_;
+  net::Loop& loop_;
+  channels::PresenceBoard& board_;
   const Duration delay_;
   absl::flat_hash_map<Realm, std::vector<OccupancyListener>> listeners_;
   Task on_proposal_;  // only in a cluster
@@ -83,7 +83,7 @@ class Occupancy : Pinned {
   std::deque<Place> proposals_;
   std::uint64_t last_turn_ = 0;
   Instant next_wake_ = never;
-  Timer timer_{loop_, [this] { end_waits(monotonic_now(), on_proposal_ != nullptr); }};
+  net::Timer timer_{loop_, [this] { end_waits(monotonic_now(), on_proposal_ != nullptr); }};
 };
 
-}  // namespace fanlight
+}  // namespace fanlight::webhooks

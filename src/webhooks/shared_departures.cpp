@@ -4,19 +4,19 @@
 
 #include <fmt/core.h>
 
-namespace fanlight {
+namespace fanlight::webhooks {
 
-SharedDepartures::SharedDepartures(Cluster& cluster, Occupancy& occupancy, Task on_crash)
+SharedDepartures::SharedDepartures(cluster::Cluster& cluster, Occupancy& occupancy, Task on_crash)
     : bus_{cluster.bus()}, occupancy_{occupancy}, on_crash_{std::move(on_crash)} {
   bus_.add("departures", *this);
   occupancy_.share([this, &loop = cluster.loop()] { loop.post([this] { bus_.wake(); }); });
 }
 
 bool SharedDepartures::has_heir() const {
-  return std::ranges::any_of(bus_.nodes(), [this](NodeId node) { return node != bus_.own(); });
+  return std::ranges::any_of(bus_.nodes(), [this](cluster::NodeId node) { return node != bus_.own(); });
 }
 
-void SharedDepartures::on_gone(NodeId node, NodeId said_by) {
+void SharedDepartures::on_gone(cluster::NodeId node, cluster::NodeId said_by) {
   if (said_by == bus_.own() && node != said_by) on_crash_();
 }
 
@@ -39,12 +39,12 @@ void SharedDepartures::write(std::string& message, size_t room) {
   message += ']';
 }
 
-void SharedDepartures::read(NodeId node, Json value) {
+void SharedDepartures::read(cluster::NodeId node, Json value) {
   for (const auto& [index, place] : value.children()) {
-    const ChannelId channel{place["channel"].as_string().value_or(""),
-                            static_cast<Realm>(place["realm"].as_uint().value_or(0))};
+    const channels::ChannelId channel{place["channel"].as_string().value_or(""),
+                                      static_cast<Realm>(place["realm"].as_uint().value_or(0))};
     occupancy_.settle({channel, place["uid"].as_string().value_or("")}, node == bus_.own());
   }
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::webhooks

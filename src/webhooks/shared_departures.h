@@ -3,13 +3,13 @@
 #include "cluster/cluster.h"
 #include "webhooks/occupancy.h"
 
-namespace fanlight {
+namespace fanlight::webhooks {
 
 // Carries Occupancy's proposals on the bus, in the same order as the movements that they race with.
-class SharedDepartures final : Bus::Part, Pinned {
+class SharedDepartures final : cluster::Bus::Part, Pinned {
  public:
   // `on_crash` runs on the bus's thread, on the one node that declares another's lease run out.
-  SharedDepartures(Cluster& cluster, Occupancy& occupancy, Task on_crash);
+  SharedDepartures(cluster::Cluster& cluster, Occupancy& occupancy, Task on_crash);
 
   // Once the cluster has stopped: whether another node is left to settle what still waits.
   [[nodiscard]] bool has_heir() const;
@@ -17,14 +17,14 @@ class SharedDepartures final : Bus::Part, Pinned {
  private:
   [[nodiscard]] bool has_news() const override { return occupancy_.has_proposals(); }
   void write(std::string& message, size_t room) override;
-  void read(NodeId node, Json value) override;
-  void on_missed(NodeId /*node*/) override {}
-  void on_gone(NodeId node, NodeId said_by) override;
+  void read(cluster::NodeId node, Json value) override;
+  void on_missed(cluster::NodeId /*node*/) override {}
+  void on_gone(cluster::NodeId node, cluster::NodeId said_by) override;
   [[nodiscard]] Duration goodbye_delay() const override;
 
-  Bus& bus_;
+  cluster::Bus& bus_;
   Occupancy& occupancy_;
   Task on_crash_;
 };
 
-}  // namespace fanlight
+}  // namespace fanlight::webhooks

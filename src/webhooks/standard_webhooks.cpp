@@ -7,21 +7,21 @@
 #include "base/crypto.h"
 #include "config/webhook_terms.h"
 
-namespace fanlight {
+namespace fanlight::webhooks {
 namespace {
 
 constexpr size_t max_events_per_request = 500;
 
 // The first names are in the order of the kinds.
 std::string_view type_of(OccupancyEvent::Kind kind) {
-  return webhook_event_names.at(static_cast<size_t>(kind));
+  return config::webhook_event_names.at(static_cast<size_t>(kind));
 }
 
-bool asks_for(const WebhookConfig& config, std::string_view type) {
+bool asks_for(const config::WebhookConfig& config, std::string_view type) {
   return config.events.empty() || std::ranges::count(config.events, type) > 0;
 }
 
-bool asks_for_channel(const WebhookConfig& config, std::string_view channel, bool of_members) {
+bool asks_for_channel(const config::WebhookConfig& config, std::string_view channel, bool of_members) {
   using enum OccupancyEvent::Kind;
   return (config.channels.empty() || matches_any(config.channels, channel)) &&
          (asks_for(config, type_of(of_members ? joined : occupied)) ||
@@ -40,25 +40,27 @@ WebhookRequest signed_request(const std::string& key, const WebhookBatch& batch)
 
 }  // namespace
 
-StandardWebhooks::StandardWebhooks(const std::vector<WebhookConfig>& receivers, Webhooks& webhooks,
-                                   Census& census)
-    : node_{census.node()} {
+StandardWebhooks::StandardWebhooks(const std::vector<config::WebhookConfig>& receivers, Webhooks& webhooks,
+                                   identity::ConnectionLimit& connection_limit)
+    : node_{connection_limit.node()} {
   for (size_t index = 0; index < receivers.size(); ++index)
     add_receiver(receivers[index], fmt::format("webhooks[{}]", index), webhooks);
-  if (!to_connections_.empty()) census.observe(std::bind_front(&StandardWebhooks::on_released, this));
+  if (!to_connections_.empty())
+    connection_limit.observe(std::bind_front(&StandardWebhooks::on_released, this));
 }
 
-void StandardWebhooks::follow(Clients& clients) {
+void StandardWebhooks::follow(identity::Clients& clients) {
   if (!to_connections_.empty()) clients.observe(std::bind_front(&StandardWebhooks::on_enrolled, this));
 }
 
-void StandardWebhooks::add_receiver(const WebhookConfig& config, std::string name, Webhooks& webhooks) {
-  WebhookQueue& queue =
-      webhooks.add_receiver({.name = std::move(name),
-                             .url = config.url,
-                             .max_batch = max_events_per_request,
-                             .seal = std::bind_front(signed_request, webhook_key(config.secret).value()),
-                             .is_told_of_drops = true});
+void StandardWebhooks::add_receiver(const config::WebhookConfig& config, std::string name,
+                                    Webhooks& webhooks) {
+  WebhookQueue& queue = webhooks.add_receiver(
+      {.name = std::move(name),
+       .url = config.url,
+       .max_batch = max_events_per_request,
+       .seal = std::bind_front(signed_request, config::webhook_key(config.secret).value()),
+       .is_told_of_drops = true});
   for (const std::string_view type : {"connect", "disconnect"}) {
     if (asks_for(config, type)) to_connections_.push_back({&queue, type});
   }
@@ -72,13 +74,13 @@ void StandardWebhooks::add_receiver(const WebhookConfig& config, std::string nam
 }
 
 // A client enrols again with each new token. If that is another user's, the connection has changed hands.
-void StandardWebhooks::on_enrolled(const Client& client) {
-  const Client::Summary summary = client.summary();
-  if (summary.id == ConnectionId{}) return;
-  const Principal& bearer = client.principal()->bearer();
-  if (!has_account(bearer)) return on_released(summary.id);
+void StandardWebhooks::on_enrolled(const identity::Client& client) {
+  const identity::Client::Summary summary = client.summary();
+  if (summary.id == identity::ConnectionId{}) return;
+  const identity::Principal& bearer = client.principal()->bearer();
+  if (!identity::has_account(bearer)) return on_released(summary.id);
   std::string fields = fmt::format(R"("user":{},"connection":"{}","protocol":"{}")", json_string(bearer.uid),
-                                   to_text(summary.id), summary.protocol);
+                                   identity::to_text(summary.id), summary.protocol);
   const std::lock_guard lock{mutex_};
   std::string& told = connected_[summary.id.number];
   if (told == fields) return;
@@ -87,7 +89,7 @@ void StandardWebhooks::on_enrolled(const Client& client) {
   tell_all("connect", told);
 }
 
-void StandardWebhooks::on_released(ConnectionId connection) {
+void StandardWebhooks::on_released(identity::ConnectionId connection) {
   const std::lock_guard lock{mutex_};
   if (const auto told = connected_.extract(connection.number)) tell_all("disconnect", told.mapped());
 }
@@ -104,4 +106,4 @@ std::string StandardWebhooks::make_event(std::string_view type, WallTime time, s
                      time.time_since_epoch().count(), fields);
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::webhooks

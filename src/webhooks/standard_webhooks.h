@@ -5,18 +5,19 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "clients/clients.h"
+#include "identity/clients/clients.h"
 #include "webhooks/webhooks.h"
 
-namespace fanlight {
+namespace fanlight::webhooks {
 
 // The receivers of [[webhooks]]: their events, and requests that are signed as Standard Webhooks says.
 class StandardWebhooks : Pinned {
  public:
-  StandardWebhooks(const std::vector<WebhookConfig>& receivers, Webhooks& webhooks, Census& census);
+  StandardWebhooks(const std::vector<config::WebhookConfig>& receivers, Webhooks& webhooks,
+                   identity::ConnectionLimit& connection_limit);
 
   // Before the worker runs.
-  void follow(Clients& clients);
+  void follow(identity::Clients& clients);
 
  private:
   struct Subscription {
@@ -24,9 +25,9 @@ class StandardWebhooks : Pinned {
     std::string_view type;
   };
 
-  void add_receiver(const WebhookConfig& config, std::string name, Webhooks& webhooks);
-  void on_enrolled(const Client& client);
-  void on_released(ConnectionId connection);
+  void add_receiver(const config::WebhookConfig& config, std::string name, Webhooks& webhooks);
+  void on_enrolled(const identity::Client& client);
+  void on_released(identity::ConnectionId connection);
   void tell_all(std::string_view type, std::string_view fields);
 
   // `fields` is the inside of a JSON object.
@@ -41,4 +42,4 @@ class StandardWebhooks : Pinned {
   absl::flat_hash_map<std::uint64_t, std::string> connected_;  // its fields, by its number
 };
 
-}  // namespace fanlight
+}  // namespace fanlight::webhooks

@@ -3,7 +3,7 @@
 #include "base/crypto.h"
 #include "base/log.h"
 
-namespace fanlight {
+namespace fanlight::webhooks {
 namespace {
 
 // Below the 100 KB that Express takes by default.
@@ -14,8 +14,8 @@ constexpr std::string_view receiver_is_late =
 
 }  // namespace
 
-WebhookQueue::WebhookQueue(Loop& loop, HttpClient& client, const WebhookDeliveryConfig& config,
-                           WebhookReceiver receiver)
+WebhookQueue::WebhookQueue(net::Loop& loop, net::HttpClient& client,
+                           const config::WebhookDeliveryConfig& config, WebhookReceiver receiver)
     : loop_{loop},
       client_{client},
       config_{config},
@@ -106,10 +106,10 @@ void WebhookQueue::attempt() {
   WebhookRequest request = receiver_.seal(batch_);
   request.headers.emplace_back("Content-Type: application/json");
   client_.send({receiver_.url, std::move(request.headers), std::move(request.body), config_.timeout},
-               [this](const Result<HttpAnswer>& reply) { on_reply(reply); });
+               [this](const Result<net::HttpAnswer>& reply) { on_reply(reply); });
 }
 
-void WebhookQueue::on_reply(const Result<HttpAnswer>& reply) {
+void WebhookQueue::on_reply(const Result<net::HttpAnswer>& reply) {
   const Instant now = monotonic_now();
   log_drops(receiver_is_late);
   if (reply && reply->status / 100 == 2) {
@@ -144,4 +144,4 @@ void WebhookQueue::log_drops(std::string_view cause) {
   logged_drops_ = total;
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::webhooks

@@ -8,9 +8,9 @@
 
 #include "base/metrics.h"
 #include "config/config.h"
-#include "net/http_client.h"
+#include "net/http/http_client.h"
 
-namespace fanlight {
+namespace fanlight::webhooks {
 
 // The events of one request. A retry has the same batch.
 struct WebhookBatch {
@@ -41,7 +41,8 @@ struct WebhookReceiver {
 // too old. When it is full the oldest make way.
 class WebhookQueue : Pinned {
  public:
-  WebhookQueue(Loop& loop, HttpClient& client, const WebhookDeliveryConfig& config, WebhookReceiver receiver);
+  WebhookQueue(net::Loop& loop, net::HttpClient& client, const config::WebhookDeliveryConfig& config,
+               WebhookReceiver receiver);
 
   // From any thread; it never waits for the receiver. The event is one JSON value.
   void send(std::string event);
@@ -72,13 +73,13 @@ class WebhookQueue : Pinned {
   void send_next();
   [[nodiscard]] bool take_batch();
   void attempt();
-  void on_reply(const Result<HttpAnswer>& reply);
+  void on_reply(const Result<net::HttpAnswer>& reply);
   [[nodiscard]] bool give_up_batch(Instant now);
   void log_drops(std::string_view cause);
 
-  Loop& loop_;
-  HttpClient& client_;
-  const WebhookDeliveryConfig config_;
+  net::Loop& loop_;
+  net::HttpClient& client_;
+  const config::WebhookDeliveryConfig config_;
   const WebhookReceiver receiver_;
   Counter delivered_;
   Counter failures_;
@@ -99,7 +100,7 @@ class WebhookQueue : Pinned {
   std::string last_failure_;  // empty while the receiver answers
   size_t logged_drops_ = 0;
   Task when_finished_;
-  Timer retry_timer_{loop_, [this] { attempt(); }};
+  net::Timer retry_timer_{loop_, [this] { attempt(); }};
 };
 
-}  // namespace fanlight
+}  // namespace fanlight::webhooks

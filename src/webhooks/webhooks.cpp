@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <future>
 
-namespace fanlight {
+namespace fanlight::webhooks {
 namespace {
 
 constexpr auto last_delivery_time = 3s;
@@ -11,7 +11,7 @@ constexpr std::string_view running_senders_folder = "webhooks";
 
 }  // namespace
 
-Webhooks::Webhooks(const Config& config, PresenceBoard& board, Cluster* cluster)
+Webhooks::Webhooks(const config::Config& config, channels::PresenceBoard& board, cluster::Cluster* cluster)
     : config_{config.webhook_delivery},
       data_dir_{config.server.data_dir},
       occupancy_{thread_.loop(), board, config_.leave_delay} {
@@ -31,7 +31,7 @@ void Webhooks::start() {
   if (tells_of_losses_) {
     std::error_code unseen;
     const bool has_traces = std::filesystem::exists(data_dir_ / running_senders_folder, unseen);
-    if (auto folder = HeldFolder::create(data_dir_, running_senders_folder)) {
+    if (auto folder = sqlite::HeldFolder::create(data_dir_, running_senders_folder)) {
       running_ = std::move(*folder);
       running_->sync();
     }
@@ -66,4 +66,4 @@ void Webhooks::stop() {
   if (running_ && !has_untold_losses) running_->remove();
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::webhooks

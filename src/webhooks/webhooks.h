@@ -3,13 +3,13 @@
 #include <deque>
 #include <optional>
 
+#include "drivers/sqlite/held_folder.h"
 #include "net/loop_thread.h"
-#include "sqlite/held_folder.h"
 #include "webhooks/shared_departures.h"
 #include "webhooks/webhook_queue.h"
 
 // Events out to the application. Whoever adds a receiver decides what its requests look like.
-namespace fanlight {
+namespace fanlight::webhooks {
 
 // All receivers' queues, on a thread of their own.
 //
@@ -19,7 +19,7 @@ namespace fanlight {
 class Webhooks : Pinned {
  public:
   // `cluster` is null for a lone node.
-  Webhooks(const Config& config, PresenceBoard& board, Cluster* cluster);
+  Webhooks(const config::Config& config, channels::PresenceBoard& board, cluster::Cluster* cluster);
 
   // Both before any worker runs. The queue lasts as long as this does.
   [[nodiscard]] WebhookQueue& add_receiver(WebhookReceiver receiver);
@@ -36,15 +36,15 @@ class Webhooks : Pinned {
  private:
   void look_for_crashes(bool is_in_doubt);
 
-  LoopThread thread_;
-  const WebhookDeliveryConfig config_;
+  net::LoopThread thread_;
+  const config::WebhookDeliveryConfig config_;
   const std::filesystem::path data_dir_;
   bool tells_of_losses_ = false;
-  std::optional<HeldFolder> running_;  // only if it tells of losses, and can write there
-  std::optional<HttpClient> client_;   // with the first receiver
+  std::optional<sqlite::HeldFolder> running_;  // only if it tells of losses, and can write there
+  std::optional<net::HttpClient> client_;      // with the first receiver
   std::deque<WebhookQueue> queues_;
   Occupancy occupancy_;
   std::optional<SharedDepartures> departures_;  // only in a cluster
 };
 
-}  // namespace fanlight
+}  // namespace fanlight::webhooks

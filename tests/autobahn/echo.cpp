@@ -5,46 +5,49 @@
 
 #include <fmt/core.h>
 
-#include "net/connection_set.h"
-#include "net/http_server.h"
-#include "net/listener.h"
-#include "net/websocket.h"
+#include "net/http/http_server.h"
+#include "net/sockets/connection_set.h"
+#include "net/sockets/listener.h"
+#include "net/websocket/websocket.h"
 
 namespace fanlight {
 namespace {
 
-class EchoSocket final : public WebSocket {
+class EchoSocket final : public net::WebSocket {
  public:
-  explicit EchoSocket(Connection& connection) : WebSocket{connection} {}
+  explicit EchoSocket(net::Connection& connection) : net::WebSocket{connection} {}
 
  private:
   // The suite's largest has 16 MB.
   [[nodiscard]] size_t max_message_size() const override { return 32 * megabyte; }
-  void on_text(std::string_view text) override { send_frame(Opcode::text, text); }
-  void on_binary(std::string_view bytes) override { send_frame(Opcode::binary, bytes); }
+  void on_text(std::string_view text) override { send_frame(net::Opcode::text, text); }
+  void on_binary(std::string_view bytes) override { send_frame(net::Opcode::binary, bytes); }
   void on_idle_frame() override {}
-  void on_end(CloseReason reason) override { close(reason); }
+  void on_end(net::CloseReason reason) override { close(reason); }
   void on_too_slow() override { connection().abort(); }
   Instant on_timer(Instant /*now*/) override { return never; }
 };
 
-void open_echo(const HttpRequest& request, const HttpReply& reply) {
-  auto accepted = accept_websocket(request, "");
+void open_echo(const net::HttpRequest& request, const net::HttpReply& reply) {
+  auto accepted = net::accept_websocket(request, "");
   if (!accepted) return reply.send(std::move(accepted.error()));
-  reply.upgrade(*accepted, [](Connection& connection) { return std::make_shared<EchoSocket>(connection); });
+  reply.upgrade(*accepted,
+                [](net::Connection& connection) { return std::make_shared<EchoSocket>(connection); });
 }
 
 void serve_echoes() {
-  const ServerConfig config{.threads = 1};
-  Loop loop;
-  Router router;
+  const config::ServerConfig config{.threads = 1};
+  net::Loop loop;
+  net::Router router;
   router.add({.path = "/", .serve = open_echo});
-  ConnectionSet connections{
-      loop, config, [&](Connection& connection) { return make_http_session(connection, router, config); }};
-  const Listener listener{
-      loop, Listener::open("127.0.0.1", 0).value(),
+  net::ConnectionSet connections{loop, config, [&](net::Connection& connection) {
+                                   return net::make_http_session(connection, router, config);
+                                 }};
+  const net::Listener listener{
+      loop, net::Listener::open("127.0.0.1", 0).value(),
       [&](Descriptor socket, bool from_loopback) { connections.adopt(std::move(socket), from_loopback); }};
-  const SignalWatch on_terminate{loop, SIGTERM, [&] { connections.shut_down(1s, [&] { loop.stop(); }); }};
+  const net::SignalWatch on_terminate{loop, SIGTERM,
+                                      [&] { connections.shut_down(1s, [&] { loop.stop(); }); }};
   fmt::print("{}\n", listener.address());
   std::fflush(stdout);
   loop.run();

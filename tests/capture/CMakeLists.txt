@@ -1,3 +1,3 @@
 add_executable(fanlight_capture_probe probe.cpp)
 target_compile_options(fanlight_capture_probe PRIVATE -O0)
-target_link_libraries(fanlight_capture_probe PRIVATE fanlight_capture)
+target_link_libraries(fanlight_capture_probe PRIVATE fanlight_data)

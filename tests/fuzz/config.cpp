@@ -5,8 +5,8 @@
 
 #include "base/ip_address.h"
 #include "base/text.h"
-#include "config/formats.h"
-#include "config/load.h"
+#include "config/formats/formats.h"
+#include "config/loading/load.h"
 #include "config/redis_url.h"
 #include "config/upstream_url.h"
 #include "fuzz.h"
@@ -14,32 +14,32 @@
 namespace fanlight::fuzz {
 namespace {
 
-Result<LoadedConfig> load_from(std::string_view input) {
+Result<config::LoadedConfig> load_from(std::string_view input) {
   // The comment keeps the variable from being empty, which would send the loader to look for a file.
   std::vector<std::string> variables{"FANLIGHT_CONFIG=" + std::string{take_until(input, '\f')} + "\n#"};
   while (!input.empty()) variables.emplace_back(take_until(input, '\n'));
   std::vector<char*> entries(variables.size() + 1);
   std::ranges::transform(variables, entries.begin(), [](std::string& each) { return each.data(); });
   char** const own = std::exchange(environ, entries.data());
-  auto loaded = load_config("");
+  auto loaded = config::load_config("");
   environ = own;
   return loaded;
 }
 
 // The server parses these again, and does not expect a failure.
-void check_accepted(const Config& accepted) {
+void check_accepted(const config::Config& accepted) {
   for (const std::string& range : accepted.server.trusted_proxies)
     require(IpRange::parse(range).has_value(), "an accepted range parses", range);
-  for (const RouteConfig& route : accepted.routes) {
+  for (const config::RouteConfig& route : accepted.routes) {
     for (const std::string& text : route.upstreams) {
-      const auto url = UpstreamUrl::parse(text);
+      const auto url = config::UpstreamUrl::parse(text);
       require(url && !url->host.empty() && parse_number<std::uint16_t>(url->port), "an accepted URL parses",
               text);
     }
   }
   const std::string& redis = accepted.cluster.url;
-  require(redis.empty() || parse_redis_url(redis), "an accepted Redis URL parses", redis);
-  for (const ChannelRule& rule : accepted.channels) {
+  require(redis.empty() || config::parse_redis_url(redis), "an accepted Redis URL parses", redis);
+  for (const config::ChannelRule& rule : accepted.channels) {
     std::ignore = rule.match.matches("room:a.b/c", [](std::string_view /*name*/, std::string_view segment) {
       require(segment.find_first_of(":/") == std::string_view::npos, "a placeholder is one segment", segment);
       return true;
@@ -48,7 +48,7 @@ void check_accepted(const Config& accepted) {
 }
 
 template <class Value>
-void check_shown(const Format<Value>& format, std::string_view text) {
+void check_shown(const config::Format<Value>& format, std::string_view text) {
   const auto value = format.read({std::string{text}});
   if (!value) return;
   const std::string shown = format.show(*value);
@@ -67,9 +67,9 @@ void config(std::string_view input) {
     require(is_valid_utf8(loaded.error()) || !is_valid_utf8(input), "problems are told in UTF-8",
             loaded.error());
   }
-  check_shown(formats::size(0, megabyte * megabyte), input);
-  check_shown(formats::duration(0ms, 24h * 10'000), input);
-  check_shown(formats::origin(), input);
+  check_shown(config::formats::size(0, megabyte * megabyte), input);
+  check_shown(config::formats::duration(0ms, 24h * 10'000), input);
+  check_shown(config::formats::origin(), input);
 }
 
 }  // namespace fanlight::fuzz

@@ -3,9 +3,9 @@
 
 #include "base/text.h"
 #include "fuzz.h"
-#include "net/client_address.h"
 #include "net/proxy/forwarding.h"
-#include "net/websocket.h"
+#include "net/sockets/client_address.h"
+#include "net/websocket/websocket.h"
 
 namespace fanlight::fuzz {
 namespace {
@@ -13,11 +13,11 @@ namespace {
 constexpr size_t body_limit = 200;
 
 struct HeardRequest {
-  HttpRequest request;
+  net::HttpRequest request;
   std::optional<size_t> content_length;
 };
 
-std::string text_of(const std::vector<HttpHeader>& headers) {
+std::string text_of(const std::vector<net::HttpHeader>& headers) {
   std::string text;
   for (const auto& [name, value] : headers) {
     const std::string line = std::string{name}.append(": ").append(value);
@@ -28,7 +28,7 @@ std::string text_of(const std::vector<HttpHeader>& headers) {
 }
 
 std::string text_of(const HeardRequest& heard) {
-  const HttpRequest& request = heard.request;
+  const net::HttpRequest& request = heard.request;
   return request.method + ' ' + request.path + ' ' + request.query + '\n' + text_of(request.headers) +
          (request.keep_alive ? "kept\n" : "closed\n") + request.body;
 }
@@ -36,7 +36,7 @@ std::string text_of(const HeardRequest& heard) {
 // Those that are complete, up to the first refusal. With `heads_only`, just the first one's head.
 std::vector<HeardRequest> requests_in(const Pieces& pieces, bool heads_only = false) {
   std::vector<HeardRequest> heard;
-  std::optional<HttpParser> parser{std::in_place};
+  std::optional<net::HttpParser> parser{std::in_place};
   feed(pieces, [&](const std::vector<char>& input) -> size_t {
     if (!parser) return 0;
     const bool had_head = parser->has_head();
@@ -53,24 +53,24 @@ std::vector<HeardRequest> requests_in(const Pieces& pieces, bool heads_only = fa
 }
 
 void check_forwarding(const HeardRequest& heard, const char* peer_text) {
-  static const ServerConfig config{.trusted_proxies = {"10.0.0.0/8", "fd00::/8"}};
-  static const UpstreamUrl upstream = *UpstreamUrl::parse("http://app.test/base");
-  const HttpRequest& request = heard.request;
+  static const config::ServerConfig config{.trusted_proxies = {"10.0.0.0/8", "fd00::/8"}};
+  static const config::UpstreamUrl upstream = *config::UpstreamUrl::parse("http://app.test/base");
+  const net::HttpRequest& request = heard.request;
   const IpAddress peer = *IpAddress::parse(peer_text);
-  const IpAddress client = find_client_address(peer, request, config.trusted_proxies);
-  require(client == peer || is_trusted_proxy(peer, config.trusted_proxies),
+  const IpAddress client = net::find_client_address(peer, request, config.trusted_proxies);
+  require(client == peer || net::is_trusted_proxy(peer, config.trusted_proxies),
           "only a trusted proxy can name another client");
 
   // Our own headers must fit in too.
-  if (request.headers.size() > HttpParser::max_headers / 2 ||
-      !check_forwardable(request, !request.body.empty()))
+  if (request.headers.size() > net::HttpParser::max_headers / 2 ||
+      !net::check_forwardable(request, !request.body.empty()))
     return;
   const std::string head =
-      forwarded_request_head(request, {peer, false, heard.content_length}, upstream, config);
+      net::forwarded_request_head(request, {peer, false, heard.content_length}, upstream, config);
   const auto forwarded = requests_in({head}, true);
   require(forwarded.size() == 1 && head.find("\r\n\r\n") == head.size() - 4, "a head goes on as one head",
           head);
-  const HttpRequest& passed = forwarded[0].request;
+  const net::HttpRequest& passed = forwarded[0].request;
   require(passed.method == request.method && passed.path == "/base" + request.path &&
               passed.query == request.query,
           "the upstream is asked for the same thing", head);
@@ -89,12 +89,12 @@ void check_requests(std::string_view input) {
   require(std::ranges::equal(whole, in_pieces, {}, to_text, to_text),
           "the requests are the same however the bytes arrive");
   for (const HeardRequest& heard : whole) {
-    const HttpRequest& request = heard.request;
+    const net::HttpRequest& request = heard.request;
     require(request.body.size() <= body_limit, "no body is over the limit");
-    for (const auto& [name, value] : request.parameters().value_or(std::vector<HttpHeader>{}))
+    for (const auto& [name, value] : request.parameters().value_or(std::vector<net::HttpHeader>{}))
       require(is_valid_utf8(name) && is_valid_utf8(value), "parameters are UTF-8");
-    std::ignore = accept_websocket(request, "realweb.v1");
-    std::ignore = is_origin_allowed(request, {});
+    std::ignore = net::accept_websocket(request, "realweb.v1");
+    std::ignore = net::is_origin_allowed(request, {});
     std::ignore = request.bearer_token();
     check_forwarding(heard, "10.0.0.1");
     check_forwarding(heard, "192.0.2.1");
@@ -109,7 +109,7 @@ struct HeardResponse {
 };
 
 std::optional<HeardResponse> response_in(const Pieces& pieces, bool head_only = false) {
-  ResponseReader reader{head_only};
+  net::ResponseReader reader{head_only};
   std::string body;
   bool has_failed = false;
   feed(pieces, [&](const std::vector<char>& input) -> size_t {
@@ -122,7 +122,8 @@ std::optional<HeardResponse> response_in(const Pieces& pieces, bool head_only = 
   if (has_failed || !(reader.is_complete() || reader.lasts_until_close())) return std::nullopt;
   std::ignore = text_of(reader.head()->headers);
   // The proxy gives up on such a status.
-  return HeardResponse{reader.head()->status < 100 ? "" : forwarded_response_head(*reader.head(), ""), body};
+  return HeardResponse{reader.head()->status < 100 ? "" : net::forwarded_response_head(*reader.head(), ""),
+                       body};
 }
 
 void check_response(std::string_view input) {

@@ -9,7 +9,7 @@
 #include <boost/json/parse.hpp>
 
 #include "base/text.h"
-#include "brokers/chunks.h"
+#include "channels/stores/chunks.h"
 #include "fuzz.h"
 
 namespace fanlight::fuzz {
@@ -82,13 +82,13 @@ void check_parsing(std::string_view text) {
 }
 
 void check_storing(std::string_view text) {
-  static const Config defaults;
-  const ChannelId channel{"room"};
+  static const config::Config defaults;
+  const channels::ChannelId channel{"room"};
   for (const MessagePtr& message : unpack_chunk(channel, {}, text))
     require(is_valid_utf8(message->user + message->event), "an envelope holds UTF-8");
   if (!is_valid_utf8(text)) return;
 
-  AppendBatch batch;
+  channels::AppendBatch batch;
   for (const std::string_view line : split(text, '\n')) {
     const std::string_view label = line.substr(0, line.find(' '));
     batch.messages.push_back(
@@ -100,7 +100,7 @@ void check_storing(std::string_view text) {
                                           .time = WallTime{Duration{label.size()}}}));
   }
   std::vector<MessagePtr> unpacked;
-  ChunkedBatch chunked{defaults, batch};
+  channels::ChunkedBatch chunked{defaults, batch};
   for (const MessageChunk& chunk : chunked.parts().at(0).chunks) {
     require(chunk.text.find(chunk_separator) == std::string::npos, "no chunk holds the separator");
     std::ranges::copy(unpack_chunk(channel, {}, chunk.text), std::back_inserter(unpacked));

@@ -16,24 +16,24 @@ namespace fanlight::fuzz {
 namespace {
 
 // Its thread is stopped once it is ready, so a revocation is read from its request but never stored.
-Authority& ready_authority() {
-  static const std::unique_ptr<Authority> authority = [] {
-    auto opened = Authority::open(LoneWorker::config()).value();
-    opened->start([](const Revocation&) {});
+identity::IdentityService& ready_authority() {
+  static const std::unique_ptr<IdentityService> identity_service = [] {
+    auto opened = IdentityService::open(LoneWorker::config()).value();
+    opened->start([](const identity::Revocation&) {});
     while (!opened->is_ready()) std::this_thread::yield();
     opened->stop();
     return opened;
   }();
-  return *authority;
+  return *identity_service;
 }
 
-KeyRing& key_ring() {
+identity::KeyRing& key_ring() {
   static const std::unique_ptr<KeyRing> ring = KeyRing::open(LoneWorker::config().auth).value();
   return *ring;
 }
 
-ChannelRule rule_for(std::string_view pattern, Audience::Kind kind) {
-  const Audience audience{kind};
+config::ChannelRule rule_for(std::string_view pattern, config::Audience::Kind kind) {
+  const config::Audience audience{kind};
   return {.match = *RulePattern::parse(pattern),
           .subscribe = audience,
           .publish = audience,
@@ -43,30 +43,31 @@ ChannelRule rule_for(std::string_view pattern, Audience::Kind kind) {
 }  // namespace
 
 // The limits are low, so that short inputs reach them.
-const Config& LoneWorker::config() {
-  static const Config settings{.server = {.threads = 1,
-                                          .control_token = "control",
-                                          .trust_loopback = true,
-                                          .data_dir = "/nonexistent"},
-                               .auth = {.secret = "secret"},
-                               .hub = {.history = 3, .max_message_size = 600, .max_channels = 8},
-                               .channels = {rule_for("room*", Audience::Kind::anyone),
-                                            rule_for("user:{uid}", Audience::Kind::signed_in)},
-                               .realweb = {.max_channels = 3, .messages_per_second = 10},
-                               .rebase = {.require_auth = false, .max_channels = 3},
-                               .sse = {.max_channels = 3},
-                               .pusher = {.messages_per_second = 10},
-                               .pusher_apps = {{.id = "1",
-                                                .key = "key",
-                                                .secret = "secret",
-                                                .client_events = true,
-                                                .subscription_counts = true,
-                                                .watchlists = true,
-                                                .max_channels = 3,
-                                                .max_event_size = 100,
-                                                .max_batch = 3,
-                                                .max_members = 2,
-                                                .max_watchlist = 2}}};
+const config::Config& LoneWorker::config() {
+  static const config::Config settings{
+      .server = {.threads = 1,
+                 .control_token = "control",
+                 .trust_loopback = true,
+                 .data_dir = "/nonexistent"},
+      .auth = {.secret = "secret"},
+      .hub = {.history = 3, .max_message_size = 600, .max_channels = 8},
+      .channels = {rule_for("room*", config::Audience::Kind::anyone),
+                   rule_for("user:{uid}", config::Audience::Kind::signed_in)},
+      .realweb = {.max_channels = 3, .messages_per_second = 10},
+      .rebase = {.require_auth = false, .max_channels = 3},
+      .sse = {.max_channels = 3},
+      .pusher = {.messages_per_second = 10},
+      .pusher_apps = {{.id = "1",
+                       .key = "key",
+                       .secret = "secret",
+                       .client_events = true,
+                       .subscription_counts = true,
+                       .watchlists = true,
+                       .max_channels = 3,
+                       .max_event_size = 100,
+                       .max_batch = 3,
+                       .max_members = 2,
+                       .max_watchlist = 2}}};
   return settings;
 }
 
@@ -74,9 +75,10 @@ LoneWorker::LoneWorker()
     : quotas_{DataRate{config().rate_limit}},
       directory_{ready_authority()},
       authenticator_{loop_, key_ring()},
-      gate_{loop_, config(), authenticator_, ready_authority()},
+      credentials_{loop_, config(), authenticator_, ready_authority()},
       clients_{loop_, config(), ready_authority()},
-      services_{config(), census_, quotas_, directory_, ready_authority(), gate_, clients_, hub_},
+      services_{config(),          connection_limit_, quotas_,  directory_,
+                ready_authority(), credentials_,      clients_, hub_},
       connections_{loop_, config().server, [this](Connection& connection) {
                      return make_http_session(connection, router_, config().server);
                    }} {

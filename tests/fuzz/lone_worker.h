@@ -1,11 +1,11 @@
 #pragma once
 
-#include "auth/ring_authenticator.h"
 #include "base/descriptor.h"
-#include "brokers/memory_broker.h"
+#include "channels/memory/memory_broker.h"
 #include "cluster/key_ledger.h"
-#include "net/connection_set.h"
-#include "net/http_server.h"
+#include "identity/tokens/ring_authenticator.h"
+#include "net/http/http_server.h"
+#include "net/sockets/connection_set.h"
 #include "protocols/pusher/apps.h"
 #include "protocols/services.h"
 
@@ -14,7 +14,7 @@ namespace fanlight::fuzz {
 // A server with every protocol and no database, on the caller's thread. It has no port and writes no file.
 class LoneWorker : Pinned {
  public:
-  [[nodiscard]] static const Config& config();
+  [[nodiscard]] static const config::Config& config();
 
   LoneWorker();
   ~LoneWorker();
@@ -26,24 +26,24 @@ class LoneWorker : Pinned {
   void serve();
 
  private:
-  Loop loop_;
-  Census census_{100};
-  Quotas quotas_;
-  Directory directory_;
-  KeyLedger publish_keys_{nullptr, census_.node()};
-  PresenceBoard board_;
-  MemoryBackend backend_{config()};
-  Webhooks webhooks_{config().webhook_delivery, board_, nullptr};
-  pusher::Apps apps_{config(), board_, webhooks_};
-  RingAuthenticator authenticator_;
-  Gate gate_;
-  Clients clients_;
-  ConfiguredAccess access_{loop_, config(), nullptr};
-  MemoryBroker broker_{loop_, backend_};
-  Hub hub_{loop_, config().hub, broker_, board_, access_};
-  Services services_;
-  Router router_;
-  ConnectionSet connections_;
+  net::Loop loop_;
+  identity::ConnectionLimit connection_limit_{100};
+  identity::Quotas quotas_;
+  identity::Directory directory_;
+  cluster::KeyLedger publish_keys_{nullptr, connection_limit_.node()};
+  channels::PresenceBoard board_;
+  channels::MemoryBackend backend_{config()};
+  webhooks::Webhooks webhooks_{config().webhook_delivery, board_, nullptr};
+  protocols::pusher::Apps apps_{config(), board_, webhooks_};
+  identity::RingAuthenticator authenticator_;
+  identity::CredentialChecker credentials_;
+  identity::Clients clients_;
+  identity::ConfiguredAccess access_{loop_, config(), nullptr};
+  channels::MemoryBroker broker_{loop_, backend_};
+  channels::Hub hub_{loop_, config().hub, broker_, board_, access_};
+  protocols::Services services_;
+  net::Router router_;
+  net::ConnectionSet connections_;
 };
 
 }  // namespace fanlight::fuzz

@@ -4,19 +4,19 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "capture/pgoutput.h"
+#include "data/analysis/catalog_scan.h"
+#include "data/analysis/policy_text.h"
+#include "data/capture/pgoutput.h"
+#include "data/query/values/utc_time.h"
+#include "data/query/values/values.h"
+#include "drivers/postgres/sql_tokens.h"
 #include "fuzz.h"
-#include "postgres/catalog_scan.h"
-#include "postgres/sql_tokens.h"
-#include "query/policy_text.h"
-#include "query/utc_time.h"
-#include "query/values.h"
 #include "schema.h"
 
 namespace fanlight::fuzz {
 namespace {
 
-void check_commit(const Commit& commit) {
+void check_commit(const data::Commit& commit) {
   require(!commit.tables.empty(), "a commit has changes");
   for (const TableChange& change : commit.tables) {
     require(change.is_whole == change.rows.empty(), "a change is of rows or of the whole table");
@@ -27,7 +27,7 @@ void check_commit(const Commit& commit) {
 void check_stream(std::string_view input) {
   static const ChangeRoutes routes{{1, {{"id"}, {{10, true}}}},
                                    {2, {{"team", "id"}, {{20, true}, {30, false}}}}};
-  PgoutputDecoder decoder{routes};
+  data::PgoutputDecoder decoder{routes};
   for (const std::string_view message : split(input, '\xff')) {
     const Lsn before = decoder.position();
     const std::vector<char> exact{message.begin(), message.end()};
@@ -38,7 +38,7 @@ void check_stream(std::string_view input) {
   }
 }
 
-void check_values(const Table& table, std::string_view text) {
+void check_values(const data::Table& table, std::string_view text) {
   for (const Column& column : table.columns) {
     // These are trusted to hold JSON.
     if (column.type.kind == ColumnType::Kind::json || column.type.kind == ColumnType::Kind::jsonb) continue;
@@ -54,7 +54,7 @@ void check_values(const Table& table, std::string_view text) {
 }
 
 void check_time(std::string_view text) {
-  const auto time = UtcTime::parse(text);
+  const auto time = data::UtcTime::parse(text);
   // A year may have seven digits, and a zone can move it to the eighth.
   if (!time || std::abs(time->second.year()) >= 9'999'999) return;
   std::string iso;
@@ -66,7 +66,7 @@ void check_time(std::string_view text) {
   }
 }
 
-void check_code(const Table& table, std::string_view text) {
+void check_code(const data::Table& table, std::string_view text) {
   for (const auto& [quoted, kind] : {std::pair{quote_literal(text), SqlToken::Kind::string},
                                      std::pair{quote_identifier(text), SqlToken::Kind::quoted_name}}) {
     const auto found = sql_tokens(quoted);
@@ -78,9 +78,9 @@ void check_code(const Table& table, std::string_view text) {
     require(column != table.columns.end() && column->has_plain_equality, "a route is by a plain column");
   }
   std::ignore = columns_read_by(table, text);
-  Uses uses;
-  scan_node_tree(text, uses);
-  std::ignore = scan_function_body(text, uses);
+  data::Uses uses;
+  data::scan_node_tree(text, uses);
+  std::ignore = data::scan_function_body(text, uses);
   std::ignore = parse_search_path(text);
 }
 
@@ -88,7 +88,7 @@ void check_code(const Table& table, std::string_view text) {
 
 void postgres(std::string_view input) {
   if (!is_valid_utf8(input)) return check_stream(input);
-  const Table& table = sample_schema()->collections.at("notes").source->table;
+  const data::Table& table = sample_schema()->collections.at("notes").source->table;
   check_values(table, input);
   check_time(input);
   check_code(table, input);

@@ -35,11 +35,11 @@ struct Client {
   }
 };
 
-const PusherApp& app() { return LoneWorker::config().pusher_apps.front(); }
+const config::PusherApp& app() { return LoneWorker::config().pusher_apps.front(); }
 
 std::string with_token(std::string_view text) {
   static const std::string token =
-      sign_token(R"({"sub":"u1","exp":9999999999})", LoneWorker::config().auth.secret);
+      identity::sign_token(R"({"sub":"u1","exp":9999999999})", LoneWorker::config().auth.secret);
   return absl::StrReplaceAll(std::string{text}, {{"$TOKEN", token}});
 }
 
@@ -54,7 +54,8 @@ std::string with_auth(const std::string& frame, std::string_view received) {
        {std::pair{"user_data", "::user::"}, {"channel", ":"}, {"channel_data", ":"}}) {
     if (const auto value = data[key].as_string()) text += joint + *value;
   }
-  return absl::StrReplaceAll(frame, {{"$AUTH", app().key + ':' + pusher::signature_of(app(), text)}});
+  return absl::StrReplaceAll(frame,
+                             {{"$AUTH", app().key + ':' + protocols::pusher::signature_of(app(), text)}});
 }
 
 // The script's own parameters must be in order, and sort after those of the signature.
@@ -63,8 +64,9 @@ std::string signed_target(std::string_view method, std::string_view target, std:
   const std::string parameters =
       fmt::format("auth_key={}&auth_timestamp={}&auth_version=1.0&body_md5={}{}{}", app().key,
                   wall_now().time_since_epoch() / 1s, to_hex(md5(body)), target.empty() ? "" : "&", target);
-  return fmt::format("{}?{}&auth_signature={}", path, parameters,
-                     pusher::signature_of(app(), fmt::format("{}\n{}\n{}", method, path, parameters)));
+  return fmt::format(
+      "{}?{}&auth_signature={}", path, parameters,
+      protocols::pusher::signature_of(app(), fmt::format("{}\n{}\n{}", method, path, parameters)));
 }
 
 std::string request_for(std::string_view verb, std::string_view line) {
@@ -119,13 +121,13 @@ void check_events(std::string_view stream) {
 
 void check_received(std::string_view bytes) {
   if (bytes.empty()) return;
-  ResponseReader reader{false};
+  net::ResponseReader reader{false};
   const auto piece = reader.take(bytes);
   require(piece && reader.head() != nullptr, "an answer is HTTP", bytes);
-  const ResponseHead& head = *reader.head();
+  const net::ResponseHead& head = *reader.head();
   const std::string_view rest = bytes.substr(piece->taken);
   if (head.status == 101) return check_server_frames(rest);
-  const HttpRequest headers{.headers = head.headers};
+  const net::HttpRequest headers{.headers = head.headers};
   const std::string_view type = headers.header("Content-Type").value_or("");
   if (type.starts_with("text/event-stream")) return check_events(rest);
   const std::string_view body = rest.substr(0, head.content_length.value_or(0));
@@ -161,7 +163,7 @@ void play(std::string_view script) {
 
 void protocols(std::string_view input) {
   play(input);
-  require(connections_gauge.value() == 0, "every connection gives its seat back");
+  require(identity::connections_gauge.value() == 0, "every connection gives its seat back");
 }
 
 }  // namespace fanlight::fuzz

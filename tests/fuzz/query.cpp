@@ -1,5 +1,5 @@
 // The input's first line is `VERB PATH?QUERY`, and the rest is a body. The verb WS takes a Rebase frame.
-#include "query/query.h"
+#include "data/query/query.h"
 
 #include <algorithm>
 #include <set>
@@ -8,17 +8,17 @@
 
 #include "base/crypto.h"
 #include "base/text.h"
+#include "data/query/cursor.h"
+#include "data/query/sql/sql.h"
+#include "data/write/write_sql.h"
 #include "fuzz.h"
 #include "protocols/rebase/wire.h"
-#include "query/cursor.h"
-#include "query/sql.h"
-#include "query/write_sql.h"
 #include "schema.h"
 
 namespace fanlight::fuzz {
 namespace {
 
-void check_statement(const Statement& statement) {
+void check_statement(const postgres::Statement& statement) {
   const std::string& sql = statement.sql;
   // We write no capitals and the seeds' values have them, so they show where input has leaked in.
   require(std::ranges::none_of(sql, absl::ascii_isupper) && sql.find_first_of(";\\") == std::string::npos,
@@ -37,17 +37,19 @@ void check_statement(const Statement& statement) {
   }
 }
 
-void check_refusal(const DataError& error) {
+void check_refusal(const data::DataError& error) {
   require((error.status >= 400 && error.status < 500) || error.status == 501,
           "bad input is the client's fault");
   require(!error.code.empty() && !error.message.empty(), "a refusal names its cause");
-  require_json(rebase::error_json({error.code, error.message, error.details}));
+  require_json(protocols::rebase::error_json({error.code, error.message, error.details}));
 }
 
-void check_own_cursor(const Query& query, QueryRequest request) {
+void check_own_cursor(const data::Query& query, data::QueryRequest request) {
   const std::string awkward = "1\"\\'é";
-  const auto is_text = [](const Operand& operand) { return operand.type().kind == ColumnType::Kind::text; };
-  Row row;
+  const auto is_text = [](const data::Operand& operand) {
+    return operand.type().kind == data::ColumnType::Kind::text;
+  };
+  data::Row row;
   for (const Field* field : query.collection->key) row.key += (is_text({field}) ? awkward : "1") + '\0';
   for (const SortKey& key : query.selection.order) {
     if (!key_part_of(query, key))
@@ -55,38 +57,39 @@ void check_own_cursor(const Query& query, QueryRequest request) {
           .append(is_text(key.operand) ? json_string(awkward) : "null");
   }
   row.extras = '[' + row.extras + ']';
-  request.parameters.emplace_back("after", cursor_at(query, row));
+  request.parameters.emplace_back("after", data::cursor_at(query, row));
   const auto next = parse_query(sample_schema(), request);
   require(
       next ? (*next)->selection.order == query.selection.order : next.error().code == "CURSOR_WITH_OFFSET",
       "our own cursor goes on in the same order", next ? "" : next.error().message);
 }
 
-void check_read(const QueryRequest& request) {
+void check_read(const data::QueryRequest& request) {
   const auto parsed = parse_query(sample_schema(), request);
   if (!parsed) return check_refusal(parsed.error());
-  const Query& query = **parsed;
-  check_statement(count_statement(query));
-  if (query.kind == Query::Kind::count) return;
-  check_statement(rows_statement(query));
+  const data::Query& query = **parsed;
+  check_statement(data::count_statement(query));
+  if (query.kind == data::Query::Kind::count) return;
+  check_statement(data::rows_statement(query));
   if (!query.collection->key.empty() && !query.is_distinct) {
     const std::string key = query.collection->key.size() == 1 ? "1" : std::string{"a\0001", 3};
     check_statement(rows_by_key_statement(query, {key, key}, false));
     check_statement(keys_statement(query, {key}, true));
   }
-  const DataError blamed =
-      describe_bad_value(query, {.kind = DatabaseError::Kind::statement, .sqlstate = "22P02"});
+  const data::DataError blamed = data::describe_bad_value(
+      query, {.kind = postgres::DatabaseError::Kind::statement, .sqlstate = "22P02"});
   require_json(json_string(blamed.message));
-  if (query.issues_cursors && request.dialect == QueryRequest::Dialect::url) check_own_cursor(query, request);
+  if (query.issues_cursors && request.dialect == data::QueryRequest::Dialect::url)
+    check_own_cursor(query, request);
 }
 
-void check_write(const WriteRequest& request) {
+void check_write(const data::WriteRequest& request) {
   const auto write = parse_write(sample_schema(), request);
   if (!write) return check_refusal(write.error());
   for (const RowWrite& row : write->rows) check_statement(write_statement(*write, row, true));
-  if (fits_one_statement(*write)) check_statement(bulk_statement(*write, true));
-  if (write->kind == WriteRequest::Kind::remove && !write->rows.empty())
-    check_statement(joint_delete_statement(*write));
+  if (data::fits_one_statement(*write)) check_statement(data::bulk_statement(*write, true));
+  if (write->kind == data::WriteRequest::Kind::remove && !write->rows.empty())
+    check_statement(data::joint_delete_statement(*write));
 }
 
 void check_frame(std::string_view text) {
@@ -94,9 +97,9 @@ void check_frame(std::string_view text) {
 }
 
 void check_url(std::vector<std::string> path, std::string_view query_string, std::string_view cursor) {
-  const auto parameters = HttpRequest{.query = std::string{query_string}}.parameters();
+  const auto parameters = net::HttpRequest{.query = std::string{query_string}}.parameters();
   if (!parameters) return;
-  QueryRequest request{.dialect = QueryRequest::Dialect::url, .path = std::move(path)};
+  data::QueryRequest request{.dialect = data::QueryRequest::Dialect::url, .path = std::move(path)};
   for (const auto& [name, value] : *parameters) request.parameters.emplace_back(name, value);
   // Mutations could not get through the encoding.
   if (!cursor.empty()) request.parameters.emplace_back("after", to_base64url(cursor));
@@ -115,11 +118,12 @@ void query(std::string_view input) {
   if (verb == "GET") return check_url(path, target, input);
   if (!Json::parse(input)) return;
   if (verb == "QUERY")
-    return check_read({.dialect = QueryRequest::Dialect::body, .path = path, .json = std::string{input}});
+    return check_read(
+        {.dialect = data::QueryRequest::Dialect::body, .path = path, .json = std::string{input}});
   using enum WriteRequest::Kind;
   check_write({.kind = verb == "POST"    ? create
                        : verb == "PATCH" ? update
-                                         : WriteRequest::Kind::remove,
+                                         : data::WriteRequest::Kind::remove,
                .is_bulk = target == "bulk",
                .upserts = target == "upsert",
                .path = path,

@@ -2,33 +2,34 @@
 
 #include <algorithm>
 
-#include "query/schema_relations.h"
-#include "query/type_oids.h"
+#include "data/query/values/type_oids.h"
+#include "data/schema/relations.h"
 
 namespace fanlight::fuzz {
 namespace {
 
-using TypeKind = ColumnType::Kind;
+using TypeKind = data::ColumnType::Kind;
 
-Column column_of(const char* name, TypeKind kind, Oid type = 1) {
+data::Column column_of(const char* name, TypeKind kind, postgres::Oid type = 1) {
   const bool is_plain = kind == TypeKind::text || kind == TypeKind::integer || kind == TypeKind::boolean;
   return {.name = name, .type = {kind, type, "public.type"}, .has_plain_equality = is_plain};
 }
 
-Column key_of(const char* name, TypeKind kind) {
-  Column column = column_of(name, kind, kind == TypeKind::text ? type_oids::text : type_oids::integer);
+data::Column key_of(const char* name, TypeKind kind) {
+  data::Column column =
+      column_of(name, kind, kind == TypeKind::text ? data::type_oids::text : data::type_oids::integer);
   column.is_not_null = true;
   return column;
 }
 
-Column list_of(const char* name, const Column& element) {
-  Column column = column_of(name, TypeKind::array);
-  column.type.element = std::make_shared<ColumnType>(element.type);
+data::Column list_of(const char* name, const data::Column& element) {
+  data::Column column = column_of(name, TypeKind::array);
+  column.type.element = std::make_shared<data::ColumnType>(element.type);
   return column;
 }
 
-Table table_of(Oid oid, const std::string& name, std::vector<Column> columns, std::vector<std::string> key,
-               std::vector<ForeignKey> foreign_keys = {}) {
+data::Table table_of(postgres::Oid oid, const std::string& name, std::vector<Column> columns,
+                     std::vector<std::string> key, std::vector<ForeignKey> foreign_keys = {}) {
   return {.oid = oid,
           .name = {"public", name},
           .sql_name = "public." + name,
@@ -40,8 +41,8 @@ Table table_of(Oid oid, const std::string& name, std::vector<Column> columns, st
 
 std::vector<Table> sample_tables() {
   using enum TypeKind;
-  const Column id = key_of("id", integer);
-  const Column team = key_of("team", text);
+  const data::Column id = key_of("id", integer);
+  const data::Column team = key_of("team", text);
   return {table_of(1, "notes",
                    {id, team, key_of("user_id", integer), column_of("title", text, type_oids::varchar),
                     column_of("done", boolean), column_of("score", floating, type_oids::real),
@@ -58,11 +59,11 @@ std::vector<Table> sample_tables() {
                    {"note_id", "tag_id"}, {{{"note_id"}, 1, {"id"}}, {{"tag_id"}, 3, {"id"}}})};
 }
 
-SchemaPtr make_schema() {
-  auto schema = std::make_shared<Schema>();
+data::SchemaPtr make_schema() {
+  auto schema = std::make_shared<data::Schema>();
   for (Table& table : sample_tables())
     schema->sources.push_back({.table = std::move(table), .has_independent_rows = true});
-  const Source& junction = schema->sources.back();
+  const data::Source& junction = schema->sources.back();
   std::vector<CollectionConfig> configs;
   for (const Source& source : schema->sources) {
     if (&source == &junction) continue;
@@ -75,14 +76,14 @@ SchemaPtr make_schema() {
     for (const std::string& part : source.table.primary_key)
       collection.key.push_back(&*std::ranges::find(collection.fields, part, &Field::name));
   }
-  link_collections(*schema, configs, {&junction});
+  data::link_collections(*schema, configs, {&junction});
   return schema;
 }
 
 }  // namespace
 
-const SchemaPtr& sample_schema() {
-  static const SchemaPtr schema = make_schema();
+const data::SchemaPtr& sample_schema() {
+  static const data::SchemaPtr schema = make_schema();
   return schema;
 }
 

@@ -1,19 +1,19 @@
 // The input is a token, the claims of a well-signed one, a set of keys, and a stored revocation.
 #include <algorithm>
 
-#include "auth/key_set.h"
-#include "auth/revocation.h"
 #include "base/crypto.h"
 #include "base/text.h"
 #include "fuzz.h"
+#include "identity/keys/key_set.h"
+#include "identity/revocation/revocation.h"
 
 namespace fanlight::fuzz {
 namespace {
 
-const KeySet& own_keys() {
-  static const KeySet keys{.config = {.secret = "a-secret-that-the-fuzzer-never-signs-with",
-                                      .audience = {"app"},
-                                      .roles_claim = "realm.access.roles"}};
+const identity::KeySet& own_keys() {
+  static const identity::KeySet keys{.config = {.secret = "a-secret-that-the-fuzzer-never-signs-with",
+                                                .audience = {"app"},
+                                                .roles_claim = "realm.access.roles"}};
   return keys;
 }
 
@@ -25,7 +25,7 @@ void check_forgery(std::string_view text) {
 }
 
 void check_claims(std::string_view claims) {
-  const std::string text = sign_token(claims, own_keys().config.secret);
+  const std::string text = identity::sign_token(claims, own_keys().config.secret);
   const auto token = Jwt::parse(text);
   require(token.has_value() == Json::parse(claims).value_or(Json{}).is(Json::Type::object),
           "a token's claims are any JSON object");
@@ -33,11 +33,12 @@ void check_claims(std::string_view claims) {
   require(token->claims_text == claims, "claims are read as they were signed");
   const Verdict verdict = own_keys().verify_with_secrets(*token, 30s);
   if (!verdict) return;
-  const Principal& principal = **verdict;
+  const identity::Principal& principal = **verdict;
   require(principal.time_left(31s) > 0ms && principal.expires < Principal::no_expiry,
           "a token is live, and ends");
   require(principal.issued <= wall_now(), "a token was not issued in the future");
-  require(principal.uid.size() <= max_uid_size && is_valid_utf8(principal.uid), "a user's id is short UTF-8");
+  require(principal.uid.size() <= identity::max_uid_size && is_valid_utf8(principal.uid),
+          "a user's id is short UTF-8");
   if (!principal.claims.empty()) require_json(principal.claims);
   require(principal.id_claim("jti") == token->claims()["jti"].as_id().value_or(""), "a token can be revoked");
   if (!principal.grants) return;
@@ -53,9 +54,10 @@ void check_keys(std::string_view text) {
 }
 
 void check_revocation(std::string_view text) {
-  const std::string written = to_json(parse_revocation(text));
+  const std::string written = identity::to_json(identity::parse_revocation(text));
   require_json(written);
-  require(to_json(parse_revocation(written)) == written, "a revocation is read as it was written", written);
+  require(identity::to_json(identity::parse_revocation(written)) == written,
+          "a revocation is read as it was written", written);
 }
 
 }  // namespace

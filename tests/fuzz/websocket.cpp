@@ -9,7 +9,7 @@ namespace {
 constexpr size_t message_limit = 300;
 
 struct HeardFrame {
-  FrameReader::Kind kind;
+  net::FrameReader::Kind kind;
   std::string payload;
   std::uint16_t code = 0;
 
@@ -18,11 +18,11 @@ struct HeardFrame {
 
 std::vector<HeardFrame> frames_in(const Pieces& pieces, size_t limit) {
   using enum FrameReader::Kind;
-  FrameReader reader;
+  net::FrameReader reader;
   std::vector<HeardFrame> heard;
   feed(pieces, [&](std::vector<char>& input) -> size_t {
     if (!heard.empty() && (heard.back().kind == violation || heard.back().kind == close)) return 0;
-    const FrameReader::Event event = reader.read(input, limit);
+    const net::FrameReader::Event event = reader.read(input, limit);
     require(event.size <= input.size(), "a frame lies within the input");
     if (event.kind == text || event.kind == binary)
       require(event.payload.size() <= limit, "no message is over the limit");
@@ -34,11 +34,12 @@ std::vector<HeardFrame> frames_in(const Pieces& pieces, size_t limit) {
 }
 
 void check_fragmented_text(std::string_view text) {
-  std::string bytes = client_frame(Opcode::text, "", false);
+  std::string bytes = client_frame(net::Opcode::text, "", false);
   for (const std::string_view piece : cut_up(text)) bytes += client_frame(Opcode::continuation, piece, false);
-  bytes += client_frame(Opcode::continuation, "");
-  const HeardFrame expected = is_valid_utf8(text) ? HeardFrame{FrameReader::Kind::text, std::string{text}}
-                                                  : HeardFrame{FrameReader::Kind::violation, "", 1007};
+  bytes += client_frame(net::Opcode::continuation, "");
+  const HeardFrame expected = is_valid_utf8(text)
+                                  ? HeardFrame{net::FrameReader::Kind::text, std::string{text}}
+                                  : HeardFrame{net::FrameReader::Kind::violation, "", 1007};
   require(frames_in({bytes}, text.size()) == std::vector{expected},
           "fragments give their text back, if it is UTF-8");
 }

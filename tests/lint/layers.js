@@ -1,18 +1,25 @@
-// Checks that includes point down the layers, and that heavy or protocol-specific names stay in their place.
+// Checks that each module includes only those that it declares and stays in its namespace, and that heavy or
+// protocol-specific names stay in their place.
 import { readdirSync, readFileSync } from "node:fs";
+import { basename } from "node:path";
 
-// CMakeLists.txt declares the modules from the bottom up.
-const layers = [...readFileSync("CMakeLists.txt", "utf8").matchAll(/^fanlight_module\((\w+)/gm)].map(
-  (match) => match[1],
-);
-const rank = (path) => (path.includes("/") ? layers.indexOf(path.split("/")[0]) : layers.length);
+const declarations = readFileSync("CMakeLists.txt", "utf8").matchAll(/^fanlight_module\((\S+)([^)]*)\)/gm);
+const modules = [...declarations].map(([, folder, rest]) => ({
+  folder,
+  name: basename(folder),
+  uses: /USES([\sa-z]+)/.exec(rest)?.[1].trim().split(/\s+/) ?? [],
+}));
+
+const moduleOf = (path) =>
+  modules.find(({ folder }) => (path === "main.cpp" ? folder === "cli" : path.startsWith(`${folder}/`)));
+
+const mayNameProtocols = ["base", "config", "protocols", "server", "cli"];
 
 // Modules are compiled apart, so two classes of one name would link without a word, and share their code.
 const definedIn = new Map();
 
-function repeatedClasses(path, text) {
+function repeatedClasses(path, text, namespace) {
   const named = text.replace(/^namespace \{$.*?^\} {2}\/\/ namespace$/gms, "");
-  const namespace = /^namespace (fanlight[\w:]*)/m.exec(named)?.[1];
   return [...named.matchAll(/^(?:struct|class|enum class) (\w+)(?: [^;\n]*)?\{/gm)].flatMap(([, name]) => {
     const earlier = definedIn.get(`${namespace}::${name}`);
     definedIn.set(`${namespace}::${name}`, path);
@@ -22,17 +29,21 @@ function repeatedClasses(path, text) {
 
 function faultsOf(path) {
   const text = readFileSync(`src/${path}`, "utf8");
-  if (rank(path) < 0) return ["its folder is not a module in CMakeLists.txt"];
-  const faults = repeatedClasses(path, text);
+  const own = moduleOf(path);
+  if (!own) return ["its folder is not a module in CMakeLists.txt"];
+  const namespace = /^namespace (fanlight[\w:]*)/m.exec(text)?.[1];
+  const faults = repeatedClasses(path, text, namespace);
+  const wanted = own.name === "base" ? "fanlight" : `fanlight::${own.name}`;
+  if (!`${namespace}::`.startsWith(`${wanted}::`)) faults.push(`is not in the namespace ${wanted}`);
   for (const [, included] of text.matchAll(/^#include "(.+)"/gm)) {
-    if (rank(included) < 0 || rank(included) > rank(path))
-      faults.push(`includes ${included}, which is above it`);
+    const other = moduleOf(included);
+    if (other !== own && !own.uses.includes(other?.name))
+      faults.push(`includes ${included}, whose module is not among those that ${own.name} uses`);
   }
-  if (!path.startsWith("net/") && /^#include <(uv\.h|boost\/(asio|beast))/m.test(text)) {
+  if (own.name !== "net" && /^#include <(uv\.h|boost\/(asio|beast))/m.test(text)) {
     faults.push("includes libuv, Asio or Beast outside net/");
   }
-  const isCore = rank(path) > layers.indexOf("config") && rank(path) < layers.indexOf("protocols");
-  if (isCore && /realweb|(?<!fi)rebase|pusher/i.test(text))
+  if (!mayNameProtocols.includes(own.name) && /realweb|(?<!fi)rebase|pusher/i.test(text))
     faults.push("names a protocol, which the core must not know");
   return faults;
 }

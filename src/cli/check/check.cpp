@@ -9,17 +9,17 @@
 #include <absl/strings/str_join.h>
 #include <fmt/core.h>
 
-#include "auth/public_key.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "brokers/retention.h"
+#include "channels/retention/retention.h"
 #include "cli/check/finding.h"
-#include "cli/dev_server.h"
+#include "cli/init/dev_server.h"
 #include "cli/output.h"
-#include "cli/reload.h"
-#include "redis/stream.h"
+#include "drivers/redis/stream.h"
+#include "identity/keys/public_key.h"
+#include "server/reload.h"
 
-namespace fanlight {
+namespace fanlight::cli {
 namespace {
 
 constexpr std::string_view config_subject = "config";
@@ -49,15 +49,16 @@ std::string join_findings(const Findings& findings, const char* separator,
                        [show](std::string* out, const Finding& each) { *out += show(each); });
 }
 
-Result<void> read_named_files(const Config& config) {
-  if (const auto keys = read_key_file(config.auth.key_file); !keys) return fail(keys.error());
-  if (const auto tls = load_certificate(config.server); !tls) return fail(tls.error());
-  if (const auto redis = RedisTarget::of(config.cluster); !redis) return fail(escape_controls(redis.error()));
+Result<void> read_named_files(const config::Config& config) {
+  if (const auto keys = identity::read_key_file(config.auth.key_file); !keys) return fail(keys.error());
+  if (const auto tls = server::load_certificate(config.server); !tls) return fail(tls.error());
+  if (const auto redis = redis::RedisTarget::of(config.cluster); !redis)
+    return fail(escape_controls(redis.error()));
   return {};
 }
 
 // Without a database, revocations and retained channels are kept there.
-void try_data_dir(const Config& config, Findings& findings) {
+void try_data_dir(const config::Config& config, Findings& findings) {
   if (!config.database.url.empty() || config.cluster.is_on()) return;
   std::error_code ignored;
   std::filesystem::path nearest = std::filesystem::absolute(config.server.data_dir);
@@ -65,13 +66,13 @@ void try_data_dir(const Config& config, Findings& findings) {
   if (::access((nearest / ".").c_str(), W_OK) == 0) return;
   const std::string cause = std::generic_category().message(errno);
   findings.push_back(
-      {retains_channels(config) ? Finding::Status::error : Finding::Status::warning, "server.data_dir",
-       fmt::format("cannot write in {}: {}", nearest.string(), cause),
+      {channels::retains_channels(config) ? Finding::Status::error : Finding::Status::warning,
+       "server.data_dir", fmt::format("cannot write in {}: {}", nearest.string(), cause),
        "name a folder that the server's user may write, for revocations and retained channels"});
 }
 
 // The first source is the file, if there is one.
-void find_exposure(const LoadedConfig& loaded, Findings& findings) {
+void find_exposure(const config::LoadedConfig& loaded, Findings& findings) {
   std::error_code ignored;
   if (loaded.sources.empty() || !std::filesystem::is_regular_file(loaded.sources.front(), ignored)) return;
   if (auto exposure = dev_server_exposure(loaded.sources.front()))
@@ -80,9 +81,9 @@ void find_exposure(const LoadedConfig& loaded, Findings& findings) {
 
 // Fails with the configuration's own problems, one to a line.
 Result<Findings> gather_findings(const std::string& config_path, bool is_offline) {
-  const auto loaded = load_config(config_path);
+  const auto loaded = config::load_config(config_path);
   if (!loaded) return fail(loaded.error());
-  const Config& config = loaded->config;
+  const config::Config& config = loaded->config;
   if (const auto files = read_named_files(config); !files) return fail(files.error());
   Findings findings{
       {.subject = std::string{config_subject}, .message = absl::StrJoin(loaded->sources, ", ")}};
@@ -118,4 +119,4 @@ Result<void> run_check(const std::string& config_path, CheckRequest request) {
   return fail(fmt::format("{} problem{} to mend", errors, errors == 1 ? "" : "s"));
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::cli

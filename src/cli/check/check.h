@@ -4,7 +4,7 @@
 
 #include "base/result.h"
 
-namespace fanlight {
+namespace fanlight::cli {
 
 struct CheckRequest {
   bool is_offline = false;  // only the configuration, and the files that it names
@@ -14,4 +14,4 @@ struct CheckRequest {
 // Prints what it finds, and fails if any of it is an error.
 [[nodiscard]] Result<void> run_check(const std::string& config_path, CheckRequest request);
 
-}  // namespace fanlight
+}  // namespace fanlight::cli

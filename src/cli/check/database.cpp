@@ -3,22 +3,22 @@
 #include <absl/strings/str_join.h>
 #include <fmt/core.h>
 
-#include "auth/account_query.h"
-#include "brokers/postgres_channel_sql.h"
-#include "brokers/retention.h"
-#include "capture/plan.h"
-#include "capture/report.h"
+#include "channels/retention/retention.h"
+#include "channels/stores/postgres/channel_sql.h"
 #include "cli/catalog_reading.h"
 #include "cli/check/database_login.h"
-#include "postgres/login_path.h"
-#include "postgres/own_objects.h"
-#include "postgres/search_path.h"
-#include "postgres/time_zone.h"
-#include "query/schema_access.h"
-#include "query/schema_build.h"
+#include "data/capture/install/plan.h"
+#include "data/capture/install/report.h"
+#include "data/schema/access.h"
+#include "data/schema/build.h"
+#include "drivers/postgres/own_schema/login_path.h"
+#include "drivers/postgres/own_schema/own_objects.h"
+#include "drivers/postgres/own_schema/search_path.h"
+#include "drivers/postgres/time_zone.h"
+#include "identity/accounts/account_query.h"
 
 // Asks what a starting server asks of the database, and tells the answers.
-namespace fanlight {
+namespace fanlight::cli {
 namespace {
 
 constexpr std::string_view unusable_own_tables_sql = R"(
@@ -28,7 +28,7 @@ constexpr std::string_view unusable_own_tables_sql = R"(
                 where not has_table_privilege(pg_class.oid, needed)))";
 
 // What would let a table that has triggers use the WAL, which spares its writers their cost.
-std::string way_to_wal(const CaptureSurvey& survey) {
+std::string way_to_wal(const data::CaptureSurvey& survey) {
   std::vector<std::string> steps;
   if (!survey.has_logical_wal) steps.emplace_back("set wal_level = logical and restart PostgreSQL");
   if (!survey.may_replicate) steps.push_back(fmt::format("run `alter role {} replication`", survey.login));
@@ -38,26 +38,26 @@ std::string way_to_wal(const CaptureSurvey& survey) {
 
 class DatabaseTrial {
  public:
-  DatabaseTrial(const Config& config, const Catalog& catalog, Findings& findings)
+  DatabaseTrial(const config::Config& config, const data::Catalog& catalog, Findings& findings)
       : config_{config},
         catalog_{catalog},
-        built_{build_schema(config, catalog)},
+        built_{data::build_schema(config, catalog)},
         findings_{findings},
-        user_role_{config.database.role.empty() ? login_role_key : config.database.role},
-        roles_{catalog_request(config).roles} {
+        user_role_{config.database.role.empty() ? data::login_role_key : config.database.role},
+        roles_{data::catalog_request(config).roles} {
     roles_.insert(user_role_);
   }
 
   void run() {
     for (const std::string& role : roles_) tell_role(role);
-    for (const CollectionConfig& collection : config_.collections) tell_collection(collection);
+    for (const config::CollectionConfig& collection : config_.collections) tell_collection(collection);
     tell_channel_rules();
     try_account_query();
-    const std::set<Oid> tables = tables_behind(*built_.schema);
-    const auto surveyed = ask(survey_batch(tables));
+    const std::set<postgres::Oid> tables = data::tables_behind(*built_.schema);
+    const auto surveyed = ask(data::survey_batch(tables));
     if (!surveyed) return add(error, "capture", surveyed.error());
-    const CaptureSurvey survey = read_survey(tables, *surveyed);
-    const CapturePlan plan = plan_with_replication_tried(survey);
+    const data::CaptureSurvey survey = data::read_survey(tables, *surveyed);
+    const data::CapturePlan plan = plan_with_replication_tried(survey);
     tell_own_schema(survey, plan);
     tell_application_names(survey, plan);
     tell_capture(survey, plan);
@@ -70,49 +70,52 @@ class DatabaseTrial {
     findings_.push_back({status, std::move(subject), std::move(message), std::move(mend)});
   }
 
-  [[nodiscard]] Result<BatchResult> ask(Batch batch) const {
-    BatchResult result = run_and_wait(config_.database.unpooled_url(), std::move(batch));
+  [[nodiscard]] Result<postgres::BatchResult> ask(postgres::Batch batch) const {
+    postgres::BatchResult result = postgres::run_and_wait(config_.database.unpooled_url(), std::move(batch));
     if (result.error) return fail(result.error->message);
     return result;
   }
 
   // Returns the last statement's rows.
-  [[nodiscard]] Result<Rows> read(Statement statement, std::optional<Statement> then = {}) const {
-    Batch batch{{"begin read only"},
-                {"set local statement_timeout = '5s'"},
-                {"select " + use_application_path_sql()},
-                refuse_hidden_rows(),
-                std::move(statement)};
+  [[nodiscard]] Result<postgres::Rows> read(postgres::Statement statement,
+                                            std::optional<postgres::Statement> then = {}) const {
+    postgres::Batch batch{{"begin read only"},
+                          {"set local statement_timeout = '5s'"},
+                          {"select " + postgres::use_application_path_sql()},
+                          identity::refuse_hidden_rows(),
+                          std::move(statement)};
     if (then) batch.push_back(std::move(*then));
     const size_t last = batch.size() - 1;
     batch.push_back({"rollback"});
-    return ask(std::move(batch)).map([last](BatchResult result) { return std::move(result.rows.at(last)); });
+    return ask(std::move(batch)).map([last](postgres::BatchResult result) {
+      return std::move(result.rows.at(last));
+    });
   }
 
   [[nodiscard]] const std::string& name_of(const std::string& role) const {
-    return role == login_role_key ? catalog_.login : role;
+    return role == data::login_role_key ? catalog_.login : role;
   }
 
   void tell_role(const std::string& role) {
-    const bool is_needed =
-        !config_.collections.empty() || std::ranges::any_of(config_.channels, [](const ChannelRule& rule) {
-          return rule.has_audience(Audience::Kind::sql);
-        });
-    if (!is_needed && role == login_role_key) return;
+    const bool is_needed = !config_.collections.empty() ||
+                           std::ranges::any_of(config_.channels, [](const config::ChannelRule& rule) {
+                             return rule.has_audience(config::Audience::Kind::sql);
+                           });
+    if (!is_needed && role == data::login_role_key) return;
     const std::string subject = "role " + name_of(role);
-    const auto tell = [&](Finding::Status status, const Obstacle& obstacle) {
+    const auto tell = [&](Finding::Status status, const data::Obstacle& obstacle) {
       add(status, subject, obstacle.detail, obstacle.mend.empty() ? "" : "run: " + obstacle.mend);
     };
-    if (const auto unusable = obstacle_to_assuming(catalog_, role))
+    if (const auto unusable = data::obstacle_to_assuming(catalog_, role))
       return tell(is_needed ? error : warning, *unusable);
     // Any collection that this closes has an error of its own.
-    if (const auto unbound = obstacle_to_binding(catalog_, role)) return tell(warning, *unbound);
+    if (const auto unbound = data::obstacle_to_binding(catalog_, role)) return tell(warning, *unbound);
     add(ok, subject, "the login can run queries as it, and it does not bypass row-level security");
   }
 
   // A collection may well be meant for some roles only.
-  void tell_collection(const CollectionConfig& collection) {
-    const Source& source = *built_.schema->collections.at(collection.name).source;
+  void tell_collection(const config::CollectionConfig& collection) {
+    const data::Source& source = *built_.schema->collections.at(collection.name).source;
     const std::string subject = "collection " + collection.name;
     const bool is_closed = is_closed_to_all(source);
     for (const auto& [key, text] : built_.closures) {
@@ -122,11 +125,11 @@ class DatabaseTrial {
     if (built_.missing_columns.contains(collection.name))
       add(warning, subject, built_.missing_columns.at(collection.name), "correct columns");
     if (is_closed) return;
-    const Table& table = source.table;
+    const data::Table& table = source.table;
     const std::string name = fmt::format("{}.{}", table.name.schema, table.name.name);
     if (collection.open) return add(ok, subject, fmt::format("serves {}, with open = true", name));
-    if (table.kind != Table::Kind::view && !source.closed_to_roles.contains(user_role_) &&
-        std::ranges::none_of(source.facts_by_role.at(user_role_).policies, &Policy::is_permissive)) {
+    if (table.kind != data::Table::Kind::view && !source.closed_to_roles.contains(user_role_) &&
+        std::ranges::none_of(source.facts_by_role.at(user_role_).policies, &data::Policy::is_permissive)) {
       return add(
           warning, subject,
           fmt::format("no policy lets the role {} read {}, so users get no rows", name_of(user_role_), name),
@@ -149,19 +152,20 @@ class DatabaseTrial {
     }
   }
 
-  [[nodiscard]] bool is_closed_to_all(const Source& source) const {
+  [[nodiscard]] bool is_closed_to_all(const data::Source& source) const {
     return !source.closed_because.empty() || source.closed_to_roles.size() == roles_.size();
   }
 
-  void tell_closure(Finding::Status status, const std::string& subject, const Source& source,
+  void tell_closure(Finding::Status status, const std::string& subject, const data::Source& source,
                     const std::string& role, const std::string& text) {
-    const size_t split_at = text.find(closure_mend_opening);
+    const size_t split_at = text.find(data::closure_mend_opening);
     std::string mend = split_at == std::string::npos
                            ? ""
-                           : "run: " + text.substr(split_at + closure_mend_opening.size() + 1);
+                           : "run: " + text.substr(split_at + data::closure_mend_opening.size() + 1);
     // Turning row-level security on, with no policy, would hide every row from everyone.
-    const Table& table = source.table;
-    const bool is_plain = table.kind == Table::Kind::ordinary || table.kind == Table::Kind::partitioned;
+    const data::Table& table = source.table;
+    const bool is_plain =
+        table.kind == data::Table::Kind::ordinary || table.kind == data::Table::Kind::partitioned;
     if (!mend.empty() && table.oid != 0 && is_plain && !table.is_partition && !table.has_row_security &&
         table.policies.empty() && !source.closed_because.empty() && role.empty())
       mend = policy_advice(table);
@@ -171,7 +175,7 @@ class DatabaseTrial {
         std::move(mend));
   }
 
-  static std::string policy_advice(const Table& table) {
+  static std::string policy_advice(const data::Table& table) {
     return fmt::format(
         "`fanlight setup --policy {}.{} --where COLUMN=uid` prints a migration that shows each user their "
         "own rows",
@@ -180,50 +184,50 @@ class DatabaseTrial {
 
   void try_account_query() {
     if (config_.auth.account_query.empty()) return;
-    const auto answer = read(accounts_statement(config_.auth.account_query, {}),
-                             zoneless_column_statement(config_.database.time_zone));
+    const auto answer = read(identity::accounts_statement(config_.auth.account_query, {}),
+                             identity::zoneless_column_statement(config_.database.time_zone));
     if (answer && answer->size() > 0)
-      return add(error, "account_query", unknown_zone_advice(answer->text(0, 0)));
+      return add(error, "account_query", postgres::unknown_zone_advice(answer->text(0, 0)));
     if (answer) return add(ok, "account_query", "PostgreSQL accepts it");
     add(error, "account_query", answer.error(),
         "correct auth.account_query, or let the login read all rows of what it reads");
   }
 
-  [[nodiscard]] CapturePlan plan_with_replication_tried(const CaptureSurvey& survey) const {
-    CapturePlan plan = plan_capture(survey, config_.database.capture, {});
+  [[nodiscard]] data::CapturePlan plan_with_replication_tried(const data::CaptureSurvey& survey) const {
+    data::CapturePlan plan = data::plan_capture(survey, config_.database.capture, {});
     if (std::ranges::none_of(plan.tables,
-                             [](const auto& each) { return each.second.method == CaptureMethod::wal; }))
+                             [](const auto& each) { return each.second.method == data::CaptureMethod::wal; }))
       return plan;
-    return plan_capture(survey, config_.database.capture,
-                        {.stream = replication_fault(config_.database.unpooled_url())});
+    return data::plan_capture(survey, config_.database.capture,
+                              {.stream = replication_fault(config_.database.unpooled_url())});
   }
 
   // What keeps the server from using the tables in the schema fanlight.
-  [[nodiscard]] std::optional<Finding> own_schema_fault(const CaptureSurvey& survey,
-                                                        const CapturePlan& plan) const {
+  [[nodiscard]] std::optional<Finding> own_schema_fault(const data::CaptureSurvey& survey,
+                                                        const data::CapturePlan& plan) const {
     const auto fault = [](std::string message, std::string_view mend = {}) {
       return Finding{warning, "schema fanlight", std::move(message), std::string{mend}};
     };
-    const auto steps = read(channel_sql::survey()).and_then(channel_sql::installation);
+    const auto steps = read(channels::channel_sql::survey()).and_then(channels::channel_sql::installation);
     if (!steps) return fault(steps.error());
     if (!plan.refusal.empty())
       return fault(plan.refusal, survey.is_standby ? "give the primary server's address" : "");
     if (plan.lacks_schema)
       return fault(fmt::format("the login may not {} it", survey.schema_version == 0 ? "install" : "upgrade"),
-                   missing_rights_advice);
-    const std::vector<std::string> tables = own_store_tables();
-    const auto unusable =
-        read({std::string{unusable_own_tables_sql}, {array_parameter({tables.begin(), tables.end()})}});
+                   data::missing_rights_advice);
+    const std::vector<std::string> tables = postgres::own_store_tables();
+    const auto unusable = read(
+        {std::string{unusable_own_tables_sql}, {postgres::array_parameter({tables.begin(), tables.end()})}});
     if (!unusable) return fault(unusable.error());
     if (unusable->text(0, 0).empty()) return std::nullopt;
     return fault(fmt::format("the login may not read and write {}", unusable->text(0, 0)),
-                 missing_rights_advice);
+                 data::missing_rights_advice);
   }
 
-  void tell_own_schema(const CaptureSurvey& survey, const CapturePlan& plan) {
-    const bool is_backend = config_.cluster.backend == ClusterConfig::Backend::postgres;
+  void tell_own_schema(const data::CaptureSurvey& survey, const data::CapturePlan& plan) {
+    const bool is_backend = config_.cluster.backend == config::ClusterConfig::Backend::postgres;
     if (auto fault = own_schema_fault(survey, plan)) {
-      if (retains_channels(config_)) fault->status = error;
+      if (channels::retains_channels(config_)) fault->status = error;
       findings_.push_back(std::move(*fault));
       if (is_backend) add(error, "cluster", "its channels need the schema fanlight", "mend that, as above");
       return;
@@ -234,7 +238,7 @@ class DatabaseTrial {
     if (is_backend) add(ok, "cluster", "its channels go through this database");
   }
 
-  void tell_application_names(const CaptureSurvey& survey, const CapturePlan& plan) {
+  void tell_application_names(const data::CaptureSurvey& survey, const data::CapturePlan& plan) {
     const auto warn = [this](std::string subject, std::string message, std::string_view opening,
                              std::string mend_sql) {
       const auto mend = read({std::move(mend_sql)});
@@ -242,46 +246,47 @@ class DatabaseTrial {
           mend ? fmt::format("{}: {}", opening, mend->text(0, 0)) : "");
     };
     if (!plan.stranded_names.empty()) {
-      warn("stranded objects", stranded_warning(plan),
+      warn("stranded objects", data::stranded_warning(plan),
            "move them to the schema that they were meant for, as in",
            fmt::format("select string_agg(format('alter %s %s set schema public;', type, identity), ' ' "
                        "order by identity)"
                        " from ({}) as stranded",
-                       stranded_objects_sql()));
+                       postgres::stranded_objects_sql()));
     }
     if (survey.is_login_path_due && !survey.may_set_login_path) {
       warn("search path",
            "the login fanlight would find our tables before the application's, and this login may not change "
            "that",
-           "as fanlight or a superuser, run", "select " + login_path_command_sql());
+           "as fanlight or a superuser, run", "select " + postgres::login_path_command_sql());
     }
   }
 
-  void tell_capture(const CaptureSurvey& survey, const CapturePlan& plan) {
-    const CaptureMode mode = config_.database.capture;
-    std::map<std::string, std::vector<const TablePlan*>> tables_by_news;
+  void tell_capture(const data::CaptureSurvey& survey, const data::CapturePlan& plan) {
+    const config::CaptureMode mode = config_.database.capture;
+    std::map<std::string, std::vector<const data::TablePlan*>> tables_by_news;
     for (const auto& [oid, table] : plan.tables) {
-      const bool is_pending = table.method != CaptureMethod::none && !table.is_installed;
-      tables_by_news[describe_method(table) + (is_pending ? ", once `serve` has installed that" : "")]
+      const bool is_pending = table.method != data::CaptureMethod::none && !table.is_installed;
+      tables_by_news[data::describe_method(table) + (is_pending ? ", once `serve` has installed that" : "")]
           .push_back(&table);
     }
     for (const auto& [news, tables] : tables_by_news) {
-      const TablePlan& first = *tables.front();
-      const std::string names =
-          absl::StrJoin(tables, ", ", [](std::string* out, const TablePlan* each) { *out += each->name; });
-      const bool could_use_wal = first.method == CaptureMethod::trigger && mode != CaptureMode::trigger;
-      add(is_captured_as_asked(first, mode) ? ok : warning, "capture",
+      const data::TablePlan& first = *tables.front();
+      const std::string names = absl::StrJoin(
+          tables, ", ", [](std::string* out, const data::TablePlan* each) { *out += each->name; });
+      const bool could_use_wal =
+          first.method == data::CaptureMethod::trigger && mode != config::CaptureMode::trigger;
+      add(data::is_captured_as_asked(first, mode) ? ok : warning, "capture",
           fmt::format("changes to {} are seen {}", names, news),
-          first.lacks_rights ? std::string{missing_rights_advice}
+          first.lacks_rights ? std::string{data::missing_rights_advice}
           : could_use_wal    ? way_to_wal(survey)
                              : "");
     }
-    if (leaves_tables_unguarded(plan)) add(warning, "capture", std::string{unguarded_warning});
+    if (data::leaves_tables_unguarded(plan)) add(warning, "capture", std::string{data::unguarded_warning});
   }
 
-  const Config& config_;
-  const Catalog& catalog_;
-  BuiltSchema built_;
+  const config::Config& config_;
+  const data::Catalog& catalog_;
+  data::BuiltSchema built_;
   Findings& findings_;
   std::string user_role_;
   std::set<std::string> roles_;
@@ -289,11 +294,11 @@ class DatabaseTrial {
 
 }  // namespace
 
-void try_database(const Config& config, Findings& findings) {
+void try_database(const config::Config& config, Findings& findings) {
   if (config.database.url.empty() || !try_logins(config.database, findings)) return;
-  const auto catalog = read_catalog_and_wait(config.database, catalog_request(config));
+  const auto catalog = read_catalog_and_wait(config.database, data::catalog_request(config));
   if (!catalog) return findings.push_back({Finding::Status::error, "database", catalog.error()});
   DatabaseTrial{config, *catalog, findings}.run();
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::cli

@@ -6,9 +6,9 @@
 #include <libpq-fe.h>
 
 #include "base/text.h"
-#include "postgres/link.h"
+#include "drivers/postgres/link.h"
 
-namespace fanlight {
+namespace fanlight::cli {
 namespace {
 
 constexpr int oldest_postgres = 140000;
@@ -39,14 +39,15 @@ struct FirstContact {
   std::string address;
   int version = 0;
   int announced_pid = 0;  // at the login; a pooler makes one up
-  Rows answer{nullptr};
+  postgres::Rows answer{nullptr};
 };
 
 // By the simple protocol, which any pooler and a replication connection understand.
-Result<FirstContact> contact_and_wait(const std::string& url, Link::Mode mode, const char* question) {
-  Loop loop;
+Result<FirstContact> contact_and_wait(const std::string& url, postgres::Link::Mode mode,
+                                      const char* question) {
+  net::Loop loop;
   Result<FirstContact> outcome;
-  std::optional<Link> link;
+  std::optional<postgres::Link> link;
   const auto ask = [&] {
     if (PQsendQuery(link->native(), question) == 0) return link->fail();
     link->flush();
@@ -56,19 +57,19 @@ Result<FirstContact> contact_and_wait(const std::string& url, Link::Mode mode, c
     PGconn* connection = link->native();
     if (PQisBusy(connection) != 0) return;
     PGresult* result = PQgetResult(connection);
-    Rows answer{result};
-    if (PQresultStatus(result) != PGRES_TUPLES_OK) return link->fail(error_of(result).message);
+    postgres::Rows answer{result};
+    if (PQresultStatus(result) != PGRES_TUPLES_OK) return link->fail(postgres::error_of(result).message);
     outcome = FirstContact{fmt::format("{}:{}", PQhost(connection), PQport(connection)),
                            PQserverVersion(connection), PQbackendPID(connection), std::move(answer)};
     link->stop_reading();
     loop.stop();
   };
-  link.emplace(
-      loop, url, mode,
-      Link::Callbacks{.on_open = ask, .on_input = take, .on_failure = [&](const DatabaseError& error) {
-                        outcome = fail(error.message);
-                        loop.stop();
-                      }});
+  link.emplace(loop, url, mode,
+               postgres::Link::Callbacks{
+                   .on_open = ask, .on_input = take, .on_failure = [&](const postgres::DatabaseError& error) {
+                     outcome = fail(error.message);
+                     loop.stop();
+                   }});
   loop.run();
   return outcome;
 }
@@ -81,14 +82,14 @@ struct TriedLogin {
 
 std::optional<TriedLogin> try_login(const std::string& subject, const std::string& url, Findings& findings) {
   const auto contact =
-      contact_and_wait(url, Link::Mode::sql,
+      contact_and_wait(url, postgres::Link::Mode::sql,
                        "select session_user, pg_catalog.current_database(), pg_catalog.pg_backend_pid(),"
                        " extract(epoch from pg_catalog.pg_postmaster_start_time())");
   if (!contact) {
     findings.push_back(diagnose(subject, contact.error(), known_login_failures));
     return std::nullopt;
   }
-  const Rows& facts = contact->answer;
+  const postgres::Rows& facts = contact->answer;
   TriedLogin login{.user = std::string{facts.text(0, 0)},
                    .place = fmt::format("{} {}", facts.text(0, 1), facts.text(0, 3)),
                    .is_pooled = parse_number<int>(facts.text(0, 2)) != contact->announced_pid};
@@ -106,7 +107,7 @@ std::optional<TriedLogin> try_login(const std::string& subject, const std::strin
 
 }  // namespace
 
-bool try_logins(const DatabaseConfig& config, Findings& findings) {
+bool try_logins(const config::DatabaseConfig& config, Findings& findings) {
   using enum Finding::Status;
   const std::string direct_subject = "direct_url";
   const auto usual = try_login("database", config.url, findings);
@@ -135,11 +136,11 @@ bool try_logins(const DatabaseConfig& config, Findings& findings) {
 
 std::string replication_fault(const std::string& url) {
   const auto contact =
-      contact_and_wait(url, Link::Mode::replication,
+      contact_and_wait(url, postgres::Link::Mode::replication,
                        "select pg_catalog.count(*) < pg_catalog.current_setting('max_replication_slots')::int"
                        " from pg_catalog.pg_replication_slots");
   if (!contact) return contact.error();
   return contact->answer.is_true(0, 0) ? "" : "no replication slot is free; raise max_replication_slots";
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::cli

@@ -9,7 +9,7 @@
 
 // What `fanlight check` finds when it tries the services that a configuration names. No trial changes
 // anything, and no finding holds a secret.
-namespace fanlight {
+namespace fanlight::cli {
 
 struct Finding {
   enum class Status : char { ok, warning, error };
@@ -39,8 +39,8 @@ struct KnownFailure {
 }
 
 // Each adds nothing if the configuration does not use its service.
-void try_database(const Config& config, Findings& findings);
-void try_redis(const ClusterConfig& config, Findings& findings);
-void try_key_url(const AuthConfig& config, Findings& findings);
+void try_database(const config::Config& config, Findings& findings);
+void try_redis(const config::ClusterConfig& config, Findings& findings);
+void try_key_url(const config::AuthConfig& config, Findings& findings);
 
-}  // namespace fanlight
+}  // namespace fanlight::cli

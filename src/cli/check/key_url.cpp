@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "auth/key_fetch.h"
 #include "cli/check/finding.h"
+#include "identity/keys/key_fetch.h"
 
-namespace fanlight {
+namespace fanlight::cli {
 namespace {
 
 constexpr auto known_key_url_failures = std::to_array<KnownFailure>({
@@ -18,12 +18,12 @@ constexpr auto known_key_url_failures = std::to_array<KnownFailure>({
      "It is the jwks_uri in the provider's /.well-known/openid-configuration"},
 });
 
-Result<PublicKeys> fetch_keys_and_wait(const std::string& url) {
-  Loop loop;
-  HttpClient client{loop};
-  Result<PublicKeys> keys;
-  client.send(key_set_call(url), [&](const Result<HttpAnswer>& answer) {
-    keys = read_fetched_keys(answer);
+Result<identity::PublicKeys> fetch_keys_and_wait(const std::string& url) {
+  net::Loop loop;
+  net::HttpClient client{loop};
+  Result<identity::PublicKeys> keys;
+  client.send(identity::key_set_call(url), [&](const Result<net::HttpAnswer>& answer) {
+    keys = identity::read_fetched_keys(answer);
     loop.stop();
   });
   loop.run();
@@ -32,7 +32,7 @@ Result<PublicKeys> fetch_keys_and_wait(const std::string& url) {
 
 }  // namespace
 
-void try_key_url(const AuthConfig& config, Findings& findings) {
+void try_key_url(const config::AuthConfig& config, Findings& findings) {
   if (config.jwks_url.empty()) return;
   const auto keys = fetch_keys_and_wait(config.jwks_url);
   if (!keys) {
@@ -43,8 +43,8 @@ void try_key_url(const AuthConfig& config, Findings& findings) {
                       .message = fmt::format("auth.jwks_url has {} signing key{}", keys->size(),
                                              keys->size() == 1 ? "" : "s")});
   if (!config.audience.empty()) return;
-  findings.push_back({Finding::Status::warning, "keys", std::string{missing_audience_warning},
+  findings.push_back({Finding::Status::warning, "keys", std::string{identity::missing_audience_warning},
                       "set auth.audience to the value that this application's tokens have there"});
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::cli

@@ -4,10 +4,10 @@
 
 #include "base/text.h"
 #include "cli/check/finding.h"
-#include "redis/script.h"
-#include "redis/session.h"
+#include "drivers/redis/script.h"
+#include "drivers/redis/session.h"
 
-namespace fanlight {
+namespace fanlight::cli {
 namespace {
 
 // With XX the write stores nothing, yet fails wherever a real one would.
@@ -49,18 +49,18 @@ struct RedisVersion {
   std::pair<int, int> number;
 };
 
-Result<RedisVersion> try_commands_and_wait(const RedisTarget& target, const std::string& prefix) {
-  Loop loop;
-  RedisSession session{loop, target, {.script = redis_script(redis_trial)}};
+Result<RedisVersion> try_commands_and_wait(const redis::RedisTarget& target, const std::string& prefix) {
+  net::Loop loop;
+  redis::RedisSession session{loop, target, {.script = redis::redis_script(redis_trial)}};
   Result<RedisVersion> outcome;
-  const auto finish = [&](const RedisAnswer& answer) {
+  const auto finish = [&](const redis::RedisAnswer& answer) {
     if (!answer) outcome = fail(answer.error().reason);
     loop.stop();
   };
   const std::string name = prefix + ":check";
-  RedisCommand command = session.script_call("try");
+  redis::RedisCommand command = session.script_call("try");
   command.push_back(name);
-  session.run(command, [&](const RedisAnswer& answer) {
+  session.run(command, [&](const redis::RedisAnswer& answer) {
     if (!answer) return finish(answer);
     const auto part = [&answer](size_t index) {
       return parse_number<int>((*answer)[index].text()).value_or(0);
@@ -74,13 +74,13 @@ Result<RedisVersion> try_commands_and_wait(const RedisTarget& target, const std:
 
 }  // namespace
 
-void try_redis(const ClusterConfig& config, Findings& findings) {
-  if (config.backend != ClusterConfig::Backend::redis) return;
-  const auto target = RedisTarget::of(config);
+void try_redis(const config::ClusterConfig& config, Findings& findings) {
+  if (config.backend != config::ClusterConfig::Backend::redis) return;
+  const auto target = redis::RedisTarget::of(config);
   const auto version = target.and_then(
-      [&config](const RedisTarget& redis) { return try_commands_and_wait(redis, config.prefix); });
+      [&config](const redis::RedisTarget& redis) { return try_commands_and_wait(redis, config.prefix); });
   if (!version) return findings.push_back(diagnose("cluster", version.error(), known_redis_failures));
-  const RedisUrl& url = target->url;
+  const config::RedisUrl& url = target->url;
   std::string about = fmt::format("Redis {} at {}:{}, {} TLS", version->text, url.host, url.port,
                                   url.is_secure ? "with" : "without");
   if (version->number >= std::pair{6, 2})
@@ -89,4 +89,4 @@ void try_redis(const ClusterConfig& config, Findings& findings) {
       {Finding::Status::error, "cluster", about + ", is too old", "use Redis 6.2 or later, or Valkey"});
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::cli

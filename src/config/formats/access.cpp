@@ -2,7 +2,7 @@
 #include "config/formats/rules.h"
 
 // Secrets, claims, and who may use which channels.
-namespace fanlight::formats {
+namespace fanlight::config::formats {
 namespace {
 
 template <size_t Shortest>
@@ -90,4 +90,4 @@ Format<Audience> audience() {
   return format;
 }
 
-}  // namespace fanlight::formats
+}  // namespace fanlight::config::formats

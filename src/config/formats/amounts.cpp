@@ -5,7 +5,7 @@
 #include "config/formats/rules.h"
 
 // Switches, counts, sizes and durations.
-namespace fanlight::formats {
+namespace fanlight::config::formats {
 namespace {
 
 struct Unit {
@@ -88,4 +88,4 @@ Format<size_t> port() { return count(0, 65'535); }
 
 Format<size_t> history_length() { return count(0, 10'000); }
 
-}  // namespace fanlight::formats
+}  // namespace fanlight::config::formats

@@ -1,7 +1,7 @@
 #include "config/formats/rules.h"
 
 // Files and folders.
-namespace fanlight::formats {
+namespace fanlight::config::formats {
 
 Format<std::filesystem::path> data_folder() {
   const std::string rule = "a folder";
@@ -44,4 +44,4 @@ Format<std::filesystem::path> key_file() {
   return {rule, read};
 }
 
-}  // namespace fanlight::formats
+}  // namespace fanlight::config::formats

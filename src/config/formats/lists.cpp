@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "config/formats/rules.h"
 
-namespace fanlight::formats {
+namespace fanlight::config::formats {
 
 Format<std::vector<std::string>> one_item(const Format<std::string>& item) {
   const auto read = [item](const WrittenValue& written) {
@@ -40,4 +40,4 @@ Format<std::vector<std::string>> not_empty(Format<std::vector<std::string>> list
   return list;
 }
 
-}  // namespace fanlight::formats
+}  // namespace fanlight::config::formats

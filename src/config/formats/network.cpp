@@ -8,7 +8,7 @@
 #include "config/upstream_url.h"
 
 // Addresses, URLs and their paths.
-namespace fanlight::formats {
+namespace fanlight::config::formats {
 namespace {
 
 // Browsers resolve the dot segments away, so a path that holds one is never asked for.
@@ -130,4 +130,4 @@ Format<std::string> origin() {
                               parse_origin, std::identity{});
 }
 
-}  // namespace fanlight::formats
+}  // namespace fanlight::config::formats

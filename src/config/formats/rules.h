@@ -7,10 +7,10 @@
 #include <absl/strings/str_join.h>
 #include <fmt/core.h>
 
-#include "config/formats.h"
+#include "config/formats/formats.h"
 
 // What formats are made with.
-namespace fanlight::formats {
+namespace fanlight::config::formats {
 
 inline std::string breach(const std::string& rule, const WrittenValue& written, bool is_secret = false) {
   using enum WrittenValue::Shape;
@@ -71,4 +71,4 @@ inline bool is_alphanumeric_or(std::string_view text, std::string_view others) {
   });
 }
 
-}  // namespace fanlight::formats
+}  // namespace fanlight::config::formats

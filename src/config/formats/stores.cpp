@@ -3,7 +3,7 @@
 #include "config/redis_url.h"
 
 // What names something in PostgreSQL or Redis.
-namespace fanlight::formats {
+namespace fanlight::config::formats {
 namespace {
 
 // PostgreSQL would cut a longer one short, and so find another object.
@@ -86,4 +86,4 @@ Format<std::string> key_prefix() {
   return text_where("1 to 64 letters, digits, - _ and .", is_valid);
 }
 
-}  // namespace fanlight::formats
+}  // namespace fanlight::config::formats

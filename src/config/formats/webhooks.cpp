@@ -1,7 +1,7 @@
 #include "config/formats/rules.h"
 #include "config/webhook_terms.h"
 
-namespace fanlight::formats {
+namespace fanlight::config::formats {
 
 Format<std::string> webhook_secret() {
   return text_where(
@@ -17,4 +17,4 @@ Format<std::string> app_webhook_event() {
   return one_name_of(names);
 }
 
-}  // namespace fanlight::formats
+}  // namespace fanlight::config::formats

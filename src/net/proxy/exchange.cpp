@@ -7,9 +7,9 @@
 
 #include "base/text.h"
 #include "net/proxy/forwarding.h"
-#include "net/websocket.h"
+#include "net/websocket/websocket.h"
 
-namespace fanlight {
+namespace fanlight::net {
 namespace {
 
 constexpr std::string_view last_chunk = "0\r\n\r\n";
@@ -40,7 +40,7 @@ bool is_safe_method(std::string_view method) {
 }  // namespace
 
 ProxyExchange::ProxyExchange(Connection& client, HttpParser parser, std::shared_ptr<UpstreamRing> upstreams,
-                             const ServerConfig& config)
+                             const config::ServerConfig& config)
     : client_{client},
       valve_{client},
       parser_{std::move(parser)},
@@ -257,4 +257,4 @@ void ProxyExchange::drop_link() {
   stage_ == Stage::tunnel ? connection.finish() : connection.abort();
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::net

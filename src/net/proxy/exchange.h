@@ -7,7 +7,7 @@
 #include "net/proxy/response_reader.h"
 #include "net/proxy/upstream.h"
 
-namespace fanlight {
+namespace fanlight::net {
 
 // A route's upstreams, which take turns. Requests under way keep it alive past a reload.
 struct UpstreamRing {
@@ -20,7 +20,7 @@ struct UpstreamRing {
 class ProxyExchange final : public RelayEnd, UpstreamLink::User {
  public:
   ProxyExchange(Connection& client, HttpParser parser, std::shared_ptr<UpstreamRing> upstreams,
-                const ServerConfig& config);
+                const config::ServerConfig& config);
   ~ProxyExchange() override;
 
   // Once it is the client's handler.
@@ -55,7 +55,7 @@ class ProxyExchange final : public RelayEnd, UpstreamLink::User {
   HttpParser parser_;
   HttpRequest& request_;
   std::shared_ptr<UpstreamRing> upstreams_;
-  const ServerConfig& config_;
+  const config::ServerConfig& config_;
   size_t turn_;
   size_t upstreams_tried_ = 1;
   std::shared_ptr<void> dial_;
@@ -70,4 +70,4 @@ class ProxyExchange final : public RelayEnd, UpstreamLink::User {
   Instant last_progress_ = monotonic_now();
 };
 
-}  // namespace fanlight
+}  // namespace fanlight::net

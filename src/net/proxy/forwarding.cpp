@@ -9,10 +9,10 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "net/client_address.h"
-#include "net/websocket.h"
+#include "net/sockets/client_address.h"
+#include "net/websocket/websocket.h"
 
-namespace fanlight {
+namespace fanlight::net {
 namespace {
 
 constexpr std::ptrdiff_t max_proxy_passes = 8;
@@ -78,10 +78,10 @@ Result<void, HttpResponse> check_forwardable(const HttpRequest& request, bool ha
 }
 
 std::string forwarded_request_head(const HttpRequest& request, const Arrival& arrival,
-                                   const UpstreamUrl& upstream, const ServerConfig& config) {
+                                   const config::UpstreamUrl& upstream, const config::ServerConfig& config) {
   std::string head =
       fmt::format("{} {}{}{}{} HTTP/1.1\r\nHost: {}\r\n", request.method, upstream.path, request.path,
-                  request.query.empty() ? "" : "?", request.query, upstream.authority);
+                  request.query.empty() ? "" : "?", request.query, upstream.identity_service);
   append_end_to_end(head, request.headers, is_proxys_own);
 
   const bool is_trusted = is_trusted_proxy(arrival.peer, config.trusted_proxies);
@@ -110,4 +110,4 @@ std::string forwarded_response_head(const ResponseHead& head, std::string_view o
   return text.append(own_headers).append("\r\n");
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::net

@@ -10,7 +10,7 @@
 
 // What a proxy does to the heads that pass through it. Each is written anew, with framing of our own, so
 // that both sides agree with us on where a message ends.
-namespace fanlight {
+namespace fanlight::net {
 
 // How a request came to us.
 struct Arrival {
@@ -23,9 +23,10 @@ struct Arrival {
 [[nodiscard]] Result<void, HttpResponse> check_forwardable(const HttpRequest& request, bool has_body);
 
 [[nodiscard]] std::string forwarded_request_head(const HttpRequest& request, const Arrival& arrival,
-                                                 const UpstreamUrl& upstream, const ServerConfig& config);
+                                                 const config::UpstreamUrl& upstream,
+                                                 const config::ServerConfig& config);
 
 // `own_headers` are whole lines.
 [[nodiscard]] std::string forwarded_response_head(const ResponseHead& head, std::string_view own_headers);
 
-}  // namespace fanlight
+}  // namespace fanlight::net

@@ -8,7 +8,7 @@
 
 #include <fmt/core.h>
 
-namespace fanlight {
+namespace fanlight::net {
 namespace {
 
 constexpr auto lookup_life = 10s;
@@ -80,4 +80,4 @@ void HostLookup::settle(Endpoints found) {
   for (auto& done : std::exchange(waiting_, {})) loop_.answer(std::move(done), known_);
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::net

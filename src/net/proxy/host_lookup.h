@@ -9,7 +9,7 @@
 #include "base/result.h"
 #include "net/loop.h"
 
-namespace fanlight {
+namespace fanlight::net {
 
 struct Endpoint {
   sockaddr_storage address{};
@@ -44,4 +44,4 @@ class HostLookup : Pinned {
   std::vector<Callback<Endpoints>> waiting_;
 };
 
-}  // namespace fanlight
+}  // namespace fanlight::net

@@ -2,12 +2,12 @@
 
 #include "net/proxy/exchange.h"
 
-namespace fanlight {
+namespace fanlight::net {
 
-Route proxy_route(const RouteConfig& config, ConnectionSet& connections) {
+Route proxy_route(const config::RouteConfig& config, ConnectionSet& connections) {
   const auto upstreams = std::make_shared<UpstreamRing>();
   for (const std::string& url : config.upstreams)
-    upstreams->all.emplace_back(connections, *UpstreamUrl::parse(url));
+    upstreams->all.emplace_back(connections, *config::UpstreamUrl::parse(url));
   return {.path = config.path,
           .reach = Route::Reach::subtree,
           .take_over = [upstreams, &limits = connections.config()](Connection& client, HttpParser parser) {
@@ -18,4 +18,4 @@ Route proxy_route(const RouteConfig& config, ConnectionSet& connections) {
           }};
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::net

@@ -1,14 +1,14 @@
 #pragma once
 
 #include "config/config.h"
-#include "net/connection_set.h"
-#include "net/http_server.h"
+#include "net/http/http_server.h"
+#include "net/sockets/connection_set.h"
 
 // Passes HTTP requests and WebSockets on to an application. Bodies are streamed both ways, and a side that
 // reads slowly slows the other.
-namespace fanlight {
+namespace fanlight::net {
 
 // For one worker, whose connections must outlive the requests.
-[[nodiscard]] Route proxy_route(const RouteConfig& config, ConnectionSet& connections);
+[[nodiscard]] Route proxy_route(const config::RouteConfig& config, ConnectionSet& connections);
 
-}  // namespace fanlight
+}  // namespace fanlight::net

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace fanlight {
+namespace fanlight::net {
 
 class ResponseReader::Parser final : public boost::beast::http::basic_parser<false> {
  public:
@@ -80,4 +80,4 @@ bool ResponseReader::is_complete() const { return parser_->is_done(); }
 
 bool ResponseReader::lasts_until_close() const { return parser_->is_header_done() && parser_->need_eof(); }
 
-}  // namespace fanlight
+}  // namespace fanlight::net

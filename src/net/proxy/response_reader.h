@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "net/http.h"
+#include "net/http/http.h"
 
-namespace fanlight {
+namespace fanlight::net {
 
 struct ResponseHead {
   int status = 0;
@@ -41,4 +41,4 @@ class ResponseReader {
   std::unique_ptr<Parser> parser_;
 };
 
-}  // namespace fanlight
+}  // namespace fanlight::net

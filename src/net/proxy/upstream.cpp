@@ -5,7 +5,7 @@
 
 #include "base/log.h"
 
-namespace fanlight {
+namespace fanlight::net {
 namespace {
 
 constexpr size_t max_idle_links = 256;
@@ -101,7 +101,7 @@ class Upstream::Dial final : public std::enable_shared_from_this<Dial>, Watch::L
   Timer timer_;
 };
 
-Upstream::Upstream(ConnectionSet& connections, UpstreamUrl url)
+Upstream::Upstream(ConnectionSet& connections, config::UpstreamUrl url)
     : connections_{connections},
       url_{std::move(url)},
       tls_{url_.is_secure ? &TlsContext::for_client() : nullptr},
@@ -131,7 +131,7 @@ void Upstream::report(std::string_view problem) {
   proxy_failures_total.add();
   if (monotonic_now() < next_report_) return;
   next_report_ = monotonic_now() + 5s;
-  log::warning("upstream {}: {}", url_.authority, problem);
+  log::warning("upstream {}: {}", url_.identity_service, problem);
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::net

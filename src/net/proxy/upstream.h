@@ -5,11 +5,11 @@
 #include <vector>
 
 #include "config/upstream_url.h"
-#include "net/connection_set.h"
 #include "net/proxy/host_lookup.h"
 #include "net/proxy/upstream_link.h"
+#include "net/sockets/connection_set.h"
 
-namespace fanlight {
+namespace fanlight::net {
 
 // One server behind a route, as one worker knows it: its addresses, and the links that wait for a request.
 class Upstream : Pinned {
@@ -17,9 +17,9 @@ class Upstream : Pinned {
   // The link may have closed by the time it is handed over.
   using Opened = Callback<Result<std::weak_ptr<UpstreamLink>>>;
 
-  Upstream(ConnectionSet& connections, UpstreamUrl url);
+  Upstream(ConnectionSet& connections, config::UpstreamUrl url);
 
-  [[nodiscard]] const UpstreamUrl& url() const { return url_; }
+  [[nodiscard]] const config::UpstreamUrl& url() const { return url_; }
 
   // The one that was used last, or null.
   [[nodiscard]] UpstreamLink* take_idle();
@@ -35,11 +35,11 @@ class Upstream : Pinned {
   class Dial;
 
   ConnectionSet& connections_;
-  UpstreamUrl url_;
+  config::UpstreamUrl url_;
   const TlsContext* tls_;  // null for http
   HostLookup lookup_;
   std::vector<std::weak_ptr<UpstreamLink>> idle_;
   Instant next_report_;
 };
 
-}  // namespace fanlight
+}  // namespace fanlight::net

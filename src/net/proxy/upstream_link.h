@@ -1,8 +1,8 @@
 #pragma once
 
-#include "net/connection.h"
+#include "net/sockets/connection.h"
 
-namespace fanlight {
+namespace fanlight::net {
 
 // One direction of a relay takes this much at a time, and pauses while as much waits to be written. The two
 // together stay below the backlog at which a connection stops reading, so neither direction waits for the
@@ -96,4 +96,4 @@ class UpstreamLink final : public RelayEnd {
   Instant idle_until_ = monotonic_now() + idle_life;
 };
 
-}  // namespace fanlight
+}  // namespace fanlight::net

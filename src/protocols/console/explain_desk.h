@@ -2,11 +2,11 @@
 
 #include <thread>
 
-#include "net/http_server.h"
+#include "net/http/http_server.h"
 #include "protocols/console/form.h"
 #include "protocols/services.h"
 
-namespace fanlight::console {
+namespace fanlight::protocols::console {
 
 // Explains one live query at a time for one worker, on a thread that lasts only as long, so that neither the
 // worker nor the live queries wait while the catalog is read.
@@ -14,7 +14,7 @@ class ExplainDesk : Pinned {
  public:
   explicit ExplainDesk(const Services& services) : services_{services} {}
 
-  void serve(const Form& form, const HttpReply& reply);
+  void serve(const Form& form, const net::HttpReply& reply);
 
  private:
   const Services& services_;
@@ -22,4 +22,4 @@ class ExplainDesk : Pinned {
   std::jthread thread_;
 };
 
-}  // namespace fanlight::console
+}  // namespace fanlight::protocols::console

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace fanlight::console {
+namespace fanlight::protocols::console {
 namespace {
 
 Result<Json> parse_object(std::string_view text, std::string_view name) {
@@ -32,4 +32,4 @@ Result<std::string> Form::object_text(std::string_view name) const {
   return parse_object(typed, name).map([](Json object) { return std::string{object.raw()}; });
 }
 
-}  // namespace fanlight::console
+}  // namespace fanlight::protocols::console

@@ -5,7 +5,7 @@
 
 #include "base/json.h"
 
-namespace fanlight::console {
+namespace fanlight::protocols::console {
 
 // A posted JSON object. A field that is absent reads as empty.
 class Form {
@@ -27,4 +27,4 @@ class Form {
   Json fields_;
 };
 
-}  // namespace fanlight::console
+}  // namespace fanlight::protocols::console

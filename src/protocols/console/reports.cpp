@@ -5,10 +5,10 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "clients/refusals.h"
+#include "identity/clients/refusals.h"
 #include "net/resources.h"
 
-namespace fanlight::console {
+namespace fanlight::protocols::console {
 namespace {
 
 std::string host_name() {
@@ -19,11 +19,11 @@ std::string host_name() {
 
 }  // namespace
 
-Reports::Reports(const Config& config, const Census& census, Database* database,
-                 std::function<std::string_view()> why_unready)
+Reports::Reports(const config::Config& config, const identity::ConnectionLimit& connection_limit,
+                 data::DataService* database, std::function<std::string_view()> why_unready)
     : identity_{fmt::format(R"("id":"{:016x}","host":{},"version":"{}","workers":{},"max_connections":{})",
-                            census.node(), json_string(host_name()), FANLIGHT_VERSION, config.server.threads,
-                            census.limit())},
+                            connection_limit.node(), json_string(host_name()), FANLIGHT_VERSION,
+                            config.server.threads, connection_limit.limit())},
       database_{database},
       why_unready_{std::move(why_unready)} {}
 
@@ -31,15 +31,15 @@ void Reports::answer(Json question, Callback<std::string> done) const {
   const Json about = question["about"];
   if (about.equals("status")) return done(status_json());
   if (about.equals("refusals"))
-    return done(recent_refusals_json(question["search"].as_string().value_or(""),
-                                     question["field"].as_string().value_or("")));
+    return done(identity::recent_refusals_json(question["search"].as_string().value_or(""),
+                                               question["field"].as_string().value_or("")));
   about.equals("live") && database_ != nullptr ? database_->report_costs(std::move(done)) : done("null");
 }
 
 std::string Reports::status_json() const {
   return fmt::format(
       R"({{{},"uptime":{},"memory":{},"unready":{},"metrics":{}}})", identity_,
-      to_seconds(monotonic_now() - started_), resident_memory(), json_string(why_unready_()),
+      to_seconds(monotonic_now() - started_), net::resident_memory(), json_string(why_unready_()),
       metrics_json({"fanlight_connections", "fanlight_channels", "fanlight_published_total",
                     "fanlight_delivered_total", "fanlight_delivery_latency_seconds", "fanlight_slow_readers",
                     "fanlight_slow_disconnects_total", "fanlight_refusals_total",
@@ -47,4 +47,4 @@ std::string Reports::status_json() const {
                     "fanlight_database_statements_total", "fanlight_database_busy_seconds_total"}));
 }
 
-}  // namespace fanlight::console
+}  // namespace fanlight::protocols::console

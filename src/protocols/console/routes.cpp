@@ -6,7 +6,7 @@
 
 #include "base/embedded.h"
 #include "config/pusher_apps.h"
-#include "net/static_files.h"
+#include "net/http/static_files.h"
 #include "protocols/console/explain_desk.h"
 #include "protocols/console/tokens.h"
 #include "protocols/control/channels.h"
@@ -14,7 +14,7 @@
 #include "protocols/control/guard.h"
 #include "protocols/sse/routes.h"
 
-namespace fanlight::console {
+namespace fanlight::protocols::console {
 namespace {
 
 constexpr std::string_view reports_topic = "console";
@@ -27,87 +27,91 @@ constexpr const char* content_policy =
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 
-void add_files(Router& router) {
+void add_files(net::Router& router) {
   for (const auto& file : embedded_files()) {
     if (!file.first.starts_with("console/")) continue;
     router.get(file.first.ends_with(".html") ? "/console" : fmt::format("/{}", file.first),
-               [&file](const HttpRequest&) {
-                 return HttpResponse::of(200, content_type_of(file.first), std::string{file.second})
+               [&file](const net::HttpRequest&) {
+                 return net::HttpResponse::of(200, net::content_type_of(file.first), std::string{file.second})
                      .with("Content-Security-Policy", content_policy)
                      .with("X-Content-Type-Options", "nosniff")
                      .with("Referrer-Policy", "no-referrer")
                      .with("Cache-Control", "no-cache");
                });
   }
-  router.get("/console/",
-             [](const HttpRequest&) { return HttpResponse{.status = 308}.with("Location", "../console"); });
+  router.get("/console/", [](const net::HttpRequest&) {
+    return net::HttpResponse{.status = 308}.with("Location", "../console");
+  });
 }
 
-HttpResponse describe_server(const Config& config) {
+net::HttpResponse describe_server(const config::Config& config) {
   std::vector<std::string> apps(config.pusher_apps.size());
-  std::ranges::transform(config.pusher_apps, apps.begin(), &PusherApp::id);
-  return HttpResponse::json(200, fmt::format(R"({{"database":{},"apps":{}}})", !config.database.url.empty(),
-                                             json_string_array(apps)));
+  std::ranges::transform(config.pusher_apps, apps.begin(), &config::PusherApp::id);
+  return net::HttpResponse::json(200, fmt::format(R"({{"database":{},"apps":{}}})",
+                                                  !config.database.url.empty(), json_string_array(apps)));
 }
 
-void send_reports(const Services& services, const Reports& reports, const HttpRequest& request,
-                  const HttpReply& reply) {
-  ask_all_nodes(
-      services, reports_topic,
-      fmt::format(R"({{"about":{},"search":{},"field":{}}})",
-                  json_string(request.parameter("about").value_or("")),
-                  json_string(request.parameter("search").value_or("")),
-                  json_string(request.parameter("field").value_or(""))),
-      std::bind_front(&Reports::answer, &reports), [reply](const Replies& replies) {
-        reply.send(HttpResponse::json(200, fmt::format(R"({{"complete":{},"nodes":[{}]}})",
-                                                       replies.is_complete, fmt::join(replies.values, ","))));
-      });
+void send_reports(const Services& services, const Reports& reports, const net::HttpRequest& request,
+                  const net::HttpReply& reply) {
+  ask_all_nodes(services, reports_topic,
+                fmt::format(R"({{"about":{},"search":{},"field":{}}})",
+                            json_string(request.parameter("about").value_or("")),
+                            json_string(request.parameter("search").value_or("")),
+                            json_string(request.parameter("field").value_or(""))),
+                std::bind_front(&Reports::answer, &reports), [reply](const cluster::Replies& replies) {
+                  reply.send(net::HttpResponse::json(
+                      200, fmt::format(R"({{"complete":{},"nodes":[{}]}})", replies.is_complete,
+                                       fmt::join(replies.values, ","))));
+                });
 }
 
-using RealmCall = void (*)(const Services&, Realm, const HttpRequest&, const HttpReply&);
+using RealmCall = void (*)(const Services&, Realm, const net::HttpRequest&, const net::HttpReply&);
 
 // `app` is a Pusher app's id, or empty for the channels that everything else shares.
-void serve_in_realm(const Services& services, RealmCall call, const HttpRequest& request,
-                    const HttpReply& reply) {
+void serve_in_realm(const Services& services, RealmCall call, const net::HttpRequest& request,
+                    const net::HttpReply& reply) {
   const std::string id = request.parameter("app").value_or("");
   if (id.empty()) return call(services, Realm::shared, request, reply);
-  const auto app = std::ranges::find(services.config.pusher_apps, id, &PusherApp::id);
+  const auto app = std::ranges::find(services.config.pusher_apps, id, &config::PusherApp::id);
   if (app == services.config.pusher_apps.end())
-    return reply.send(HttpResponse::text(404, "no Pusher app has this id"));
-  call(services, Realm{realm_number(*app)}, request, reply);
+    return reply.send(net::HttpResponse::text(404, "no Pusher app has this id"));
+  call(services, Realm{config::realm_number(*app)}, request, reply);
 }
 
-ListingQuery listing_in(Realm realm, const HttpRequest& request) {
+ListingQuery listing_in(Realm realm, const net::HttpRequest& request) {
   return {request.parameter("channel").value_or(""), request.parameter("after").value_or(""),
           request.parameter("search").value_or(""), page_length, realm};
 }
 
-void list_channels(const Services& services, Realm realm, const HttpRequest& request,
-                   const HttpReply& reply) {
+void list_channels(const Services& services, Realm realm, const net::HttpRequest& request,
+                   const net::HttpReply& reply) {
   send_channel_list(services, listing_in(realm, request), reply);
 }
 
-void list_members(const Services& services, Realm realm, const HttpRequest& request, const HttpReply& reply) {
+void list_members(const Services& services, Realm realm, const net::HttpRequest& request,
+                  const net::HttpReply& reply) {
   send_presence(services, listing_in(realm, request), reply);
 }
 
-void tail(const Services& services, Realm realm, const HttpRequest& request, const HttpReply& reply) {
+void tail(const Services& services, Realm realm, const net::HttpRequest& request,
+          const net::HttpReply& reply) {
   const sse::Asker asker{request, services.config.server};
   auto asked = sse::read_stream_request(request, asker, services.config.sse);
   if (!asked) return reply.send(std::move(asked.error()));
   asked->is_unseen = true;
   for (auto& subscription : asked->subscriptions) subscription.channel.realm = realm;
   sse::start_stream(services, *asked, asker, reply,
-                    std::make_shared<const Principal>(Principal{
-                        .grants = Principal::Grants{.subscribe = {"*"}},
+                    std::make_shared<const identity::Principal>(identity::Principal{
+                        .grants = identity::Principal::Grants{.subscribe = {"*"}},
                         .expires = std::chrono::floor<std::chrono::seconds>(wall_now() + tail_life)}));
 }
 
 }  // namespace
 
-void add_routes(Router& router, const Services& services, Access& access, const Reports& reports) {
+void add_routes(net::Router& router, const Services& services, identity::Access& access,
+                const Reports& reports) {
   add_files(router);
-  const auto add = [&](const char* method, const std::string& name, decltype(Route::serve) serve) {
+  const auto add = [&](const char* method, const std::string& name, decltype(net::Route::serve) serve) {
     router.add({.method = method,
                 .path = "/console/api/" + name,
                 .serve = std::move(serve),
@@ -115,13 +119,13 @@ void add_routes(Router& router, const Services& services, Access& access, const 
                 .guard = std::bind_front(check_backend, std::cref(services.config.server))});
   };
   const auto add_form = [&](const std::string& name, const auto& serve) {
-    add("POST", name, [serve](const HttpRequest& request, const HttpReply& reply) {
+    add("POST", name, [serve](const net::HttpRequest& request, const net::HttpReply& reply) {
       const auto form = Form::parse(request.body);
-      form ? serve(*form, reply) : reply.send(HttpResponse::text(400, form.error()));
+      form ? serve(*form, reply) : reply.send(net::HttpResponse::text(400, form.error()));
     });
   };
   const auto all = std::cref(services);
-  add("GET", "server", [&services](const HttpRequest&, const HttpReply& reply) {
+  add("GET", "server", [&services](const net::HttpRequest&, const net::HttpReply& reply) {
     reply.send(describe_server(services.config));
   });
   add("GET", "reports", std::bind_front(send_reports, all, std::cref(reports)));
@@ -133,8 +137,8 @@ void add_routes(Router& router, const Services& services, Access& access, const 
   add_form("explain", std::bind_front(&ExplainDesk::serve, std::make_shared<ExplainDesk>(services)));
 }
 
-void share_reports(Cluster& cluster, const Reports& reports) {
+void share_reports(cluster::Cluster& cluster, const Reports& reports) {
   cluster.handle(reports_topic, {std::bind_front(&Reports::answer, &reports)});
 }
 
-}  // namespace fanlight::console
+}  // namespace fanlight::protocols::console

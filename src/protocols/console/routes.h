@@ -1,16 +1,17 @@
 #pragma once
 
-#include "net/http_server.h"
+#include "net/http/http_server.h"
 #include "protocols/console/reports.h"
 #include "protocols/services.h"
 
 // The operator's web page. Anyone may load its files, which hold nothing of the server; its calls need the
 // control token, and are no interface for other programs.
-namespace fanlight::console {
+namespace fanlight::protocols::console {
 
-void add_routes(Router& router, const Services& services, Access& access, const Reports& reports);
+void add_routes(net::Router& router, const Services& services, identity::Access& access,
+                const Reports& reports);
 
 // Lets the other nodes ask this one. Before the cluster starts.
-void share_reports(Cluster& cluster, const Reports& reports);
+void share_reports(cluster::Cluster& cluster, const Reports& reports);
 
-}  // namespace fanlight::console
+}  // namespace fanlight::protocols::console

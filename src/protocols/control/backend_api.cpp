@@ -6,9 +6,9 @@
 #include "protocols/control/publish.h"
 #include "protocols/control/users.h"
 
-namespace fanlight {
+namespace fanlight::protocols {
 
-void add_backend_routes(Router& router, const Services& services, KeyLedger& keys) {
+void add_backend_routes(net::Router& router, const Services& services, cluster::KeyLedger& keys) {
   const auto guard = std::bind_front(check_backend, std::cref(services.config.server));
   router.add(
       {.method = "POST",
@@ -25,9 +25,9 @@ void add_backend_routes(Router& router, const Services& services, KeyLedger& key
                 .guard = guard});
   }
   add_user_routes(router, services);
-  router.get("/api/openapi.json", [](const HttpRequest&) {
-    return HttpResponse::json(200, std::string{embedded_files().at("openapi.json")});
+  router.get("/api/openapi.json", [](const net::HttpRequest&) {
+    return net::HttpResponse::json(200, std::string{embedded_files().at("openapi.json")});
   });
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::protocols

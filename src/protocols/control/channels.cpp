@@ -4,15 +4,15 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "protocols/channel_text.h"
+#include "protocols/session/channel_text.h"
 
-namespace fanlight {
+namespace fanlight::protocols {
 namespace {
 
 constexpr size_t longest_listing = 10'000;
 
 // `subject` is the name of the parameter that says what is listed.
-Result<ListingQuery> read_listing_query(const HttpRequest& request, std::string_view subject) {
+Result<ListingQuery> read_listing_query(const net::HttpRequest& request, std::string_view subject) {
   auto parameters = request.parameters();
   if (!parameters) return fail("the query is not percent-encoded UTF-8");
   ListingQuery query;
@@ -34,19 +34,21 @@ Result<ListingQuery> read_listing_query(const HttpRequest& request, std::string_
   return query;
 }
 
-std::string history_json(const HistoryPage& page) {
+std::string history_json(const channels::HistoryPage& page) {
   std::string messages;
-  for (const MessagePtr& message : page.messages)
+  for (const channels::MessagePtr& message : page.messages)
     append_message_json(messages += messages.empty() ? "" : ",", *message);
   const std::uint64_t last = page.messages.empty() ? page.newest.seq : page.messages.back()->position.seq;
   return fmt::format(R"({{"epoch":{},"seq":{},"messages":[{}],"next":{}}})",
-                     page.newest.epoch == Epoch::unknown ? "null" : json_string(to_text(page.newest.epoch)),
+                     page.newest.epoch == channels::Epoch::unknown
+                         ? "null"
+                         : json_string(channels::to_text(page.newest.epoch)),
                      page.newest.seq, messages, last < page.newest.seq ? fmt::to_string(last) : "null");
 }
 
 }  // namespace
 
-void send_channel_list(const Services& services, const ListingQuery& query, const HttpReply& reply) {
+void send_channel_list(const Services& services, const ListingQuery& query, const net::HttpReply& reply) {
   std::string body = R"({"channels":[)";
   std::string next = "null";
   std::string_view last_name;
@@ -63,48 +65,52 @@ void send_channel_list(const Services& services, const ListingQuery& query, cons
     return true;
   });
   body.append(R"(],"next":)").append(next) += '}';
-  reply.send(HttpResponse::json(200, std::move(body)));
+  reply.send(net::HttpResponse::json(200, std::move(body)));
 }
 
-void send_presence(const Services& services, const ListingQuery& query, const HttpReply& reply) {
-  const ChannelId channel{query.subject, query.realm};
-  PresenceBoard& board = services.hub.board();
+void send_presence(const Services& services, const ListingQuery& query, const net::HttpReply& reply) {
+  const channels::ChannelId channel{query.subject, query.realm};
+  channels::PresenceBoard& board = services.hub.board();
   std::string body = fmt::format(R"({{"user_count":{})", board.tally(channel).users);
   if (query.after.empty())
-    board.read_roster(channel,
-                      [&body](const Roster& roster) { append_states_json(body += R"(,"states":)", roster); });
-  auto on_counted = [reply, limit = query.limit,
-                     body = std::move(body)](Result<Presence, HubError> presence) mutable {
+    board.read_roster(channel, [&body](const channels::Roster& roster) {
+      append_states_json(body += R"(,"states":)", roster);
+    });
+  auto on_counted = [reply, limit = query.limit, body = std::move(body)](
+                        Result<channels::Presence, channels::HubError> presence) mutable {
     std::vector<std::string>& users = presence->users;
     const bool has_more = users.size() > limit;
     if (has_more) users.pop_back();
     body += fmt::format(R"(,"connections":{},"users":{},"next":{}}})", presence->connections,
                         json_string_array(users), has_more ? json_string(users.back()) : "null");
-    reply.send(HttpResponse::json(200, std::move(body)));
+    reply.send(net::HttpResponse::json(200, std::move(body)));
   };
   board.count(channel, query.limit + 1, services.clients.loop(), std::move(on_counted), query.after);
 }
 
-void serve_channel_list(const Services& services, const HttpRequest& request, const HttpReply& reply) {
+void serve_channel_list(const Services& services, const net::HttpRequest& request,
+                        const net::HttpReply& reply) {
   const auto query = read_listing_query(request, "prefix");
-  query ? send_channel_list(services, *query, reply) : reply.send(HttpResponse::text(400, query.error()));
+  query ? send_channel_list(services, *query, reply)
+        : reply.send(net::HttpResponse::text(400, query.error()));
 }
 
-void serve_presence(const Services& services, const HttpRequest& request, const HttpReply& reply) {
+void serve_presence(const Services& services, const net::HttpRequest& request, const net::HttpReply& reply) {
   const auto query = read_listing_query(request, "channel");
-  query ? send_presence(services, *query, reply) : reply.send(HttpResponse::text(400, query.error()));
+  query ? send_presence(services, *query, reply) : reply.send(net::HttpResponse::text(400, query.error()));
 }
 
-void serve_history(const Services& services, const HttpRequest& request, const HttpReply& reply) {
+void serve_history(const Services& services, const net::HttpRequest& request, const net::HttpReply& reply) {
   const auto query = read_listing_query(request, "channel");
-  if (!query) return reply.send(HttpResponse::text(400, query.error()));
+  if (!query) return reply.send(net::HttpResponse::text(400, query.error()));
   const auto after = query->after.empty() ? 0 : parse_number<std::int64_t>(query->after).value_or(-1);
-  if (after < 0) return reply.send(HttpResponse::text(400, "after must be a whole number, 0 or more"));
-  services.hub.history(
-      {query->subject}, after, query->limit, [&services, reply](Result<HistoryPage, HubError> page) {
-        reply.send(page ? HttpResponse::json(200, history_json(*page))
-                        : HttpResponse::text(503, describe(page.error(), services.config.hub)));
-      });
+  if (after < 0) return reply.send(net::HttpResponse::text(400, "after must be a whole number, 0 or more"));
+  services.hub.history({query->subject}, after, query->limit,
+                       [&services, reply](Result<channels::HistoryPage, channels::HubError> page) {
+                         reply.send(page ? net::HttpResponse::json(200, history_json(*page))
+                                         : net::HttpResponse::text(
+                                               503, channels::describe(page.error(), services.config.hub)));
+                       });
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::protocols

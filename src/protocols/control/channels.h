@@ -1,10 +1,10 @@
 #pragma once
 
-#include "net/http_server.h"
+#include "net/http/http_server.h"
 #include "protocols/services.h"
 
 // What the backend may read of channels. Each answer holds for the whole cluster.
-namespace fanlight {
+namespace fanlight::protocols {
 
 struct ListingQuery {
   std::string subject;  // the prefix of a list of channels, or else the channel
@@ -14,11 +14,12 @@ struct ListingQuery {
   Realm realm = Realm::shared;
 };
 
-void send_channel_list(const Services& services, const ListingQuery& query, const HttpReply& reply);
-void send_presence(const Services& services, const ListingQuery& query, const HttpReply& reply);
+void send_channel_list(const Services& services, const ListingQuery& query, const net::HttpReply& reply);
+void send_presence(const Services& services, const ListingQuery& query, const net::HttpReply& reply);
 
-void serve_channel_list(const Services& services, const HttpRequest& request, const HttpReply& reply);
-void serve_presence(const Services& services, const HttpRequest& request, const HttpReply& reply);
-void serve_history(const Services& services, const HttpRequest& request, const HttpReply& reply);
+void serve_channel_list(const Services& services, const net::HttpRequest& request,
+                        const net::HttpReply& reply);
+void serve_presence(const Services& services, const net::HttpRequest& request, const net::HttpReply& reply);
+void serve_history(const Services& services, const net::HttpRequest& request, const net::HttpReply& reply);
 
-}  // namespace fanlight
+}  // namespace fanlight::protocols

@@ -7,18 +7,18 @@
 #include "base/json.h"
 #include "protocols/control/gather.h"
 
-namespace fanlight {
+namespace fanlight::protocols {
 namespace {
 
 // Of one node's list. Its count goes on beyond that.
 constexpr size_t max_connection_list_size = megabyte;
 
-std::string connection_json(const Client& client) {
-  const Client::Summary summary = client.summary();
+std::string connection_json(const identity::Client& client) {
+  const identity::Client::Summary summary = client.summary();
   const auto expires = client.principal()->expires;
   return fmt::format(R"({{"id":"{}","node":"{:016x}","protocol":"{}","channels":{},"expires":{}}})",
-                     to_text(summary.id), summary.id.node, summary.protocol,
-                     json_string_array(summary.channels), expiry_json(expires));
+                     identity::to_text(summary.id), summary.id.node, summary.protocol,
+                     json_string_array(summary.channels), identity::expiry_json(expires));
 }
 
 template <class Items>
@@ -27,14 +27,14 @@ std::string connection_list_json(size_t count, const Items& items) {
 }
 
 // `done` runs on any worker's thread.
-void list_own_connections(Directory& directory, Json uid, Callback<std::string> done) {
+void list_own_connections(identity::Directory& directory, Json uid, Callback<std::string> done) {
   struct Found {
     std::mutex mutex;
     std::vector<std::string> items;
     size_t bytes = 0;
   };
   const auto found = std::make_shared<Found>();
-  const auto note = [found](const Client& client) {
+  const auto note = [found](const identity::Client& client) {
     const std::lock_guard lock{found->mutex};
     if (found->bytes < max_connection_list_size)
       found->bytes += found->items.emplace_back(connection_json(client)).size();
@@ -45,8 +45,8 @@ void list_own_connections(Directory& directory, Json uid, Callback<std::string> 
   });
 }
 
-HttpResponse merge_connection_lists(const Replies& replies) {
-  if (!replies.is_complete) return HttpResponse::text(503, node_did_not_answer);
+net::HttpResponse merge_connection_lists(const cluster::Replies& replies) {
+  if (!replies.is_complete) return net::HttpResponse::text(503, node_did_not_answer);
   size_t count = 0;
   std::vector<std::string_view> items;
   for (const std::string& text : replies.values) {
@@ -55,19 +55,19 @@ HttpResponse merge_connection_lists(const Replies& replies) {
     for (const auto& item : list["connections"].children()) items.push_back(item.value.raw());
   }
   std::ranges::sort(items);
-  return HttpResponse::json(200, connection_list_json(count, items));
+  return net::HttpResponse::json(200, connection_list_json(count, items));
 }
 
 }  // namespace
 
-void send_user_connections(const Services& services, const std::string& uid, const HttpReply& reply) {
+void send_user_connections(const Services& services, const std::string& uid, const net::HttpReply& reply) {
   ask_all_nodes(services, "connections", json_string(uid),
                 std::bind_front(list_own_connections, std::ref(services.directory)),
-                [reply](const Replies& replies) { reply.send(merge_connection_lists(replies)); });
+                [reply](const cluster::Replies& replies) { reply.send(merge_connection_lists(replies)); });
 }
 
-void share_user_connections(Cluster& cluster, Directory& directory) {
+void share_user_connections(cluster::Cluster& cluster, identity::Directory& directory) {
   cluster.handle("connections", {std::bind_front(list_own_connections, std::ref(directory))});
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::protocols

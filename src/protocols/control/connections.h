@@ -1,14 +1,14 @@
 #pragma once
 
-#include "net/http_server.h"
+#include "net/http/http_server.h"
 #include "protocols/services.h"
 
-namespace fanlight {
+namespace fanlight::protocols {
 
 // Answers with the user's connections on all nodes.
-void send_user_connections(const Services& services, const std::string& uid, const HttpReply& reply);
+void send_user_connections(const Services& services, const std::string& uid, const net::HttpReply& reply);
 
 // Lets the other nodes ask this one. Before the cluster starts.
-void share_user_connections(Cluster& cluster, Directory& directory);
+void share_user_connections(cluster::Cluster& cluster, identity::Directory& directory);
 
-}  // namespace fanlight
+}  // namespace fanlight::protocols

@@ -1,11 +1,12 @@
 #include "protocols/control/gather.h"
 
-namespace fanlight {
+namespace fanlight::protocols {
 
 void ask_all_nodes(const Services& services, std::string_view topic, std::string question, Answerer own,
-                   Callback<Replies> done) {
-  Loop& loop = services.clients.loop();
-  auto add_own = [&loop, question, own = std::move(own), done = std::move(done)](Replies replies) mutable {
+                   Callback<cluster::Replies> done) {
+  net::Loop& loop = services.clients.loop();
+  auto add_own = [&loop, question, own = std::move(own),
+                  done = std::move(done)](cluster::Replies replies) mutable {
     own(Json::trusted(question),
         [&loop, replies = std::move(replies), done = std::move(done)](std::string answer) mutable {
           replies.values.push_back(std::move(answer));
@@ -16,4 +17,4 @@ void ask_all_nodes(const Services& services, std::string_view topic, std::string
   services.cluster->ask(topic, std::move(question), loop, std::move(add_own));
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::protocols

@@ -4,21 +4,21 @@
 
 #include "base/crypto.h"
 #include "base/text.h"
-#include "clients/refusals.h"
-#include "net/listener.h"
+#include "identity/clients/refusals.h"
+#include "net/sockets/listener.h"
 
-namespace fanlight {
+namespace fanlight::protocols {
 namespace {
 
 constexpr const char* ask_for_control_token = "send server.control_token as Authorization: Bearer";
 
-bool has_control_token(const HttpRequest& request, const ServerConfig& config) {
+bool has_control_token(const net::HttpRequest& request, const config::ServerConfig& config) {
   return !config.control_token.empty() &&
          secrets_equal(request.bearer_token().value_or(""), config.control_token);
 }
 
-auto refuse_backend(const HttpRequest& request, const std::string& cause) {
-  note_refusal("backend", "control_token", cause, {}, {request.path});
+auto refuse_backend(const net::HttpRequest& request, const std::string& cause) {
+  identity::note_refusal("backend", "control_token", cause, {}, {request.path});
   return fail(cause);
 }
 
@@ -26,7 +26,7 @@ auto refuse_proxied(std::string_view header) {
   return fail(fmt::format("this call is not answered through a proxy (it has {})", header));
 }
 
-Result<void> check_direct(const HttpRequest& request) {
+Result<void> check_direct(const net::HttpRequest& request) {
   if (!request.from_loopback) return fail("this call is only answered on the loopback interface");
   for (const std::string_view name : {"Forwarded", "X-Forwarded-For", "X-Real-IP", "Via"}) {
     if (request.header(name)) return refuse_proxied(name);
@@ -41,14 +41,14 @@ std::string without_port(std::string_view host) {
 
 // A web page that is open on this host is on loopback too. It shows by the headers that only browsers send
 // or, once it has made its own name resolve to us, by its Host.
-Result<void> check_not_a_page(const HttpRequest& request) {
+Result<void> check_not_a_page(const net::HttpRequest& request) {
   for (const std::string_view name : {"Origin", "Sec-Fetch-Site"}) {
     if (request.header(name))
       return fail(
           fmt::format("without server.control_token, a web page's call is refused (it has {})", name));
   }
   const auto host = request.header("Host");
-  if (host && !is_loopback_host(without_port(*host))) {
+  if (host && !net::is_loopback_host(without_port(*host))) {
     return fail("without server.control_token, the Host must be localhost or a loopback address");
   }
   return {};
@@ -56,9 +56,9 @@ Result<void> check_not_a_page(const HttpRequest& request) {
 
 // A proxy need not add any header. Older versions of nginx then speak HTTP/1.0 or, set up for WebSockets, ask
 // to upgrade.
-Result<void> check_no_sign_of_proxy(const HttpRequest& request) {
+Result<void> check_no_sign_of_proxy(const net::HttpRequest& request) {
   constexpr std::string_view forwarding_prefix = "X-Forwarded-";
-  for (const HttpHeader& header : request.headers) {
+  for (const net::HttpHeader& header : request.headers) {
     if (equals_ignoring_case(std::string_view{header.name}.substr(0, forwarding_prefix.size()),
                              forwarding_prefix))
       return refuse_proxied(header.name);
@@ -72,7 +72,7 @@ Result<void> check_no_sign_of_proxy(const HttpRequest& request) {
 
 // What a proxy on this host passes on can look exactly like a local program's call. Only the operator knows
 // that there is no such proxy.
-Result<void> check_tokenless(const ServerConfig& config, const HttpRequest& request) {
+Result<void> check_tokenless(const config::ServerConfig& config, const net::HttpRequest& request) {
   if (!config.trust_loopback) {
     return refuse_backend(
         request, fmt::format("{}; or, if no proxy on this host leads here, set server.trust_loopback = true",
@@ -87,12 +87,12 @@ Result<void> check_tokenless(const ServerConfig& config, const HttpRequest& requ
 
 }  // namespace
 
-Result<void> check_local_control(const ServerConfig& config, const HttpRequest& request) {
+Result<void> check_local_control(const config::ServerConfig& config, const net::HttpRequest& request) {
   if (config.control_token.empty()) return check_tokenless(config, request);
   return check_direct(request).and_then([&] { return check_backend(config, request); });
 }
 
-Result<void> check_backend(const ServerConfig& config, const HttpRequest& request) {
+Result<void> check_backend(const config::ServerConfig& config, const net::HttpRequest& request) {
   if (has_control_token(request, config)) return {};
   return refuse_backend(
       request,
@@ -101,15 +101,15 @@ Result<void> check_backend(const ServerConfig& config, const HttpRequest& reques
           : ask_for_control_token);
 }
 
-void refuse_call(std::string_view subject, const HttpReply& reply, HttpResponse response) {
-  note_refusal("backend", response.status < 500 ? "bad_call" : "unavailable", trim(response.body), {},
-               {std::string{subject}});
+void refuse_call(std::string_view subject, const net::HttpReply& reply, net::HttpResponse response) {
+  identity::note_refusal("backend", response.status < 500 ? "bad_call" : "unavailable", trim(response.body),
+                         {}, {std::string{subject}});
   reply.send(std::move(response));
 }
 
-Result<void> check_monitoring(const ServerConfig& config, const HttpRequest& request) {
+Result<void> check_monitoring(const config::ServerConfig& config, const net::HttpRequest& request) {
   if (has_control_token(request, config)) return {};
   return check_tokenless(config, request);
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::protocols

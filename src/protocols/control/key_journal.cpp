@@ -1,8 +1,8 @@
 #include "protocols/control/key_journal.h"
 
-#include "brokers/retention.h"
+#include "channels/retention/retention.h"
 
-namespace fanlight {
+namespace fanlight::protocols {
 
 void KeyJournal::catch_up(Callback<bool> done) {
   waiting_.push_back(std::move(done));
@@ -10,8 +10,9 @@ void KeyJournal::catch_up(Callback<bool> done) {
 }
 
 void KeyJournal::append(std::string entry, Task done) {
-  hub_.publish({.channel = {std::string{key_journal_channel}}, .data = std::move(entry)},
-               [done = std::move(done)](const Result<Receipt, HubError>& /*receipt*/) mutable { done(); });
+  hub_.publish({.channel = {std::string{channels::key_journal_channel}}, .data = std::move(entry)},
+               [done = std::move(done)](
+                   const Result<channels::Receipt, channels::HubError>& /*receipt*/) mutable { done(); });
 }
 
 void KeyJournal::begin_reading() {
@@ -20,13 +21,13 @@ void KeyJournal::begin_reading() {
 }
 
 void KeyJournal::read_page() {
-  hub_.history({std::string{key_journal_channel}}, ledger_.last_recalled(), SIZE_MAX,
+  hub_.history({std::string{channels::key_journal_channel}}, ledger_.last_recalled(), SIZE_MAX,
                std::bind_front(&KeyJournal::take, this));
 }
 
-void KeyJournal::take(const Result<HistoryPage, HubError>& page) {
+void KeyJournal::take(const Result<channels::HistoryPage, channels::HubError>& page) {
   if (page && !page->messages.empty()) {
-    for (const MessagePtr& entry : page->messages)
+    for (const channels::MessagePtr& entry : page->messages)
       ledger_.recall(entry->position.seq, Json::trusted(entry->data));
     if (page->messages.back()->position.seq < page->newest.seq) return read_page();
   }
@@ -34,4 +35,4 @@ void KeyJournal::take(const Result<HistoryPage, HubError>& page) {
   begin_reading();
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::protocols

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "net/http_server.h"
+#include "net/http/http_server.h"
 #include "protocols/services.h"
 
-namespace fanlight {
+namespace fanlight::protocols {
 
 // /metrics, /healthz and /readyz.
-void add_monitoring_routes(Router& router, const Services& services);
+void add_monitoring_routes(net::Router& router, const Services& services);
 
-}  // namespace fanlight
+}  // namespace fanlight::protocols

@@ -5,13 +5,13 @@
 #include <fmt/format.h>
 
 #include "base/json.h"
-#include "clients/refusals.h"
+#include "identity/clients/refusals.h"
 
-namespace fanlight {
+namespace fanlight::protocols {
 
-Publication::Publication(std::vector<Message> messages) : messages_{std::move(messages)} {
+Publication::Publication(std::vector<channels::Message> messages) : messages_{std::move(messages)} {
   items_.reserve(messages_.size());
-  for (const Message& message : messages_) items_.push_back({message.channel.name});
+  for (const channels::Message& message : messages_) items_.push_back({message.channel.name});
 }
 
 std::string Publication::outcome() const {
@@ -35,14 +35,15 @@ void Publication::restore(std::string_view outcome) {
     std::vector<std::uint64_t> numbers;
     for (const auto& number : (*results).value.children())
       numbers.push_back(number.value.as_uint().value_or(0));
-    if (numbers.size() == 3) item->receipt = Receipt{{Epoch{numbers[0]}, numbers[1]}, numbers[2]};
-    if ((*results).value.raw() == "[]") item->receipt = fail_with(HubError::in_doubt);
+    if (numbers.size() == 3)
+      item->receipt = channels::Receipt{{channels::Epoch{numbers[0]}, numbers[1]}, numbers[2]};
+    if ((*results).value.raw() == "[]") item->receipt = fail_with(channels::HubError::in_doubt);
   }
 }
 
-void Publication::send(Hub& hub, const std::shared_ptr<Publication>& publication,
+void Publication::send(channels::Hub& hub, const std::shared_ptr<Publication>& publication,
                        Callback<Publication&> done) {
-  std::vector<Message> messages = std::move(publication->messages_);
+  std::vector<channels::Message> messages = std::move(publication->messages_);
   size_t elsewhere = 0;
   const std::string* counted_channel = nullptr;
   for (size_t index = 0; index < messages.size(); ++index) {
@@ -53,11 +54,12 @@ void Publication::send(Hub& hub, const std::shared_ptr<Publication>& publication
     counted_channel = &item.channel;
     item.subscribers_elsewhere = elsewhere;
     ++publication->unanswered_;
-    hub.publish(std::move(messages[index]), [publication, &item](Result<Receipt, HubError> receipt) {
-      if (receipt) receipt->subscribers += item.subscribers_elsewhere;
-      item.receipt = receipt;
-      if (--publication->unanswered_ == 0) publication->done_(*publication);
-    });
+    hub.publish(std::move(messages[index]),
+                [publication, &item](Result<channels::Receipt, channels::HubError> receipt) {
+                  if (receipt) receipt->subscribers += item.subscribers_elsewhere;
+                  item.receipt = receipt;
+                  if (--publication->unanswered_ == 0) publication->done_(*publication);
+                });
   }
   publication->done_ = std::move(done);
   if (publication->unanswered_ == 0) publication->done_(*publication);
@@ -70,31 +72,31 @@ const Publication::Item* Publication::first_failure() const {
 
 bool Publication::is_settled() const { return std::ranges::none_of(items_, &Item::is_unpublished); }
 
-HttpResponse Publication::response(const HubConfig& config) const {
+net::HttpResponse Publication::response(const config::HubConfig& config) const {
   constexpr size_t usual_result_size = 96;
   std::string body;
   body.reserve(usual_result_size * (items_.size() + 1));
   body += R"({"results":[)";
-  std::pair<Epoch, std::string> last_epoch;  // neighbours mostly share theirs
+  std::pair<channels::Epoch, std::string> last_epoch;  // neighbours mostly share theirs
   for (const Item& item : items_) {
     if (body.back() != '[') body += ',';
     append_json_string(body += R"({"channel":)", item.channel);
     if (!item.receipt) {
-      const std::string cause = describe(item.receipt.error(), config);
-      note_refusal("backend", "unavailable", cause, {}, {item.channel});
+      const std::string cause = channels::describe(item.receipt.error(), config);
+      identity::note_refusal("backend", "unavailable", cause, {}, {item.channel});
       append_json_string(body += R"(,"error":)", cause);
       body += '}';
       continue;
     }
     const auto& [position, subscribers] = *item.receipt;
     if (last_epoch.second.empty() || last_epoch.first != position.epoch)
-      last_epoch = {position.epoch, R"(,"epoch":")" + to_text(position.epoch) + R"(","seq":)"};
+      last_epoch = {position.epoch, R"(,"epoch":")" + channels::to_text(position.epoch) + R"(","seq":)"};
     const fmt::format_int seq{position.seq};
     const fmt::format_int delivered{subscribers};
     body.append(last_epoch.second).append(seq.data(), seq.size());
     body.append(R"(,"delivered":)").append(delivered.data(), delivered.size()) += '}';
   }
-  return HttpResponse::json(is_complete() ? 200 : 503, std::move(body += "]}"));
+  return net::HttpResponse::json(is_complete() ? 200 : 503, std::move(body += "]}"));
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::protocols

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "hub/hub.h"
-#include "net/http.h"
+#include "channels/hub/hub.h"
+#include "net/http/http.h"
 
-namespace fanlight {
+namespace fanlight::protocols {
 
 // The messages of one call by the application's backend, and what has come of each. Belongs to one worker.
 class Publication {
@@ -15,21 +15,24 @@ class Publication {
   struct Item {
     std::string channel;
     size_t subscribers_elsewhere = 0;
-    Result<Receipt, HubError> receipt =
-        fail_with(HubError::unavailable);  // with the subscribers of all nodes
+    Result<channels::Receipt, channels::HubError> receipt =
+        fail_with(channels::HubError::unavailable);  // with the subscribers of all nodes
 
-    [[nodiscard]] bool is_in_doubt() const { return !receipt && receipt.error() == HubError::in_doubt; }
+    [[nodiscard]] bool is_in_doubt() const {
+      return !receipt && receipt.error() == channels::HubError::in_doubt;
+    }
     [[nodiscard]] bool is_unpublished() const { return !receipt && !is_in_doubt(); }
   };
 
-  explicit Publication(std::vector<Message> messages);
+  explicit Publication(std::vector<channels::Message> messages);
 
   // Takes over the results of an earlier call with the same body.
   void restore(std::string_view outcome);
   [[nodiscard]] std::string outcome() const;
 
   // Publishes those that surely have no number yet, in order.
-  static void send(Hub& hub, const std::shared_ptr<Publication>& publication, Callback<Publication&> done);
+  static void send(channels::Hub& hub, const std::shared_ptr<Publication>& publication,
+                   Callback<Publication&> done);
 
   // Null if all were published.
   [[nodiscard]] const Item* first_failure() const;
@@ -39,13 +42,13 @@ class Publication {
   [[nodiscard]] bool is_settled() const;
 
   // The answer of POST /api/publish.
-  [[nodiscard]] HttpResponse response(const HubConfig& config) const;
+  [[nodiscard]] net::HttpResponse response(const config::HubConfig& config) const;
 
  private:
-  std::vector<Message> messages_;  // until they are sent
+  std::vector<channels::Message> messages_;  // until they are sent
   std::vector<Item> items_;
   size_t unanswered_ = 0;
   Callback<Publication&> done_;
 };
 
-}  // namespace fanlight
+}  // namespace fanlight::protocols

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/crypto.h"
-#include "brokers/retention.h"
+#include "channels/retention/retention.h"
 #include "protocols/control/guard.h"
 #include "protocols/control/publish_body.h"
 
-namespace fanlight {
+namespace fanlight::protocols {
 namespace {
 
 constexpr size_t max_publish_key_size = 255;
@@ -17,32 +17,32 @@ constexpr auto longest_wait_for_key = 10s;
 std::string short_digest(std::string_view bytes) { return to_base64url(sha256(bytes).substr(0, 16)); }
 
 // Unlike a 503, it does not ask for the call to be repeated.
-HttpResponse replay_of(const Publication& publication, const HubConfig& config) {
-  HttpResponse response = publication.response(config);
+net::HttpResponse replay_of(const Publication& publication, const config::HubConfig& config) {
+  net::HttpResponse response = publication.response(config);
   if (!publication.is_complete()) response.status = 409;
   return std::move(response).with("Idempotent-Replayed", "true");
 }
 
 }  // namespace
 
-PublishEndpoint::PublishEndpoint(const Services& services, KeyLedger& keys)
+PublishEndpoint::PublishEndpoint(const Services& services, cluster::KeyLedger& keys)
     : services_{services}, keys_{keys}, retry_timer_{services.clients.loop(), [this] {
                                                        for (KeyedCall& call : std::exchange(waiting_, {}))
                                                          claim(std::move(call));
                                                      }} {}
 
-void PublishEndpoint::serve(const HttpRequest& request, const HttpReply& reply) {
+void PublishEndpoint::serve(const net::HttpRequest& request, const net::HttpReply& reply) {
   const auto key = request.header("Idempotency-Key");
   if (key && (key->empty() || key->size() > max_publish_key_size))
     return refuse_call(request.path, reply,
-                       HttpResponse::text(400, "Idempotency-Key must have 1 to 255 bytes"));
+                       net::HttpResponse::text(400, "Idempotency-Key must have 1 to 255 bytes"));
   if (!request.query.empty())
-    return refuse_call(request.path, reply, HttpResponse::text(400, "this call takes no query string"));
+    return refuse_call(request.path, reply, net::HttpResponse::text(400, "this call takes no query string"));
   auto messages = read_publish_call(request.body, services_.config.hub.max_message_size);
   if (!messages) return refuse_call(request.path, reply, std::move(messages.error()));
 
-  const bool is_journaled = key && std::ranges::any_of(*messages, [this](const Message& message) {
-                              return is_retained(services_.config, message.channel);
+  const bool is_journaled = key && std::ranges::any_of(*messages, [this](const channels::Message& message) {
+                              return channels::is_retained(services_.config, message.channel);
                             });
   auto publication = std::make_shared<Publication>(std::move(*messages));
   if (key) {
@@ -63,7 +63,7 @@ void PublishEndpoint::claim_after_journal(KeyedCall call) {
   journal_.catch_up([this, call = std::move(call)](bool has_caught_up) mutable {
     if (has_caught_up) return claim(std::move(call));
     refuse_call("/api/publish", call.reply,
-                HttpResponse::text(
+                net::HttpResponse::text(
                     503, "the channels' store is unavailable, so nothing was published; repeat the call"));
   });
 }
@@ -72,17 +72,17 @@ void PublishEndpoint::claim(KeyedCall call) {
   const std::string key = call.key;
   std::string work = call.body_digest;
   keys_.claim(key, std::move(work), services_.clients.loop(),
-              [this, call = std::move(call)](const KeyLedger::Decision& decision) mutable {
+              [this, call = std::move(call)](const cluster::KeyLedger::Decision& decision) mutable {
                 on_decided(std::move(call), decision);
               });
 }
 
-void PublishEndpoint::on_decided(KeyedCall call, const KeyLedger::Decision& decision) {
+void PublishEndpoint::on_decided(KeyedCall call, const cluster::KeyLedger::Decision& decision) {
   const auto refuse = [&call](int status, std::string_view cause) {
-    refuse_call("/api/publish", call.reply, HttpResponse::text(status, cause));
+    refuse_call("/api/publish", call.reply, net::HttpResponse::text(status, cause));
   };
   switch (decision.ruling) {
-    using enum KeyLedger::Ruling;
+    using enum cluster::KeyLedger::Ruling;
     case granted:
       call.publication->restore(decision.outcome);
       return publish_under_key(call);
@@ -118,4 +118,4 @@ void PublishEndpoint::publish_under_key(const KeyedCall& call) {
   Publication::send(services_.hub, call.publication, std::move(on_sent));
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::protocols

@@ -7,9 +7,9 @@
 #include "base/json.h"
 #include "base/saved_text.h"
 #include "config/config.h"
-#include "protocols/channel_text.h"
+#include "protocols/session/channel_text.h"
 
-namespace fanlight {
+namespace fanlight::protocols {
 namespace {
 
 // Both count a message once for each of its channels.
@@ -71,25 +71,25 @@ class CallReader {
     auto from = read_label("from", item.from);
     if (!event || !from) return fail_with(event ? from.error() : event.error());
 
-    Message message{.data = std::string{item.data.raw()},
-                    .user = std::move(*from),
-                    .event = std::move(*event),
-                    .time = time_,
-                    .accepted = accepted_};
+    channels::Message message{.data = std::string{item.data.raw()},
+                              .user = std::move(*from),
+                              .event = std::move(*event),
+                              .time = time_,
+                              .accepted = accepted_};
     if (item.channel.has_value()) return add_to(item.channel, std::move(message));
     if (!item.channels.is(Json::Type::array) || item.channels.children() == std::default_sentinel)
       return fail_with(ItemFault{"channels must be a list of at least one name"});
     for (const auto& channel : item.channels.children()) {
-      if (auto added = add_to(channel.value, Message{message}); !added) return added;
+      if (auto added = add_to(channel.value, channels::Message{message}); !added) return added;
     }
     return {};
   }
 
   void expect(size_t count) { messages_.reserve(std::min(count, max_messages_in_call)); }
-  [[nodiscard]] std::vector<Message> take() { return std::move(messages_); }
+  [[nodiscard]] std::vector<channels::Message> take() { return std::move(messages_); }
 
  private:
-  Result<void, ItemFault> add_to(Json channel, Message&& message) {
+  Result<void, ItemFault> add_to(Json channel, channels::Message&& message) {
     message.channel.name = channel.as_string().value_or("");
     if (!is_channel_name(message.channel.name))
       return fail_with(ItemFault{fmt::format("a channel's name must be {}", channel_name_rule)});
@@ -108,15 +108,16 @@ class CallReader {
   size_t max_message_size_;
   WallTime time_ = wall_now();
   Instant accepted_ = monotonic_now();
-  std::vector<Message> messages_;
+  std::vector<channels::Message> messages_;
   size_t data_bytes_ = 0;
 };
 
 }  // namespace
 
-Result<std::vector<Message>, HttpResponse> read_publish_call(std::string_view body, size_t max_message_size) {
+Result<std::vector<channels::Message>, net::HttpResponse> read_publish_call(std::string_view body,
+                                                                            size_t max_message_size) {
   const auto refuse = [](const ItemFault& fault, std::string_view where = {}) {
-    return fail_with(HttpResponse::text(fault.status, fmt::format("{}{}", where, fault.cause)));
+    return fail_with(net::HttpResponse::text(fault.status, fmt::format("{}{}", where, fault.cause)));
   };
   const auto json = parse_saved_json(body);
   if (!json) return refuse({"the body is not JSON: " + json.error()});
@@ -142,4 +143,4 @@ Result<std::vector<Message>, HttpResponse> read_publish_call(std::string_view bo
   return reader.take();
 }
 
-}  // namespace fanlight
+}  // namespace fanlight::protocols

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "net/http_server.h"
+#include "net/http/http_server.h"
 #include "protocols/services.h"
 
-namespace fanlight {
+namespace fanlight::protocols {
 
 // /api/users/{id}/connections, /disconnect and /revoke.
-void add_user_routes(Router& router, const Services& services);
+void add_user_routes(net::Router& router, const Services& services);
 
-}  // namespace fanlight
+}  // namespace fanlight::protocols

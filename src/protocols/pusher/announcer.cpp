@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "protocols/pusher/apps.h"
 
-namespace fanlight::pusher {
+namespace fanlight::protocols::pusher {
 namespace {
 
 constexpr size_t largest_prompt_count = 100;
@@ -13,7 +13,7 @@ constexpr auto crowd_interval = 30s;
 
 }  // namespace
 
-Announcer::Announcer(Loop& loop, Hub& hub, Apps& apps) : loop_{loop}, hub_{hub}, apps_{apps} {
+Announcer::Announcer(net::Loop& loop, channels::Hub& hub, Apps& apps) : loop_{loop}, hub_{hub}, apps_{apps} {
   apps_.add(*this);
 }
 
@@ -30,7 +30,7 @@ void Announcer::unwatch(const UserKey& user, Watcher& watcher) {
   if (entry->second.empty()) watchers_.erase(entry);
 }
 
-void Announcer::post_count(const ChannelId& channel, size_t count) {
+void Announcer::post_count(const channels::ChannelId& channel, size_t count) {
   loop_.post([this, channel, count] {
     if (count <= largest_prompt_count) {
       crowds_.erase(channel);
@@ -49,7 +49,7 @@ void Announcer::post_status(const UserKey& user, bool is_online) {
   });
 }
 
-void Announcer::announce_count(const ChannelId& channel, size_t count) {
+void Announcer::announce_count(const channels::ChannelId& channel, size_t count) {
   hub_.tell_readers({.channel = channel,
                      .data = json_string(fmt::format(R"({{"subscription_count":{}}})", count)),
                      .event = "pusher_internal:subscription_count"});
@@ -59,4 +59,4 @@ void Announcer::announce_crowds() {
   for (const auto& [channel, count] : std::exchange(crowds_, {})) announce_count(channel, count);
 }
 
-}  // namespace fanlight::pusher
+}  // namespace fanlight::protocols::pusher

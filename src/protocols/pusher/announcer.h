@@ -5,9 +5,9 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
-#include "hub/hub.h"
+#include "channels/hub/hub.h"
 
-namespace fanlight::pusher {
+namespace fanlight::protocols::pusher {
 
 class Apps;
 
@@ -25,7 +25,7 @@ class Announcer : Pinned {
     ~Watcher() = default;
   };
 
-  Announcer(Loop& loop, Hub& hub, Apps& apps);
+  Announcer(net::Loop& loop, channels::Hub& hub, Apps& apps);
   ~Announcer();
 
   // Returns whether the user is online now.
@@ -33,19 +33,19 @@ class Announcer : Pinned {
   void unwatch(const UserKey& user, Watcher& watcher);
 
   // These two are for any thread.
-  void post_count(const ChannelId& channel, size_t count);
+  void post_count(const channels::ChannelId& channel, size_t count);
   void post_status(const UserKey& user, bool is_online);
 
  private:
-  void announce_count(const ChannelId& channel, size_t count);
+  void announce_count(const channels::ChannelId& channel, size_t count);
   void announce_crowds();
 
-  Loop& loop_;
-  Hub& hub_;
+  net::Loop& loop_;
+  channels::Hub& hub_;
   Apps& apps_;
   absl::flat_hash_map<UserKey, absl::flat_hash_set<Watcher*>> watchers_;
-  absl::flat_hash_map<ChannelId, size_t> crowds_;  // counts that wait for the timer
-  Timer crowd_timer_{loop_, [this] { announce_crowds(); }};
+  absl::flat_hash_map<channels::ChannelId, size_t> crowds_;  // counts that wait for the timer
+  net::Timer crowd_timer_{loop_, [this] { announce_crowds(); }};
 };
 
-}  // namespace fanlight::pusher
+}  // namespace fanlight::protocols::pusher

@@ -9,17 +9,17 @@
 #include "protocols/pusher/names.h"
 #include "protocols/pusher/signatures.h"
 
-namespace fanlight::pusher {
+namespace fanlight::protocols::pusher {
 namespace {
 
 constexpr size_t events_per_batch = 100;
 
-WebhookReceiver receiver_of(const PusherApp& app) {
-  const auto seal = [&app](const WebhookBatch& batch) {
+webhooks::WebhookReceiver receiver_of(const config::PusherApp& app) {
+  const auto seal = [&app](const webhooks::WebhookBatch& batch) {
     std::string body =
         fmt::format(R"({{"time_ms":{},"events":{}}})", batch.time.time_since_epoch().count(), batch.events);
     std::string signature = "X-Pusher-Signature: " + signature_of(app, body);
-    return WebhookRequest{std::move(body), {"X-Pusher-Key: " + app.key, std::move(signature)}};
+    return webhooks::WebhookRequest{std::move(body), {"X-Pusher-Key: " + app.key, std::move(signature)}};
   };
   return {"pusher:" + app.id, app.webhook_url, app.webhook_batching ? events_per_batch : 1, seal};
 }
@@ -32,7 +32,7 @@ std::string webhook_event(std::string_view name, std::string_view channel, std::
 
 }  // namespace
 
-AppWebhooks::AppWebhooks(const PusherApp& app, Realm realm, Webhooks& sender)
+AppWebhooks::AppWebhooks(const config::PusherApp& app, Realm realm, webhooks::Webhooks& sender)
     : app_{app}, queue_{sender.add_receiver(receiver_of(app))} {
   const auto is_wanted = [this](std::string_view channel, bool of_members) {
     return !is_internal(channel) && (of_members ? wants("member_added") || wants("member_removed")
@@ -45,7 +45,7 @@ bool AppWebhooks::wants(std::string_view name) const {
   return app_.webhook_events.empty() || std::ranges::count(app_.webhook_events, name) > 0;
 }
 
-void AppWebhooks::on_occupancy(const OccupancyEvent& event) {
+void AppWebhooks::on_occupancy(const webhooks::OccupancyEvent& event) {
   constexpr std::array names{"channel_occupied", "channel_vacated", "member_added", "member_removed"};
   const std::string_view name = names.at(static_cast<size_t>(event.kind));
   if (wants(name)) report(webhook_event(name, event.channel.name, event.uid));
@@ -55,7 +55,7 @@ void AppWebhooks::report_cache_miss(std::string_view channel) {
   if (wants("cache_miss")) report(webhook_event("cache_miss", channel));
 }
 
-std::string AppWebhooks::describe_client_event(std::string_view channel, const Message& message,
+std::string AppWebhooks::describe_client_event(std::string_view channel, const channels::Message& message,
                                                std::string_view uid) const {
   if (!wants("client_event")) return {};
   const bool is_text = Json::trusted(message.data).is(Json::Type::string);
@@ -65,4 +65,4 @@ std::string AppWebhooks::describe_client_event(std::string_view channel, const M
                   is_text ? message.data : json_string(message.data), socket_id_of(message.origin)));
 }
 
-}  // namespace fanlight::pusher
+}  // namespace fanlight::protocols::pusher

@@ -4,26 +4,26 @@
 
 #include "webhooks/webhooks.h"
 
-namespace fanlight::pusher {
+namespace fanlight::protocols::pusher {
 
 // One app's webhooks, in Pusher's form. Any thread may call it.
 class AppWebhooks : Pinned {
  public:
-  AppWebhooks(const PusherApp& app, Realm realm, Webhooks& sender);
+  AppWebhooks(const config::PusherApp& app, Realm realm, webhooks::Webhooks& sender);
 
   void report_cache_miss(std::string_view channel);
 
   // For report(), once the message has been published. Empty if the app does not want it.
-  [[nodiscard]] std::string describe_client_event(std::string_view channel, const Message& message,
+  [[nodiscard]] std::string describe_client_event(std::string_view channel, const channels::Message& message,
                                                   std::string_view uid) const;
   void report(std::string event) { queue_.send(std::move(event)); }
 
  private:
   [[nodiscard]] bool wants(std::string_view name) const;
-  void on_occupancy(const OccupancyEvent& event);
+  void on_occupancy(const webhooks::OccupancyEvent& event);
 
-  const PusherApp& app_;
-  WebhookQueue& queue_;
+  const config::PusherApp& app_;
+  webhooks::WebhookQueue& queue_;
 };
 
-}  // namespace fanlight::pusher
+}  // namespace fanlight::protocols::pusher

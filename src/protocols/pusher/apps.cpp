@@ -3,15 +3,16 @@
 #include "config/pusher_apps.h"
 #include "protocols/pusher/names.h"
 
-namespace fanlight::pusher {
+namespace fanlight::protocols::pusher {
 
-App::App(const PusherApp& settings, Webhooks& sender) : config{settings}, realm{realm_number(settings)} {
+App::App(const config::PusherApp& settings, webhooks::Webhooks& sender)
+    : config{settings}, realm{config::realm_number(settings)} {
   if (!config.webhook_url.empty()) webhooks.emplace(config, realm, sender);
 }
 
-Apps::Apps(const Config& config, PresenceBoard& board, Webhooks& sender) {
+Apps::Apps(const config::Config& config, channels::PresenceBoard& board, webhooks::Webhooks& sender) {
   bool announces = false;
-  for (const PusherApp& settings : config.pusher_apps) {
+  for (const config::PusherApp& settings : config.pusher_apps) {
     const App& app = apps_.emplace_back(settings, sender);
     if (settings.subscription_counts) counting_.insert(app.realm);
     announces |= settings.subscription_counts || settings.watchlists;
@@ -34,8 +35,8 @@ bool Apps::is_online(const UserKey& user) {
   return online_.contains(user);
 }
 
-void Apps::on_movement(const PresenceBoard::Movement& movement) {
-  const ChannelId& channel = movement.channel;
+void Apps::on_movement(const channels::PresenceBoard::Movement& movement) {
+  const channels::ChannelId& channel = movement.channel;
   if (channel.realm == Realm::shared) return;
   const std::lock_guard lock{mutex_};
   if (channel.name == online_channel) {
@@ -48,4 +49,4 @@ void Apps::on_movement(const PresenceBoard::Movement& movement) {
   }
 }
 
-}  // namespace fanlight::pusher
+}  // namespace fanlight::protocols::pusher

@@ -8,13 +8,13 @@
 #include "protocols/pusher/announcer.h"
 #include "protocols/pusher/app_webhooks.h"
 
-namespace fanlight::pusher {
+namespace fanlight::protocols::pusher {
 
 // What all workers share of one app.
 struct App : Pinned {
-  App(const PusherApp& settings, Webhooks& sender);
+  App(const config::PusherApp& settings, webhooks::Webhooks& sender);
 
-  const PusherApp& config;
+  const config::PusherApp& config;
   const Realm realm;
   std::atomic<size_t> connections = 0;  // on this node
   std::optional<AppWebhooks> webhooks;
@@ -23,7 +23,7 @@ struct App : Pinned {
 // A node's apps. It is made before the workers, and then any thread may call it.
 class Apps : Pinned {
  public:
-  Apps(const Config& config, PresenceBoard& board, Webhooks& sender);
+  Apps(const config::Config& config, channels::PresenceBoard& board, webhooks::Webhooks& sender);
 
   [[nodiscard]] std::deque<App>& all() { return apps_; }
 
@@ -34,7 +34,7 @@ class Apps : Pinned {
   [[nodiscard]] bool is_online(const UserKey& user);
 
  private:
-  void on_movement(const PresenceBoard::Movement& movement);
+  void on_movement(const channels::PresenceBoard::Movement& movement);
 
   std::deque<App> apps_;
   absl::flat_hash_set<Realm> counting_;
@@ -44,4 +44,4 @@ class Apps : Pinned {
   absl::flat_hash_set<UserKey> online_;
 };
 
-}  // namespace fanlight::pusher
+}  // namespace fanlight::protocols::pusher

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "protocols/admission.h"
 #include "protocols/pusher/names.h"
 #include "protocols/pusher/signatures.h"
+#include "protocols/session/admission.h"
 
-namespace fanlight::pusher {
+namespace fanlight::protocols::pusher {
 namespace {
 
 constexpr std::string_view only_presence_has_users = "only presence channels have users";
@@ -34,24 +34,25 @@ Result<std::string> describe_channel(const Venue& venue, const Info& info, const
   return fmt::format(R"({{"occupied":{}{}{}}})", tally.connections > 0, fields.empty() ? "" : ",", fields);
 }
 
-void list_users(const Venue& venue, const std::string& channel, const HttpReply& reply) {
-  if (!is_presence(channel)) return reply.send(HttpResponse::text(400, only_presence_has_users));
+void list_users(const Venue& venue, const std::string& channel, const net::HttpReply& reply) {
+  if (!is_presence(channel)) return reply.send(net::HttpResponse::text(400, only_presence_has_users));
   venue.services.hub.board().count(
       {channel, venue.app.realm}, SIZE_MAX, venue.services.clients.loop(),
-      [reply](Result<Presence, HubError> presence) {
+      [reply](Result<channels::Presence, channels::HubError> presence) {
         for (std::string& user : presence->users) user = fmt::format(R"({{"id":{}}})", json_string(user));
-        reply.send(
-            HttpResponse::json(200, fmt::format(R"({{"users":[{}]}})", fmt::join(presence->users, ","))));
+        reply.send(net::HttpResponse::json(
+            200, fmt::format(R"({{"users":[{}]}})", fmt::join(presence->users, ","))));
       });
 }
 
-void terminate_user(const Venue& venue, const std::string& uid, const HttpReply& reply) {
-  if (!is_uid(uid)) return reply.send(HttpResponse::text(400, "a user's id has 1 to 128 bytes of UTF-8"));
+void terminate_user(const Venue& venue, const std::string& uid, const net::HttpReply& reply) {
+  if (!identity::is_uid(uid))
+    return reply.send(net::HttpResponse::text(400, "a user's id has 1 to 128 bytes of UTF-8"));
   venue.services.directory.issue({.uid = uid, .realm = venue.app.realm}, venue.services.clients.loop(),
-                                 [reply](const Directory::Outcome& outcome) {
+                                 [reply](const identity::Directory::Outcome& outcome) {
                                    reply.send(outcome.has_reached_all
-                                                  ? HttpResponse::json(200, "{}")
-                                                  : HttpResponse::text(503, node_did_not_answer));
+                                                  ? net::HttpResponse::json(200, "{}")
+                                                  : net::HttpResponse::text(503, node_did_not_answer));
                                  });
 }
 
@@ -79,7 +80,7 @@ Result<Info> Info::parse(std::string_view list) {
   return info;
 }
 
-std::string Info::fields(std::string_view channel, PresenceBoard::Tally tally) const {
+std::string Info::fields(std::string_view channel, channels::PresenceBoard::Tally tally) const {
   std::string known;
   if (user_count && is_presence(channel)) known = fmt::format(R"("user_count":{})", tally.users);
   if (subscription_count)
@@ -87,7 +88,7 @@ std::string Info::fields(std::string_view channel, PresenceBoard::Tally tally) c
   return known;
 }
 
-size_t max_call_size(const PusherApp& app, const HubConfig& hub) {
+size_t max_call_size(const config::PusherApp& app, const config::HubConfig& hub) {
   constexpr size_t longest_escape = 6;
   const size_t data = std::min(longest_escape * app.max_event_size, hub.max_message_size);
   const size_t names = 2 * longest_escape * app.max_event_name + kilobyte;
@@ -96,21 +97,22 @@ size_t max_call_size(const PusherApp& app, const HubConfig& hub) {
                   app.max_batch * (data + names) + app.max_event_channels * (app.max_channel_name + 16));
 }
 
-void serve_call(const Venue& venue, const HttpRequest& request, const HttpReply& reply) {
-  const PusherApp& app = venue.app.config;
+void serve_call(const Venue& venue, const net::HttpRequest& request, const net::HttpReply& reply) {
+  const config::PusherApp& app = venue.app.config;
   const std::string& prefix = venue.services.config.pusher.path;
   auto parameters = verify_call(app, request, prefix);
   if (!parameters) {
-    note_refusal("pusher", "signature", parameters.error(), {}, {request.path});
-    return reply.send(HttpResponse::text(401, parameters.error()));
+    identity::note_refusal("pusher", "signature", parameters.error(), {}, {request.path});
+    return reply.send(net::HttpResponse::text(401, parameters.error()));
   }
-  if (!app.enabled) return reply.send(HttpResponse::text(403, "this app is disabled"));
+  if (!app.enabled) return reply.send(net::HttpResponse::text(403, "this app is disabled"));
 
   std::string_view path = std::string_view{request.path}.substr(prefix.size());
   if (const std::string base = "/apps/" + app.id; path.starts_with(base)) path.remove_prefix(base.size());
   const std::string call = fmt::format("{} {}", request.method, path);
   const auto answer = [&reply](Result<std::string> json) {
-    reply.send(json ? HttpResponse::json(200, std::move(*json)) : HttpResponse::text(400, json.error()));
+    reply.send(json ? net::HttpResponse::json(200, std::move(*json))
+                    : net::HttpResponse::text(400, json.error()));
   };
   if (const bool is_batch = call == "POST /batch_events"; is_batch || call == "POST /events")
     return trigger(venue, request.body, is_batch, reply);
@@ -126,7 +128,7 @@ void serve_call(const Venue& venue, const HttpRequest& request, const HttpReply&
   if (call == "GET /channels") return answer(list_channels(venue, *info, (*parameters)["filter_by_prefix"]));
   if (const auto channel = between(call, "GET /channels/", ""))
     return answer(describe_channel(venue, *info, *channel));
-  reply.send(HttpResponse::text(404, "Pusher's API has no such call"));
+  reply.send(net::HttpResponse::text(404, "Pusher's API has no such call"));
 }
 
-}  // namespace fanlight::pusher
+}  // namespace fanlight::protocols::pusher

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "net/http_server.h"
+#include "net/http/http_server.h"
 #include "protocols/pusher/session.h"
 
 // The signed HTTP API under /apps/ID.
-namespace fanlight::pusher {
+namespace fanlight::protocols::pusher {
 
 // The attributes that a call's `info` asks for.
 struct Info {
@@ -14,15 +14,15 @@ struct Info {
   [[nodiscard]] static Result<Info> parse(std::string_view list);
 
   // The members of a JSON object. Only presence channels have users.
-  [[nodiscard]] std::string fields(std::string_view channel, PresenceBoard::Tally tally) const;
+  [[nodiscard]] std::string fields(std::string_view channel, channels::PresenceBoard::Tally tally) const;
 };
 
 // The most that a call within the app's limits can need.
-[[nodiscard]] size_t max_call_size(const PusherApp& app, const HubConfig& hub);
+[[nodiscard]] size_t max_call_size(const config::PusherApp& app, const config::HubConfig& hub);
 
-void serve_call(const Venue& venue, const HttpRequest& request, const HttpReply& reply);
+void serve_call(const Venue& venue, const net::HttpRequest& request, const net::HttpReply& reply);
 
 // POST /events and /batch_events, in events.cpp.
-void trigger(const Venue& venue, std::string_view body, bool is_batch, const HttpReply& reply);
+void trigger(const Venue& venue, std::string_view body, bool is_batch, const net::HttpReply& reply);
 
-}  // namespace fanlight::pusher
+}  // namespace fanlight::protocols::pusher

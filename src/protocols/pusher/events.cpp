@@ -9,16 +9,16 @@
 #include "protocols/pusher/names.h"
 
 // Events from an app's backend. A call is read whole before any of it is published.
-namespace fanlight::pusher {
+namespace fanlight::protocols::pusher {
 namespace {
 
 struct Event {
-  Message message;  // but for its channel
+  channels::Message message;  // but for its channel
   std::vector<std::string> channels;
   std::optional<Info> info;
 };
 
-Result<std::vector<std::string>> read_channels(const PusherApp& app, Json event, bool is_in_batch) {
+Result<std::vector<std::string>> read_channels(const config::PusherApp& app, Json event, bool is_in_batch) {
   std::vector<std::string> channels;
   if (const Json list = event["channels"]; list.is(Json::Type::array) && !is_in_batch) {
     for (const auto& item : list.children()) channels.push_back(item.value.as_string().value_or(""));
@@ -40,8 +40,8 @@ Result<std::vector<std::string>> read_channels(const PusherApp& app, Json event,
 }
 
 Result<Event, Denial> read_event(const Venue& venue, Json json, bool is_in_batch) {
-  const PusherApp& app = venue.app.config;
-  const HubConfig& hub = venue.services.config.hub;
+  const config::PusherApp& app = venue.app.config;
+  const config::HubConfig& hub = venue.services.config.hub;
   auto channels = read_channels(app, json, is_in_batch);
   if (!channels) return denied(400, channels.error());
   const Json data = json["data"];
@@ -53,7 +53,7 @@ Result<Event, Denial> read_event(const Venue& venue, Json json, bool is_in_batch
   if (data.raw().size() > app.max_event_size && data.as_string()->size() > app.max_event_size)
     return denied(413, fmt::format("an event's data may have {} bytes (max_event_size)", app.max_event_size));
   if (data.raw().size() > hub.max_message_size)
-    return denied(413, describe(HubError::message_too_large, hub));
+    return denied(413, channels::describe(channels::HubError::message_too_large, hub));
 
   if (const Json socket = json["socket_id"]; socket.has_value() && !socket.equals("")) {
     const auto origin = parse_socket_id(socket.as_string().value_or(""));
@@ -103,27 +103,27 @@ std::string describe_audiences(const Venue& venue, const std::vector<Event>& eve
 
 }  // namespace
 
-void trigger(const Venue& venue, std::string_view body, bool is_batch, const HttpReply& reply) {
+void trigger(const Venue& venue, std::string_view body, bool is_batch, const net::HttpReply& reply) {
   const auto events = read_events(venue, body, is_batch);
   if (!events)
     return refuse_call("a Pusher event", reply,
-                       HttpResponse::text(events.error().status, events.error().message));
-  std::vector<Message> messages;
+                       net::HttpResponse::text(events.error().status, events.error().message));
+  std::vector<channels::Message> messages;
   for (const Event& event : *events) {
     for (const std::string& channel : event.channels)
       messages.emplace_back(event.message).channel = {channel, venue.app.realm};
   }
-  Hub& hub = venue.services.hub;
+  channels::Hub& hub = venue.services.hub;
   Publication::send(
       hub, std::make_shared<Publication>(std::move(messages)),
       [&hub, reply, audiences = describe_audiences(venue, *events, is_batch)](const Publication& sent) {
         const Publication::Item* failed = sent.first_failure();
-        if (failed == nullptr) return reply.send(HttpResponse::json(200, audiences));
-        refuse_call(
-            failed->channel, reply,
-            HttpResponse::text(503, fmt::format("publishing on {} failed: {}", json_string(failed->channel),
-                                                describe(failed->receipt.error(), hub.config()))));
+        if (failed == nullptr) return reply.send(net::HttpResponse::json(200, audiences));
+        refuse_call(failed->channel, reply,
+                    net::HttpResponse::text(
+                        503, fmt::format("publishing on {} failed: {}", json_string(failed->channel),
+                                         channels::describe(failed->receipt.error(), hub.config()))));
       });
 }
 
-}  // namespace fanlight::pusher
+}  // namespace fanlight::protocols::pusher

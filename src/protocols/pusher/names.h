@@ -5,11 +5,11 @@
 #include <string_view>
 
 #include "base/result.h"
-#include "clients/census.h"
 #include "config/config.h"
+#include "identity/clients/connection_limit.h"
 
 // The names of channels, events and sockets, and what they say.
-namespace fanlight::pusher {
+namespace fanlight::protocols::pusher {
 
 inline constexpr std::string_view user_channel_prefix = "#server-to-user-";
 
@@ -36,12 +36,12 @@ inline constexpr std::string_view client_lane_prefix = "#client-";
 // The hub's channel for a channel's client events.
 [[nodiscard]] std::string client_lane_of(const std::string& channel);
 
-[[nodiscard]] Result<void> check_channel_name(const PusherApp& app, std::string_view name);
-[[nodiscard]] Result<void> check_event_name(const PusherApp& app, std::string_view name);
+[[nodiscard]] Result<void> check_channel_name(const config::PusherApp& app, std::string_view name);
+[[nodiscard]] Result<void> check_event_name(const config::PusherApp& app, std::string_view name);
 
-[[nodiscard]] std::string socket_id_of(ConnectionId connection);
+[[nodiscard]] std::string socket_id_of(identity::ConnectionId connection);
 
 // An id that has the right form but cannot be ours is nobody's.
-[[nodiscard]] std::optional<ConnectionId> parse_socket_id(std::string_view text);
+[[nodiscard]] std::optional<identity::ConnectionId> parse_socket_id(std::string_view text);
 
-}  // namespace fanlight::pusher
+}  // namespace fanlight::protocols::pusher

@@ -3,21 +3,22 @@
 #include <absl/container/flat_hash_set.h>
 #include <fmt/core.h>
 
-#include "protocols/admission.h"
 #include "protocols/pusher/names.h"
 #include "protocols/pusher/signatures.h"
 #include "protocols/pusher/wire.h"
+#include "protocols/session/admission.h"
 
-namespace fanlight::pusher {
+namespace fanlight::protocols::pusher {
 namespace {
 
-Result<Participant::Pass, Denial> read_member(const PusherApp& app, const User* user,
-                                              std::string_view channel_data) {
-  Participant::Pass pass{.max_users = app.max_members};
+Result<channels::Participant::Pass, Denial> read_member(const config::PusherApp& app, const User* user,
+                                                        std::string_view channel_data) {
+  channels::Participant::Pass pass{.max_users = app.max_members};
   if (!channel_data.empty()) {
     const Json member = Json::parse(channel_data).value_or(Json{});
     pass.uid = member["user_id"].as_id().value_or("");
-    if (!is_uid(pass.uid)) return denied(400, "channel_data must be JSON with a user_id of 1 to 128 bytes");
+    if (!identity::is_uid(pass.uid))
+      return denied(400, "channel_data must be JSON with a user_id of 1 to 128 bytes");
     pass.profile = member_state(profile_of(pass.uid, member["user_info"]));
   } else if (user != nullptr) {
     pass.uid = user->id;
@@ -32,29 +33,34 @@ Result<Participant::Pass, Denial> read_member(const PusherApp& app, const User* 
 
 }  // namespace
 
-Result<User> read_sign_in(const PusherApp& app, ConnectionId socket, Json request) {
+Result<User> read_sign_in(const config::PusherApp& app, identity::ConnectionId socket, Json request) {
   User user{.data = request["user_data"].as_string().value_or("")};
   if (!is_vouched_for(app, request["auth"].as_string().value_or(""),
                       fmt::format("{}::user::{}", socket_id_of(socket), user.data)))
     return fail("auth is not the app's signature of this socket and user_data");
   const Json fields = Json::parse(user.data).value_or(Json{});
   user.id = fields["id"].as_string().value_or("");
-  if (!is_uid(user.id)) return fail("user_data must be JSON with an id that is a string of 1 to 128 bytes");
+  if (!identity::is_uid(user.id))
+    return fail("user_data must be JSON with an id that is a string of 1 to 128 bytes");
   user.profile = profile_of(user.id, fields["user_info"]);
   absl::flat_hash_set<std::string> seen;
   for (const auto& [index, watched] : fields["watchlist"].children()) {
     std::string uid = watched.as_id().value_or("");
-    if (app.watchlists && is_uid(uid) && seen.insert(uid).second) user.watchlist.push_back(std::move(uid));
+    if (app.watchlists && identity::is_uid(uid) && seen.insert(uid).second)
+      user.watchlist.push_back(std::move(uid));
   }
   return user;
 }
 
-Result<std::optional<Participant::Pass>, Denial> read_pass(const PusherApp& app, ConnectionId socket,
-                                                           const User* user, const std::string& channel,
-                                                           Json request) {
+Result<std::optional<channels::Participant::Pass>, Denial> read_pass(const config::PusherApp& app,
+                                                                     identity::ConnectionId socket,
+                                                                     const User* user,
+                                                                     const std::string& channel,
+                                                                     Json request) {
   if (const auto named = check_channel_name(app, channel); !named) return denied(400, named.error());
   if (is_internal(channel)) {
-    if (user != nullptr && channel.substr(user_channel_prefix.size()) == user->id) return Participant::Pass{};
+    if (user != nullptr && channel.substr(user_channel_prefix.size()) == user->id)
+      return channels::Participant::Pass{};
     return denied(401, "this channel is only for its user, after signing in");
   }
   if (!needs_signature(channel)) return std::nullopt;
@@ -64,8 +70,8 @@ Result<std::optional<Participant::Pass>, Denial> read_pass(const PusherApp& app,
       fmt::format("{}:{}{}{}", socket_id_of(socket), channel, channel_data.empty() ? "" : ":", channel_data);
   if (!is_vouched_for(app, request["auth"].as_string().value_or(""), text))
     return denied(401, "auth is not the app's signature of this socket and channel");
-  if (!is_presence(channel)) return Participant::Pass{};
+  if (!is_presence(channel)) return channels::Participant::Pass{};
   return read_member(app, user, channel_data);
 }
 
-}  // namespace fanlight::pusher
+}  // namespace fanlight::protocols::pusher

@@ -4,10 +4,10 @@
 #include <string>
 
 #include "base/json.h"
-#include "hub/participant.h"
+#include "channels/hub/participant.h"
 
 // What a client shows to sign in or to subscribe, and what that entitles it to.
-namespace fanlight::pusher {
+namespace fanlight::protocols::pusher {
 
 struct User {
   std::string id;
@@ -26,10 +26,12 @@ struct Denial {
 }
 
 // Both take the frame's data.
-[[nodiscard]] Result<User> read_sign_in(const PusherApp& app, ConnectionId socket, Json request);
+[[nodiscard]] Result<User> read_sign_in(const config::PusherApp& app, identity::ConnectionId socket,
+                                        Json request);
 
 // A public channel needs no pass. `user` is null unless the client has signed in.
-[[nodiscard]] Result<std::optional<Participant::Pass>, Denial> read_pass(
-    const PusherApp& app, ConnectionId socket, const User* user, const std::string& channel, Json request);
+[[nodiscard]] Result<std::optional<channels::Participant::Pass>, Denial> read_pass(
+    const config::PusherApp& app, identity::ConnectionId socket, const User* user, const std::string& channel,
+    Json request);
 
-}  // namespace fanlight::pusher
+}  // namespace fanlight::protocols::pusher

@@ -8,25 +8,25 @@
 #include "protocols/pusher/names.h"
 #include "protocols/pusher/wire.h"
 
-namespace fanlight::pusher {
+namespace fanlight::protocols::pusher {
 namespace {
 
 // Proxies cut a quiet connection long before a client's own ping is due.
 constexpr Duration longest_silence = 25s;
 
-constexpr CloseReason pong_missed{4201, "pong_missed"};
+constexpr net::CloseReason pong_missed{4201, "pong_missed"};
 constexpr std::uint16_t watchlist_too_long = 4302;
 
 }  // namespace
 
-Session::Session(Connection& connection, const Venue& venue, Census::Seat seat)
-    : WebSocket{connection},
+Session::Session(net::Connection& connection, const Venue& venue, identity::ConnectionLimit::Slot slot)
+    : net::WebSocket{connection},
       venue_{venue},
-      seat_{std::move(seat)},
-      participant_{venue.services.hub, connection, seat_, dialect} {
+      slot_{std::move(slot)},
+      participant_{venue.services.hub, connection, slot_, dialect} {
   const auto timeout = std::chrono::ceil<std::chrono::seconds>(config().pusher.activity_timeout);
   send(event_frame("pusher:connection_established", "",
-                   fmt::format(R"({{"socket_id":"{}","activity_timeout":{}}})", socket_id_of(seat_.id()),
+                   fmt::format(R"({{"socket_id":"{}","activity_timeout":{}}})", socket_id_of(slot_.id()),
                                timeout.count())));
 }
 
@@ -38,7 +38,7 @@ Session::~Session() {
 }
 
 Instant Session::on_timer(Instant now) {
-  const PusherConfig& timing = config().pusher;
+  const config::PusherConfig& timing = config().pusher;
   const Duration silence = std::min(timing.activity_timeout, longest_silence);
   const Instant heard = connection().last_heard();
   if (heard >= pinged_at_) {
@@ -51,19 +51,19 @@ Instant Session::on_timer(Instant now) {
 }
 
 void Session::on_too_slow() {
-  note_slow_reader("pusher", uid());
+  identity::note_slow_reader("pusher", uid());
   close({over_capacity, "slow_consumer"});
 }
 
-void Session::on_interrupted() { close({over_capacity, try_again.text}); }
+void Session::on_interrupted() { close({over_capacity, net::try_again.text}); }
 
-void Session::on_shutdown() { close({reconnect, going_away.text}); }
+void Session::on_shutdown() { close({reconnect, net::going_away.text}); }
 
-void Session::on_end(CloseReason reason) {
+void Session::on_end(net::CloseReason reason) {
   participant_.after_publishes([this, reason] { close(reason); });
 }
 
-void Session::on_ended(TokenError cause) {
+void Session::on_ended(identity::TokenError cause) {
   send(error_frame(unauthorized, cause.cause));
   close({unauthorized, "terminated"});
 }
@@ -106,66 +106,67 @@ void Session::on_text(std::string_view text) {
 }
 
 void Session::subscribe(Json request) {
-  const ChannelId channel = in_realm(request["channel"].as_string().value_or(""));
+  const channels::ChannelId channel = in_realm(request["channel"].as_string().value_or(""));
   if (channel.name.empty()) return refuse("bad_request", 0, "pusher:subscribe needs a channel in its data");
-  auto pass = read_pass(app(), seat_.id(), signed_in_ ? &signed_in_->user : nullptr, channel.name, request);
+  auto pass = read_pass(app(), slot_.id(), signed_in_ ? &signed_in_->user : nullptr, channel.name, request);
   if (!pass) return deny(channel.name, pass.error());
   participant_.subscribe(
-      channel, LastMessages{is_cache_channel(channel.name) ? 1U : 0U}, app().max_channels,
-      [this, channel](const Result<Participant::Subscribed, HubError>& subscribed) {
+      channel, channels::LastMessages{config::is_cache_channel(channel.name) ? 1U : 0U}, app().max_channels,
+      [this, channel](const Result<channels::Participant::Subscribed, channels::HubError>& subscribed) {
         subscribed ? on_subscribed(channel, *subscribed) : on_not_subscribed(channel, subscribed.error());
       },
       std::move(*pass));
 }
 
-void Session::on_subscribed(const ChannelId& channel, const Participant::Subscribed& subscribed) {
+void Session::on_subscribed(const channels::ChannelId& channel,
+                            const channels::Participant::Subscribed& subscribed) {
   if (is_presence(channel.name)) {
     participant_.send_roster_now(channel);
   } else {
     send(event_frame("pusher_internal:subscription_succeeded", channel.name));
   }
-  if (!is_cache_channel(channel.name)) return;
+  if (!config::is_cache_channel(channel.name)) return;
   if (subscribed.replayed == 0) {
     send(event_frame("pusher:cache_miss", channel.name));
     if (venue_.app.webhooks) venue_.app.webhooks->report_cache_miss(channel.name);
   }
   if (!app().client_events || !takes_client_events(channel.name)) return;
   participant_.subscribe(
-      in_realm(client_lane_of(channel.name)), LastMessages{}, SIZE_MAX,
-      [this](const Result<Participant::Subscribed, HubError>& lane) {
+      in_realm(client_lane_of(channel.name)), channels::LastMessages{}, SIZE_MAX,
+      [this](const Result<channels::Participant::Subscribed, channels::HubError>& lane) {
         if (!lane) on_interrupted();
       },
-      Participant::Pass{participant_.uid_in(channel)});
+      channels::Participant::Pass{participant_.uid_in(channel)});
 }
 
 // Clients do not ask for a channel twice, but they do after reconnecting.
-void Session::on_not_subscribed(const ChannelId& channel, HubError error) {
-  if (error == HubError::unavailable) return on_interrupted();
+void Session::on_not_subscribed(const channels::ChannelId& channel, channels::HubError error) {
+  if (error == channels::HubError::unavailable) return on_interrupted();
   deny(channel.name,
-       {429, error == HubError::too_many_subscriptions
+       {429, error == channels::HubError::too_many_subscriptions
                  ? fmt::format("a connection may be in {} channels (max_channels)", app().max_channels)
-             : error == HubError::roster_too_large
+             : error == channels::HubError::roster_too_large
                  ? fmt::format("a presence channel may have {} members (max_members)", app().max_members)
-                 : describe(error, config().hub)});
+                 : channels::describe(error, config().hub)});
 }
 
 void Session::unsubscribe(const std::string& name) {
   if (name.starts_with(client_lane_prefix)) return;
   participant_.after_publishes([this, name] {
     participant_.unsubscribe(in_realm(name));
-    if (is_cache_channel(name)) participant_.unsubscribe(in_realm(client_lane_of(name)));
+    if (config::is_cache_channel(name)) participant_.unsubscribe(in_realm(client_lane_of(name)));
   });
 }
 
 void Session::sign_in(Json request) {
-  auto user = read_sign_in(app(), seat_.id(), request);
+  auto user = read_sign_in(app(), slot_.id(), request);
   if (!user) return refuse("forbidden", unauthorized, user.error());
   if (signed_in_ && signed_in_->user.id != user->id)
     return refuse("uid_mismatch", unauthorized, "this connection has signed in as another user");
   send(event_frame("pusher:signin_success", "",
                    fmt::format(R"({{"user_data":{}}})", json_string(std::exchange(user->data, {})))));
   if (signed_in_) return;
-  auto identity = std::make_shared<const Principal>(Principal{.uid = user->id});
+  auto identity = std::make_shared<const identity::Principal>(identity::Principal{.uid = user->id});
   signed_in_ = std::make_unique<SignedIn>(std::move(*user), std::move(identity));
   venue_.services.clients.enrol(*this);
   if (app().watchlists) start_watching();
@@ -208,58 +209,60 @@ void Session::relay(std::string event, Json frame) {
   const Json data = frame["data"];
   if (const auto allowed = check_client_event(event, channel, data); !allowed)
     return refuse("forbidden", 0, allowed.error());
-  Message message{.channel = in_realm(client_lane_of(channel)),
-                  .data = std::string{data.exists() ? data.raw() : "null"},
-                  .event = std::move(event),
-                  .origin = seat_.id()};
+  channels::Message message{.channel = in_realm(client_lane_of(channel)),
+                            .data = std::string{data.exists() ? data.raw() : "null"},
+                            .event = std::move(event),
+                            .origin = slot_.id()};
   std::string report;
   if (venue_.app.webhooks)
     report =
         venue_.app.webhooks->describe_client_event(channel, message, participant_.uid_in(message.channel));
   participant_.publish(
-      std::move(message), [this, report = std::move(report)](Result<Receipt, HubError> receipt) mutable {
+      std::move(message),
+      [this, report = std::move(report)](Result<channels::Receipt, channels::HubError> receipt) mutable {
         if (!receipt)
-          return refuse("limit", 0, "a client event was dropped: " + describe(receipt.error(), config().hub));
+          return refuse("limit", 0,
+                        "a client event was dropped: " + channels::describe(receipt.error(), config().hub));
         if (!report.empty()) venue_.app.webhooks->report(std::move(report));
       });
 }
 
-RateBucket::Verdict Session::charge(RateBucket& bucket, size_t per_second) {
+identity::RateBucket::Verdict Session::charge(identity::RateBucket& bucket, size_t per_second) {
   const Instant now = monotonic_now();
   return bucket.charge(per_second, now, now - connection().input_since());
 }
 
 // What does not fit leaves no debt, or a sender who stays over the rate would get nothing through.
-bool Session::try_charge(RateBucket& bucket, size_t per_second) {
-  RateBucket charged = bucket;
-  if (charge(charged, per_second) != RateBucket::Verdict::allowed) return false;
+bool Session::try_charge(identity::RateBucket& bucket, size_t per_second) {
+  identity::RateBucket charged = bucket;
+  if (charge(charged, per_second) != identity::RateBucket::Verdict::allowed) return false;
   bucket = charged;
   return true;
 }
 
 bool Session::is_within_rate() {
   const size_t rate = config().pusher.messages_per_second;
-  const RateBucket::Verdict verdict = charge(frames_, rate);
-  if (verdict == RateBucket::Verdict::flooding) on_end({over_capacity, "rate_limited"});
-  if (verdict == RateBucket::Verdict::refused) {
+  const identity::RateBucket::Verdict verdict = charge(frames_, rate);
+  if (verdict == identity::RateBucket::Verdict::flooding) on_end({over_capacity, "rate_limited"});
+  if (verdict == identity::RateBucket::Verdict::refused) {
     refuse("rate_limited", too_fast,
            fmt::format("a connection may send {} frames a second (pusher.messages_per_second)", rate));
   }
-  return verdict == RateBucket::Verdict::allowed;
+  return verdict == identity::RateBucket::Verdict::allowed;
 }
 
 void Session::refuse(std::string_view kind, std::uint16_t code, std::string_view message) {
-  note_refusal("pusher", kind, message, uid());
+  identity::note_refusal("pusher", kind, message, uid());
   send(error_frame(code, message));
 }
 
 void Session::deny(const std::string& channel, const Denial& denial) {
-  note_refusal("pusher",
-               denial.status == 400   ? "bad_request"
-               : denial.status == 429 ? "limit"
-                                      : "forbidden",
-               denial.message, uid(), {channel});
+  identity::note_refusal("pusher",
+                         denial.status == 400   ? "bad_request"
+                         : denial.status == 429 ? "limit"
+                                                : "forbidden",
+                         denial.message, uid(), {channel});
   send(subscription_error_frame(channel, denial.status, denial.message));
 }
 
-}  // namespace fanlight::pusher
+}  // namespace fanlight::protocols::pusher

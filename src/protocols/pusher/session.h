@@ -1,13 +1,13 @@
 #pragma once
 
-#include "clients/rate_bucket.h"
-#include "hub/participant.h"
-#include "net/websocket.h"
+#include "channels/hub/participant.h"
+#include "identity/clients/rate_bucket.h"
+#include "net/websocket/websocket.h"
 #include "protocols/pusher/apps.h"
 #include "protocols/pusher/passes.h"
 #include "protocols/services.h"
 
-namespace fanlight::pusher {
+namespace fanlight::protocols::pusher {
 
 // One app as one worker serves it. It outlives the worker's connections.
 struct Venue {
@@ -17,9 +17,9 @@ struct Venue {
 };
 
 // One client's socket, from the upgrade on. It takes over one of the app's connections.
-class Session final : Client, Announcer::Watcher, public WebSocket {
+class Session final : identity::Client, Announcer::Watcher, public net::WebSocket {
  public:
-  Session(Connection& connection, const Venue& venue, Census::Seat seat);
+  Session(net::Connection& connection, const Venue& venue, identity::ConnectionLimit::Slot slot);
   ~Session() override;
 
   Instant on_timer(Instant now) override;
@@ -31,24 +31,24 @@ class Session final : Client, Announcer::Watcher, public WebSocket {
  private:
   struct SignedIn {
     User user;
-    PrincipalPtr principal;
+    identity::PrincipalPtr principal;
   };
 
   [[nodiscard]] size_t max_message_size() const override;
   void on_text(std::string_view text) override;
-  void on_binary(std::string_view /*bytes*/) override { on_end(binary_not_supported); }
+  void on_binary(std::string_view /*bytes*/) override { on_end(net::binary_not_supported); }
   void on_idle_frame() override { std::ignore = is_within_rate(); }
-  void on_end(CloseReason reason) override;
+  void on_end(net::CloseReason reason) override;
 
-  [[nodiscard]] const PrincipalPtr& principal() const override { return signed_in_->principal; }
+  [[nodiscard]] const identity::PrincipalPtr& principal() const override { return signed_in_->principal; }
   [[nodiscard]] Realm realm() const override { return venue_.app.realm; }
-  void on_changed(PrincipalPtr /*principal*/) override {}
-  void on_ended(TokenError cause) override;
+  void on_changed(identity::PrincipalPtr /*principal*/) override {}
+  void on_ended(identity::TokenError cause) override;
   void on_watched(const std::string& uid, bool is_online) override;
 
   void subscribe(Json request);
-  void on_subscribed(const ChannelId& channel, const Participant::Subscribed& subscribed);
-  void on_not_subscribed(const ChannelId& channel, HubError error);
+  void on_subscribed(const channels::ChannelId& channel, const channels::Participant::Subscribed& subscribed);
+  void on_not_subscribed(const channels::ChannelId& channel, channels::HubError error);
   void unsubscribe(const std::string& name);
   void sign_in(Json request);
   void start_watching();
@@ -56,26 +56,28 @@ class Session final : Client, Announcer::Watcher, public WebSocket {
   [[nodiscard]] Result<void> check_client_event(std::string_view event, const std::string& channel,
                                                 Json data);
 
-  [[nodiscard]] RateBucket::Verdict charge(RateBucket& bucket, size_t per_second);
-  [[nodiscard]] bool try_charge(RateBucket& bucket, size_t per_second);
+  [[nodiscard]] identity::RateBucket::Verdict charge(identity::RateBucket& bucket, size_t per_second);
+  [[nodiscard]] bool try_charge(identity::RateBucket& bucket, size_t per_second);
   [[nodiscard]] bool is_within_rate();
-  void send(std::string_view frame) { send_frame(Opcode::text, frame); }
+  void send(std::string_view frame) { send_frame(net::Opcode::text, frame); }
   void refuse(std::string_view kind, std::uint16_t code, std::string_view message);
   void deny(const std::string& channel, const Denial& denial);
 
   [[nodiscard]] std::string_view uid() const { return signed_in_ ? signed_in_->user.id : std::string_view{}; }
-  [[nodiscard]] const PusherApp& app() const { return venue_.app.config; }
-  [[nodiscard]] const Config& config() const { return venue_.services.config; }
-  [[nodiscard]] ChannelId in_realm(std::string_view name) const { return {std::string{name}, realm()}; }
+  [[nodiscard]] const config::PusherApp& app() const { return venue_.app.config; }
+  [[nodiscard]] const config::Config& config() const { return venue_.services.config; }
+  [[nodiscard]] channels::ChannelId in_realm(std::string_view name) const {
+    return {std::string{name}, realm()};
+  }
 
   const Venue& venue_;
-  Census::Seat seat_;
-  Participant participant_;
+  identity::ConnectionLimit::Slot slot_;
+  channels::Participant participant_;
   std::unique_ptr<SignedIn> signed_in_;
-  RateBucket frames_;
-  RateBucket subscriptions_;
-  RateBucket client_events_;
+  identity::RateBucket frames_;
+  identity::RateBucket subscriptions_;
+  identity::RateBucket client_events_;
   Instant pinged_at_;
 };
 
-}  // namespace fanlight::pusher
+}  // namespace fanlight::protocols::pusher

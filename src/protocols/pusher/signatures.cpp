@@ -7,13 +7,13 @@
 #include "base/crypto.h"
 #include "base/text.h"
 
-namespace fanlight::pusher {
+namespace fanlight::protocols::pusher {
 namespace {
 
 constexpr std::int64_t max_clock_difference = 600;
 
 // Libraries differ in whether they sign a path before or after they escape it and put a prefix before it.
-bool signs_call(const PusherApp& app, const HttpRequest& request, size_t prefix_size,
+bool signs_call(const config::PusherApp& app, const net::HttpRequest& request, size_t prefix_size,
                 const Parameters& parameters, std::string_view signature) {
   const std::string query = absl::StrJoin(parameters, "&", absl::PairFormatter("="));
   for (const std::string& path : {request.path, percent_decode(request.path).value_or(request.path)}) {
@@ -27,15 +27,16 @@ bool signs_call(const PusherApp& app, const HttpRequest& request, size_t prefix_
 
 }  // namespace
 
-std::string signature_of(const PusherApp& app, std::string_view text) {
+std::string signature_of(const config::PusherApp& app, std::string_view text) {
   return to_hex(hmac_sha256(app.secret, text));
 }
 
-bool is_vouched_for(const PusherApp& app, std::string_view auth, std::string_view text) {
+bool is_vouched_for(const config::PusherApp& app, std::string_view auth, std::string_view text) {
   return secrets_equal(auth, app.key + ':' + signature_of(app, text));
 }
 
-Result<Parameters> verify_call(const PusherApp& app, const HttpRequest& request, std::string_view prefix) {
+Result<Parameters> verify_call(const config::PusherApp& app, const net::HttpRequest& request,
+                               std::string_view prefix) {
   const auto written = request.parameters();
   if (!written) return fail("the query is not percent-encoded UTF-8");
   Parameters parameters;
@@ -66,4 +67,4 @@ Result<Parameters> verify_call(const PusherApp& app, const HttpRequest& request,
   return parameters;
 }
 
-}  // namespace fanlight::pusher
+}  // namespace fanlight::protocols::pusher

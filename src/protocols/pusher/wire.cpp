@@ -4,7 +4,7 @@
 
 #include "protocols/pusher/names.h"
 
-namespace fanlight::pusher {
+namespace fanlight::protocols::pusher {
 namespace {
 
 // All but the data and the closing brace.
@@ -16,16 +16,16 @@ std::string frame_head(std::string_view event, std::string_view channel, std::st
   return head += R"(,"data":)";
 }
 
-void encode_event(std::string& out, const Message& message) {
+void encode_event(std::string& out, const channels::Message& message) {
   std::string_view channel = message.channel.name;
   if (channel.starts_with(client_lane_prefix)) channel.remove_prefix(client_lane_prefix.size());
   const std::string head = frame_head(message.event, channel, message.user);
-  append_frame_header(out, Opcode::text, head.size() + message.data.size() + 1);
+  net::append_frame_header(out, net::Opcode::text, head.size() + message.data.size() + 1);
   out.append(head).append(message.data) += '}';
 }
 
-void encode_removal(std::string& out, const ChannelId& channel) {
-  append_frame(out, Opcode::text, subscription_error_frame(channel.name, 403, "access has ended"));
+void encode_removal(std::string& out, const channels::ChannelId& channel) {
+  net::append_frame(out, net::Opcode::text, subscription_error_frame(channel.name, 403, "access has ended"));
 }
 
 // The parts of a member_state(), escaped as they stand in it.
@@ -45,7 +45,7 @@ EscapedMember split_member(std::string_view state) {
 }
 
 // The roster is how a presence channel says that the subscription succeeded.
-void encode_members(std::string& out, const ChannelId& channel, const Roster& roster) {
+void encode_members(std::string& out, const channels::ChannelId& channel, const channels::Roster& roster) {
   std::string ids =
       frame_head("pusher_internal:subscription_succeeded", channel.name) + R"("{\"presence\":{\"ids\":[)";
   std::string infos = R"(],\"hash\":{)";
@@ -59,33 +59,36 @@ void encode_members(std::string& out, const ChannelId& channel, const Roster& ro
     infos.pop_back();
   }
   infos += fmt::format(R"(}},\"count\":{}}}}}"}})", roster.size());
-  append_frame_header(out, Opcode::text, ids.size() + infos.size());
+  net::append_frame_header(out, net::Opcode::text, ids.size() + infos.size());
   out.reserve(out.size() + ids.size() + infos.size());
   out.append(ids).append(infos);
 }
 
-void encode_member_changes(std::string& out, const ChannelId& channel, const RosterDiff& diff) {
+void encode_member_changes(std::string& out, const channels::ChannelId& channel,
+                           const channels::RosterDiff& diff) {
   for (const auto& [who, state] : diff.leaves) {
-    append_frame(out, Opcode::text,
-                 frame_head("pusher_internal:member_removed", channel.name) +
-                     fmt::format(R"("{{\"user_id\":{}}}"}})", split_member(*state).id));
+    net::append_frame(out, net::Opcode::text,
+                      frame_head("pusher_internal:member_removed", channel.name) +
+                          fmt::format(R"("{{\"user_id\":{}}}"}})", split_member(*state).id));
   }
   for (const auto& [who, state] : diff.joins)
-    append_frame(out, Opcode::text, frame_head("pusher_internal:member_added", channel.name) + *state + '}');
+    net::append_frame(out, net::Opcode::text,
+                      frame_head("pusher_internal:member_added", channel.name) + *state + '}');
 }
 
-constexpr RosterEncoding members{.whole = encode_members, .diff = encode_member_changes, .is_merged = false};
+constexpr channels::RosterEncoding members{
+    .whole = encode_members, .diff = encode_member_changes, .is_merged = false};
 
 }  // namespace
 
-const Dialect dialect{encode_event, encode_removal, encode_nothing, &members};
+const channels::Dialect dialect{encode_event, encode_removal, channels::encode_nothing, &members};
 
 std::string profile_of(std::string_view uid, Json info) {
   return fmt::format(R"({{"user_id":{},"user_info":{}}})", json_string(uid),
                      info.exists() ? info.raw() : "null");
 }
 
-StatePtr member_state(std::string_view profile) {
+channels::StatePtr member_state(std::string_view profile) {
   return std::make_shared<const std::string>(json_string(profile));
 }
 
@@ -115,4 +118,4 @@ std::string watchlist_frame(bool are_online, std::span<const std::string> uids) 
                                  are_online ? "online" : "offline", json_string_array(uids)));
 }
 
-}  // namespace fanlight::pusher
+}  // namespace fanlight::protocols::pusher

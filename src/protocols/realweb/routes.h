@@ -1,11 +1,11 @@
 #pragma once
 
-#include "net/http_server.h"
+#include "net/http/http_server.h"
 #include "protocols/services.h"
 
-namespace fanlight::realweb {
+namespace fanlight::protocols::realweb {
 
 // The socket, its client script, and the control calls under /flashlin/realweb.
-void add_routes(Router& router, const Services& services);
+void add_routes(net::Router& router, const Services& services);
 
-}  // namespace fanlight::realweb
+}  // namespace fanlight::protocols::realweb

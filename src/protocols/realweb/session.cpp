@@ -4,28 +4,28 @@
 
 #include <fmt/core.h>
 
-#include "protocols/admission.h"
+#include "protocols/session/admission.h"
 
-namespace fanlight::realweb {
+namespace fanlight::protocols::realweb {
 namespace {
 
 constexpr auto hello_timeout = 10s;
 
-constexpr CloseReason hello_required{4000, "hello_required"};
+constexpr net::CloseReason hello_required{4000, "hello_required"};
 constexpr std::uint16_t identity_ended = 4001;
-constexpr CloseReason token_expired{identity_ended, "token_expired"};
-constexpr CloseReason slow_consumer{4002, "slow_consumer"};
+constexpr net::CloseReason token_expired{identity_ended, "token_expired"};
+constexpr net::CloseReason slow_consumer{4002, "slow_consumer"};
 constexpr std::uint16_t token_refused = 4003;
-constexpr CloseReason heartbeat_timeout{4004, "heartbeat_timeout"};
-constexpr CloseReason flooding{4008, "rate_limited"};
+constexpr net::CloseReason heartbeat_timeout{4004, "heartbeat_timeout"};
+constexpr net::CloseReason flooding{4008, "rate_limited"};
 
 }  // namespace
 
-Session::Session(Connection& connection, const Services& services, Census::Seat seat)
-    : WebSocket{connection},
+Session::Session(net::Connection& connection, const Services& services, identity::ConnectionLimit::Slot slot)
+    : net::WebSocket{connection},
       services_{services},
-      seat_{std::move(seat)},
-      participant_{services.hub, connection, seat_, dialect},
+      slot_{std::move(slot)},
+      participant_{services.hub, connection, slot_, dialect},
       next_beat_{monotonic_now() + hello_timeout} {}
 
 Instant Session::on_timer(Instant now) {
@@ -36,7 +36,7 @@ Instant Session::on_timer(Instant now) {
   const Duration heartbeat = config().realweb.heartbeat;
   const Instant heard = connection().last_heard();
   const Instant idle_limit = heard + config().server.keep_alive_timeout;
-  const Duration token_left = std::min(participant_.principal().time_left(token_leeway), heartbeat);
+  const Duration token_left = std::min(participant_.principal().time_left(identity::token_leeway), heartbeat);
   if (token_left <= 0ms) {
     note(token_expired.text, "the token expired, and no auth frame brought a new one");
     close(token_expired);
@@ -50,11 +50,11 @@ Instant Session::on_timer(Instant now) {
 }
 
 void Session::on_too_slow() {
-  note_slow_reader("realweb", principal()->uid);
+  identity::note_slow_reader("realweb", principal()->uid);
   close(slow_consumer);
 }
 
-void Session::on_ended(TokenError cause) {
+void Session::on_ended(identity::TokenError cause) {
   const std::string_view code = refusal_for(cause).code;
   note(code, cause.cause);
   close({identity_ended, code});
@@ -62,10 +62,10 @@ void Session::on_ended(TokenError cause) {
 
 void Session::on_text(std::string_view text) {
   if (!is_welcomed_) return greet(parse_request(text));
-  const RateBucket::Verdict verdict = charge();
-  if (verdict == RateBucket::Verdict::flooding) return;
+  const identity::RateBucket::Verdict verdict = charge();
+  if (verdict == identity::RateBucket::Verdict::flooding) return;
   Result<Request> request = parse_request(text);
-  const bool is_within_rate = verdict == RateBucket::Verdict::allowed;
+  const bool is_within_rate = verdict == identity::RateBucket::Verdict::allowed;
   if (request && is_within_rate && request->type == Request::Type::pub && !request->data.empty() &&
       is_plain_name(request->channel)) {
     return publish(std::move(*request));
@@ -81,43 +81,44 @@ void Session::on_text(std::string_view text) {
 }
 
 void Session::on_binary(std::string_view /*bytes*/) {
-  on_end(is_welcomed_ ? binary_not_supported : hello_required);
+  on_end(is_welcomed_ ? net::binary_not_supported : hello_required);
 }
 
 void Session::on_idle_frame() { std::ignore = charge(); }
 
-void Session::on_end(CloseReason reason) {
-  if (!is_welcomed_ && reason.text == message_too_big.text) reason = hello_required;
-  if (reason.text == message_too_big.text)
-    note(reason.text, describe(HubError::message_too_large, config().hub));
+void Session::on_end(net::CloseReason reason) {
+  if (!is_welcomed_ && reason.text == net::message_too_big.text) reason = hello_required;
+  if (reason.text == net::message_too_big.text)
+    note(reason.text, channels::describe(channels::HubError::message_too_large, config().hub));
   participant_.after_publishes([this, reason] { close(reason); });
 }
 
-RateBucket::Verdict Session::charge() {
+identity::RateBucket::Verdict Session::charge() {
   const Instant now = monotonic_now();
-  const RateBucket::Verdict verdict =
+  const identity::RateBucket::Verdict verdict =
       rate_.charge(config().realweb.messages_per_second, now, now - connection().input_since());
-  if (verdict == RateBucket::Verdict::flooding) on_end(flooding);
+  if (verdict == identity::RateBucket::Verdict::flooding) on_end(flooding);
   return verdict;
 }
 
 void Session::greet(Result<Request> hello) {
   if (!hello || hello->type != Request::Type::hello) return close(hello_required);
   next_beat_ = never;
-  if (hello->token.empty()) return welcome(std::move(hello->id), visitor());
-  services_.gate.identify({hello->token, token_leeway},
-                          connection().awaiting([this, id = std::move(hello->id),
-                                                 token = hello->token](Verdict principal) mutable {
-                            if (principal) return welcome(std::move(id), std::move(*principal));
-                            const std::string_view code = refusal_for(principal.error()).code;
-                            note(code, {}, token_grounds(token, principal.error(), config().auth));
-                            close({principal.error().is_passing() ? try_again.code : token_refused, code});
-                          }));
+  if (hello->token.empty()) return welcome(std::move(hello->id), identity::visitor());
+  services_.credentials.identify(
+      {hello->token, identity::token_leeway},
+      connection().awaiting(
+          [this, id = std::move(hello->id), token = hello->token](identity::Verdict principal) mutable {
+            if (principal) return welcome(std::move(id), std::move(*principal));
+            const std::string_view code = refusal_for(principal.error()).code;
+            note(code, {}, identity::token_grounds(token, principal.error(), config().auth));
+            close({principal.error().is_passing() ? net::try_again.code : token_refused, code});
+          }));
 }
 
-void Session::welcome(std::string id, PrincipalPtr principal) {
+void Session::welcome(std::string id, identity::PrincipalPtr principal) {
   participant_.become(std::move(principal), [this, id = std::move(id)] {
-    send(welcome_frame(id, seat_.id(), participant_.principal(), config()));
+    send(welcome_frame(id, slot_.id(), participant_.principal(), config()));
     is_welcomed_ = true;
     const Instant now = monotonic_now();
     next_beat_ = now + config().realweb.heartbeat;
@@ -138,7 +139,7 @@ void Session::serve(Request request) {
                   {request.channel});
   }
 
-  const ChannelId channel{request.channel};
+  const channels::ChannelId channel{request.channel};
   if (request.type == sub) {
     participant_.subscribe(channel, request.start, config().realweb.max_channels,
                            answer_with(request, subscribed_frame));
@@ -149,57 +150,60 @@ void Session::serve(Request request) {
     participant_.presence(channel, answer_with(request, presence_frame));
   } else {
     // Only a pub without data comes this way, and being forbidden is the earlier of its two faults.
-    participant_.check(
-        Action::publish, channel, [this, id = std::move(request.id)](Result<void, HubError> allowed) {
-          refuse(id,
-                 allowed ? Refusal{"bad_request", "pub needs data"} : refusal_for(allowed.error(), config()));
-        });
+    participant_.check(identity::Action::publish, channel,
+                       [this, id = std::move(request.id)](Result<void, channels::HubError> allowed) {
+                         refuse(id, allowed ? Refusal{"bad_request", "pub needs data"}
+                                            : refusal_for(allowed.error(), config()));
+                       });
   }
 }
 
 void Session::publish(Request request) {
-  Message message{.channel = {request.channel}, .data = std::move(request.data), .origin = seat_.id()};
+  channels::Message message{
+      .channel = {request.channel}, .data = std::move(request.data), .origin = slot_.id()};
   participant_.publish(std::move(message), answer_with(request, published_frame));
 }
 
 void Session::refresh(Request request) {
   if (request.token.empty()) return refuse(request.id, {"bad_request", "auth needs a token"});
-  services_.gate.identify(
-      {request.token, token_leeway},
-      connection().awaiting([this, id = std::move(request.id), token = request.token](Verdict principal) {
-        if (!principal)
-          return refuse(id, refusal_for(principal.error()),
-                        token_grounds(token, principal.error(), config().auth));
-        if ((*principal)->uid != participant_.principal().uid) {
-          return refuse(id, {"uid_mismatch", "the new token is for another user; open a new connection"});
-        }
-        participant_.become(std::move(*principal), [this, id] {
-          send(refreshed_frame(id, participant_.principal()));
-          connection().wake_by(on_timer(monotonic_now()));
-        });
-      }));
+  services_.credentials.identify(
+      {request.token, identity::token_leeway},
+      connection().awaiting(
+          [this, id = std::move(request.id), token = request.token](identity::Verdict principal) {
+            if (!principal)
+              return refuse(id, refusal_for(principal.error()),
+                            identity::token_grounds(token, principal.error(), config().auth));
+            if ((*principal)->uid != participant_.principal().uid) {
+              return refuse(id, {"uid_mismatch", "the new token is for another user; open a new connection"});
+            }
+            participant_.become(std::move(*principal), [this, id] {
+              send(refreshed_frame(id, participant_.principal()));
+              connection().wake_by(on_timer(monotonic_now()));
+            });
+          }));
 }
 
 template <class Value>
-HubCallback<Value> Session::answer_with(Request& request,
-                                        std::string (*frame)(std::string_view, std::string_view,
-                                                             const Value&)) {
+channels::HubCallback<Value> Session::answer_with(Request& request,
+                                                  std::string (*frame)(std::string_view, std::string_view,
+                                                                       const Value&)) {
   return [this, frame, id = std::move(request.id),
-          channel = std::move(request.channel)](const Result<Value, HubError>& answer) {
+          channel = std::move(request.channel)](const Result<Value, channels::HubError>& answer) {
     if (answer) return send(frame(id, channel, *answer));
-    const Action action = std::is_same_v<Value, Receipt> ? Action::publish : Action::subscribe;
+    const identity::Action action =
+        std::is_same_v<Value, channels::Receipt> ? identity::Action::publish : identity::Action::subscribe;
     refuse(id, refusal_for(answer.error(), config()),
            channel_grounds(config(), *principal(), action, channel, answer.error()));
   };
 }
 
-void Session::note(std::string_view code, std::string_view message, const Grounds& grounds) const {
-  note_refusal("realweb", code, message, principal()->uid, grounds);
+void Session::note(std::string_view code, std::string_view message, const identity::Grounds& grounds) const {
+  identity::note_refusal("realweb", code, message, principal()->uid, grounds);
 }
 
-void Session::refuse(std::string_view id, const Refusal& refusal, const Grounds& grounds) {
+void Session::refuse(std::string_view id, const Refusal& refusal, const identity::Grounds& grounds) {
   note(refusal.code, refusal.message, grounds);
   send(error_frame(id, refusal));
 }
 
-}  // namespace fanlight::realweb
+}  // namespace fanlight::protocols::realweb

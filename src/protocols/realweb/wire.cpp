@@ -6,10 +6,10 @@
 #include <fmt/format.h>
 
 #include "base/json.h"
-#include "net/websocket_frames.h"
+#include "net/websocket/websocket_frames.h"
 
 // Channel names are written without escaping: only plain names reach this protocol's frames.
-namespace fanlight::realweb {
+namespace fanlight::protocols::realweb {
 namespace {
 
 struct Fields {
@@ -65,12 +65,12 @@ std::string_view mistyped_field(const Fields& fields) {
 }
 
 // Our clock goes with the expiry, so that a client whose own is wrong can still refresh in time.
-std::string expiry_fields(const Principal& principal) {
-  return fmt::format(R"("exp":{},"now":{})", expiry_json(principal.expires),
+std::string expiry_fields(const identity::Principal& principal) {
+  return fmt::format(R"("exp":{},"now":{})", identity::expiry_json(principal.expires),
                      wall_now().time_since_epoch() / 1s);
 }
 
-void encode_message(std::string& out, const Message& message) {
+void encode_message(std::string& out, const channels::Message& message) {
   fmt::memory_buffer head;
   fmt::format_to(fmt::appender(head), FMT_COMPILE(R"({{"t":"msg","ch":"{}","seq":{},"ts":{})"),
                  message.channel.name, message.position.seq, message.time.time_since_epoch().count());
@@ -81,13 +81,13 @@ void encode_message(std::string& out, const Message& message) {
   constexpr size_t max_header_size = 10;
   const size_t size = head.size() + message.data.size() + 1;
   out.reserve(out.size() + max_header_size + size);
-  append_frame_header(out, Opcode::text, size);
+  net::append_frame_header(out, net::Opcode::text, size);
   out.append(head.data(), head.size()).append(message.data) += '}';
 }
 
-void encode_kick(std::string& out, const ChannelId& channel) {
-  append_frame(out, Opcode::text,
-               fmt::format(R"({{"t":"kicked","ch":"{}","reason":"forbidden"}})", channel.name));
+void encode_kick(std::string& out, const channels::ChannelId& channel) {
+  net::append_frame(out, net::Opcode::text,
+                    fmt::format(R"({{"t":"kicked","ch":"{}","reason":"forbidden"}})", channel.name));
 }
 
 }  // namespace
@@ -103,37 +103,37 @@ Result<Request> parse_request(std::string_view text) {
                   .channel = fields.ch.as_string().value_or(""),
                   .token = fields.token.as_string().value_or(""),
                   .data = std::string{fields.data.raw()},
-                  .start = LastMessages{fields.last.as_uint().value_or(0)}};
+                  .start = channels::LastMessages{fields.last.as_uint().value_or(0)}};
   if (fields.id.exists()) request.id = fields.id.raw();
   if (const auto since = fields.since.as_uint()) {
-    request.start = Position{parse_epoch(fields.epoch.as_string().value_or("")), *since};
+    request.start = channels::Position{channels::parse_epoch(fields.epoch.as_string().value_or("")), *since};
   }
   return request;
 }
 
-Refusal refusal_for(HubError error, const Config& config) {
-  if (error == HubError::too_many_subscriptions) {
+Refusal refusal_for(channels::HubError error, const config::Config& config) {
+  if (error == channels::HubError::too_many_subscriptions) {
     return {"limit", fmt::format("a connection may have {} subscriptions (realweb.max_channels)",
                                  config.realweb.max_channels)};
   }
-  const bool is_outage = error == HubError::unavailable || error == HubError::in_doubt;
-  return {error == HubError::forbidden ? "forbidden"
-          : is_outage                  ? "unavailable"
-                                       : "limit",
-          describe(error, config.hub)};
+  const bool is_outage = error == channels::HubError::unavailable || error == channels::HubError::in_doubt;
+  return {error == channels::HubError::forbidden ? "forbidden"
+          : is_outage                            ? "unavailable"
+                                                 : "limit",
+          channels::describe(error, config.hub)};
 }
 
-Refusal refusal_for(const TokenError& error) {
+Refusal refusal_for(const identity::TokenError& error) {
   constexpr std::array codes{"tokens_not_enabled",  "token_malformed", "token_invalid",    "token_expired",
                              "token_not_yet_valid", "token_revoked",   "account_disabled", "forbidden",
                              "disconnected",        "unavailable",     "unavailable",      "unavailable"};
   return {codes.at(static_cast<size_t>(error.kind)), fmt::format("the token was refused: {}", error.cause)};
 }
 
-const Dialect dialect{encode_message, encode_kick};
+const channels::Dialect dialect{encode_message, encode_kick};
 
-std::string welcome_frame(std::string_view id, ConnectionId connection, const Principal& principal,
-                          const Config& config) {
+std::string welcome_frame(std::string_view id, identity::ConnectionId connection,
+                          const identity::Principal& principal, const config::Config& config) {
   return fmt::format(
       R"({{"t":"welcome","id":{},"v":1,"sid":{},"uid":{},{},"heartbeat":{},"max_message":{},"rate":{}}})", id,
       connection.number, principal.uid.empty() ? "null" : json_string(principal.uid),
@@ -142,26 +142,27 @@ std::string welcome_frame(std::string_view id, ConnectionId connection, const Pr
 }
 
 std::string subscribed_frame(std::string_view id, std::string_view channel,
-                             const Participant::Subscribed& subscribed) {
+                             const channels::Participant::Subscribed& subscribed) {
   return fmt::format(R"({{"t":"ok","id":{},"ch":"{}","seq":{},"epoch":"{}","gap":{},"replayed":{}}})", id,
-                     channel, subscribed.position.seq, to_text(subscribed.position.epoch), subscribed.has_gap,
-                     subscribed.replayed);
+                     channel, subscribed.position.seq, channels::to_text(subscribed.position.epoch),
+                     subscribed.has_gap, subscribed.replayed);
 }
 
 std::string unsubscribed_frame(std::string_view id, std::string_view channel) {
   return fmt::format(R"({{"t":"ok","id":{},"ch":"{}"}})", id, channel);
 }
 
-std::string published_frame(std::string_view id, std::string_view channel, const Receipt& receipt) {
+std::string published_frame(std::string_view id, std::string_view channel, const channels::Receipt& receipt) {
   return fmt::format(R"({{"t":"ok","id":{},"ch":"{}","seq":{}}})", id, channel, receipt.position.seq);
 }
 
-std::string presence_frame(std::string_view id, std::string_view channel, const Presence& presence) {
+std::string presence_frame(std::string_view id, std::string_view channel,
+                           const channels::Presence& presence) {
   return fmt::format(R"({{"t":"ok","id":{},"ch":"{}","count":{},"users":{}}})", id, channel,
                      presence.connections, json_string_array(presence.users));
 }
 
-std::string refreshed_frame(std::string_view id, const Principal& principal) {
+std::string refreshed_frame(std::string_view id, const identity::Principal& principal) {
   return fmt::format(R"({{"t":"ok","id":{},{}}})", id, expiry_fields(principal));
 }
 
@@ -172,4 +173,4 @@ std::string error_frame(std::string_view id, const Refusal& refusal) {
                      json_string(refusal.message));
 }
 
-}  // namespace fanlight::realweb
+}  // namespace fanlight::protocols::realweb

@@ -4,11 +4,11 @@
 #include <string>
 #include <string_view>
 
-#include "auth/token.h"
-#include "hub/participant.h"
+#include "channels/hub/participant.h"
+#include "identity/tokens/token.h"
 
 // The frames of realweb.v1, read and written.
-namespace fanlight::realweb {
+namespace fanlight::protocols::realweb {
 
 struct Request {
   enum class Type : char { hello, sub, unsub, pub, presence, auth, ping, unknown };
@@ -18,7 +18,7 @@ struct Request {
   std::string channel;
   std::string token;
   std::string data;  // as JSON; empty if there is none
-  Start start;
+  channels::Start start;
 };
 
 struct Refusal {
@@ -29,23 +29,23 @@ struct Refusal {
 // Fails for text that is not JSON, has no `t`, or has a field of the wrong type.
 [[nodiscard]] Result<Request> parse_request(std::string_view text);
 
-[[nodiscard]] Refusal refusal_for(HubError error, const Config& config);
-[[nodiscard]] Refusal refusal_for(const TokenError& error);
+[[nodiscard]] Refusal refusal_for(channels::HubError error, const config::Config& config);
+[[nodiscard]] Refusal refusal_for(const identity::TokenError& error);
 
-extern const Dialect dialect;
+extern const channels::Dialect dialect;
 
-[[nodiscard]] std::string welcome_frame(std::string_view id, ConnectionId connection,
-                                        const Principal& principal, const Config& config);
+[[nodiscard]] std::string welcome_frame(std::string_view id, identity::ConnectionId connection,
+                                        const identity::Principal& principal, const config::Config& config);
 [[nodiscard]] std::string subscribed_frame(std::string_view id, std::string_view channel,
-                                           const Participant::Subscribed& subscribed);
+                                           const channels::Participant::Subscribed& subscribed);
 [[nodiscard]] std::string unsubscribed_frame(std::string_view id, std::string_view channel);
 [[nodiscard]] std::string published_frame(std::string_view id, std::string_view channel,
-                                          const Receipt& receipt);
+                                          const channels::Receipt& receipt);
 [[nodiscard]] std::string presence_frame(std::string_view id, std::string_view channel,
-                                         const Presence& presence);
-[[nodiscard]] std::string refreshed_frame(std::string_view id, const Principal& principal);
+                                         const channels::Presence& presence);
+[[nodiscard]] std::string refreshed_frame(std::string_view id, const identity::Principal& principal);
 
 [[nodiscard]] std::string pong_frame(std::string_view id);
 [[nodiscard]] std::string error_frame(std::string_view id, const Refusal& refusal);
 
-}  // namespace fanlight::realweb
+}  // namespace fanlight::protocols::realweb

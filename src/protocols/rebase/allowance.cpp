@@ -2,59 +2,60 @@
 
 #include <algorithm>
 
-#include "protocols/admission.h"
+#include "protocols/session/admission.h"
 
-namespace fanlight::rebase {
+namespace fanlight::protocols::rebase {
 namespace {
 
 constexpr size_t least_free_reads = 1000;
 
-std::optional<DataUse::Kind> kind_of_use(Frame::Type type) {
+std::optional<identity::DataUse::Kind> kind_of_use(Frame::Type type) {
   using enum Frame::Type;
-  if (type == save) return DataUse::Kind::write;
-  if (type == Frame::Type::remove) return DataUse::Kind::remove;
+  if (type == save) return identity::DataUse::Kind::write;
+  if (type == Frame::Type::remove) return identity::DataUse::Kind::remove;
   const bool reads = type == fetch_collection || type == fetch_one || type == count ||
                      type == check_unique_field || type == subscribe_collection || type == subscribe_one;
-  return reads ? std::optional{DataUse::Kind::read} : std::nullopt;
+  return reads ? std::optional{identity::DataUse::Kind::read} : std::nullopt;
 }
 
-Result<void, DataError> check_key(const Frame& frame, const Principal& key) {
+Result<void, data::DataError> check_key(const Frame& frame, const identity::Principal& key) {
   if (frame.is_for_channel())
-    return fail_with(DataError{403, "SCOPE_MISSING", "API keys have no channels and no presence"});
+    return fail_with(data::DataError{403, "SCOPE_MISSING", "API keys have no channels and no presence"});
   const auto use = data_use_of(frame);
-  return use ? check_scope(key, *use) : Result<void, DataError>{};
+  return use ? check_scope(key, *use) : Result<void, data::DataError>{};
 }
 
 }  // namespace
 
-std::optional<DataUse> data_use_of(const Frame& frame) {
+std::optional<identity::DataUse> data_use_of(const Frame& frame) {
   const auto kind = kind_of_use(frame.type);
   if (!kind) return std::nullopt;
-  const Json target = *kind == DataUse::Kind::remove ? frame.payload["row"] : frame.payload;
-  DataUse use{.kind = *kind,
-              .path = path_segments(target["path"].as_string().value_or("")),
-              .includes_relations = frame.payload["include"].has_value()};
+  const Json target = *kind == identity::DataUse::Kind::remove ? frame.payload["row"] : frame.payload;
+  identity::DataUse use{.kind = *kind,
+                        .path = path_segments(target["path"].as_string().value_or("")),
+                        .includes_relations = frame.payload["include"].has_value()};
   // The place of the id, which would name a relation if the path ended with a row.
   if (!use.path.empty()) use.path.emplace_back();
   return use;
 }
 
-Result<void, DataError> Allowance::admit(const Frame& frame, const Principal& principal,
-                                         const Services& services) {
+Result<void, data::DataError> Allowance::admit(const Frame& frame, const identity::Principal& principal,
+                                               const Services& services) {
   using enum Frame::Type;
-  if (principal.kind == Principal::Kind::api_key) {
+  if (principal.kind == identity::Principal::Kind::api_key) {
     if (auto allowed = check_key(frame, principal); !allowed) return allowed;
   }
   const bool may_be_free =
       frame.type == subscribe_collection || frame.type == subscribe_one || frame.type == channel_history;
   if (may_be_free ? take_free_read(services.config) : !kind_of_use(frame.type)) return {};
-  return services.quotas.data_rate.charge(principal, address_).map_error([&](const DataRate::Excess& excess) {
-    return rate_error(excess, services.config.rate_limit);
-  });
+  return services.quotas.data_rate.charge(principal, address_)
+      .map_error([&](const identity::DataRate::Excess& excess) {
+        return rate_error(excess, services.config.rate_limit);
+      });
 }
 
 // There are enough for a client that reconnects to open all its subscriptions again.
-bool Allowance::take_free_read(const Config& config) {
+bool Allowance::take_free_read(const config::Config& config) {
   const auto capacity = static_cast<double>(std::max(least_free_reads, config.rebase.max_subscriptions));
   const Instant now = monotonic_now();
   const double windows =
@@ -65,4 +66,4 @@ bool Allowance::take_free_read(const Config& config) {
   return true;
 }
 
-}  // namespace fanlight::rebase
+}  // namespace fanlight::protocols::rebase

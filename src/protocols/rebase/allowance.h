@@ -1,30 +1,30 @@
 #pragma once
 
-#include "auth/scope.h"
+#include "identity/access/scope.h"
 #include "protocols/rebase/wire.h"
 #include "protocols/services.h"
 
-namespace fanlight::rebase {
+namespace fanlight::protocols::rebase {
 
 // What the frame does to a collection, if anything.
-[[nodiscard]] std::optional<DataUse> data_use_of(const Frame& frame);
+[[nodiscard]] std::optional<identity::DataUse> data_use_of(const Frame& frame);
 
 // What one socket's caller may ask for: its scopes, and then the data rate limit.
 class Allowance {
  public:
   explicit Allowance(IpAddress address) : address_{address} {}
 
-  [[nodiscard]] Result<void, DataError> admit(const Frame& frame, const Principal& principal,
-                                              const Services& services);
+  [[nodiscard]] Result<void, data::DataError> admit(const Frame& frame, const identity::Principal& principal,
+                                                    const Services& services);
 
   [[nodiscard]] const IpAddress& address() const { return address_; }
 
  private:
-  [[nodiscard]] bool take_free_read(const Config& config);
+  [[nodiscard]] bool take_free_read(const config::Config& config);
 
   IpAddress address_;
   double free_reads_spent_ = 0;
   Instant last_free_read_;
 };
 
-}  // namespace fanlight::rebase
+}  // namespace fanlight::protocols::rebase

@@ -3,41 +3,41 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "net/websocket_frames.h"
-#include "protocols/channel_text.h"
-#include "query/utc_time.h"
+#include "data/query/values/utc_time.h"
+#include "net/websocket/websocket_frames.h"
+#include "protocols/session/channel_text.h"
 
-namespace fanlight::rebase {
+namespace fanlight::protocols::rebase {
 namespace {
 
 // Up to the first field after the channel.
-std::string& start_frame(std::string& out, std::string_view type, const ChannelId& channel) {
+std::string& start_frame(std::string& out, std::string_view type, const channels::ChannelId& channel) {
   append_all(out, R"({"type":")", type, R"(","channel":)");
   append_json_string(out, channel.name);
   return out;
 }
 
-void append_event(std::string& out, const Message& message) {
+void append_event(std::string& out, const channels::Message& message) {
   out += R"("event":)";
   append_json_string(out, message.event.empty() ? "message" : std::string_view{message.event});
 }
 
-void append_sender(std::string& out, const Message& message) {
+void append_sender(std::string& out, const channels::Message& message) {
   if (message.origin.number != 0) {
-    append_text(out += R"(,"senderId":")", message.origin);
+    identity::append_text(out += R"(,"senderId":")", message.origin);
     out += '"';
   } else if (!message.imported_origin.empty()) {
     append_json_string(out += R"(,"senderId":)", message.imported_origin);
   }
 }
 
-void append_user_and_time(std::string& out, const Message& message) {
+void append_user_and_time(std::string& out, const channels::Message& message) {
   if (!message.user.empty()) append_json_string(out += R"(,"from":)", message.user);
   out.append(R"(,"ts":)").append(fmt::format_int{message.time.time_since_epoch().count()}.c_str());
 }
 
 template <bool resumes>
-void encode_broadcast(std::string& out, const Message& message) {
+void encode_broadcast(std::string& out, const channels::Message& message) {
   static thread_local std::string head;
   head.clear();
   append_event(start_frame(head, "broadcast", message.channel) += ',', message);
@@ -48,20 +48,20 @@ void encode_broadcast(std::string& out, const Message& message) {
     append_user_and_time(head, message);
   }
   head += R"(,"payload":)";
-  append_frame_header(out, Opcode::text, head.size() + message.data.size() + 1);
+  net::append_frame_header(out, net::Opcode::text, head.size() + message.data.size() + 1);
   append_all(out, head, message.data, "}");
 }
 
 template <bool resumes>
-void encode_ack(std::string& out, const Message& message) {
+void encode_ack(std::string& out, const channels::Message& message) {
   if (!resumes && !message.is_retained) return;
   std::string frame;
   start_frame(frame, "broadcast_ack", message.channel) += fmt::format(R"(,"seq":{}}})", message.position.seq);
-  append_frame(out, Opcode::text, frame);
+  net::append_frame(out, net::Opcode::text, frame);
 }
 
 template <bool resumes>
-void encode_removal(std::string& out, const ChannelId& channel) {
+void encode_removal(std::string& out, const channels::ChannelId& channel) {
   constexpr Refusal cause{"CHANNEL_FORBIDDEN", "access to this channel has ended"};
   std::string frame;
   if (resumes) {
@@ -70,97 +70,101 @@ void encode_removal(std::string& out, const ChannelId& channel) {
   } else {
     frame = channel_error_frame(channel.name, cause);
   }
-  append_frame(out, Opcode::text, frame);
+  net::append_frame(out, net::Opcode::text, frame);
 }
 
-void encode_roster(std::string& out, const ChannelId& channel, const Roster& roster) {
+void encode_roster(std::string& out, const channels::ChannelId& channel, const channels::Roster& roster) {
   std::string frame;
   append_states_json(start_frame(frame, "presence_state", channel) += R"(,"presences":)", roster);
-  append_frame(out, Opcode::text, frame += '}');
+  net::append_frame(out, net::Opcode::text, frame += '}');
 }
 
-void encode_roster_diff(std::string& out, const ChannelId& channel, const RosterDiff& diff) {
+void encode_roster_diff(std::string& out, const channels::ChannelId& channel,
+                        const channels::RosterDiff& diff) {
   std::string frame;
   append_states_json(start_frame(frame, "presence_diff", channel) += R"(,"joins":)", diff.joins);
   append_states_json(frame += R"(,"leaves":)", diff.leaves);
-  append_frame(out, Opcode::text, frame += '}');
+  net::append_frame(out, net::Opcode::text, frame += '}');
 }
 
 }  // namespace
 
-const Dialect& dialect_for(Capabilities capabilities) {
-  static constexpr RosterEncoding rosters{encode_roster, encode_roster_diff};
-  static constexpr Dialect plain{encode_broadcast<false>, encode_removal<false>, encode_nothing, &rosters};
-  static constexpr Dialect acknowledging{encode_broadcast<false>, encode_removal<false>, encode_ack<false>,
-                                         &rosters};
-  static constexpr Dialect resuming{encode_broadcast<true>, encode_removal<true>, encode_ack<true>, &rosters};
+const channels::Dialect& dialect_for(Capabilities capabilities) {
+  static constexpr channels::RosterEncoding rosters{encode_roster, encode_roster_diff};
+  static constexpr channels::Dialect plain{encode_broadcast<false>, encode_removal<false>,
+                                           channels::encode_nothing, &rosters};
+  static constexpr channels::Dialect acknowledging{encode_broadcast<false>, encode_removal<false>,
+                                                   encode_ack<false>, &rosters};
+  static constexpr channels::Dialect resuming{encode_broadcast<true>, encode_removal<true>, encode_ack<true>,
+                                              &rosters};
   if (capabilities.resume) return resuming;
   return capabilities.channel_seq ? acknowledging : plain;
 }
 
-Result<ChannelId> parse_channel(Json payload) {
+Result<channels::ChannelId> parse_channel(Json payload) {
   std::string name = payload["channel"].as_string().value_or("");
   if (!is_channel_name(name)) return fail(fmt::format("payload.channel must be {}", channel_name_rule));
-  return ChannelId{std::move(name)};
+  return channels::ChannelId{std::move(name)};
 }
 
-Result<Start> parse_start(Json payload) {
+Result<channels::Start> parse_start(Json payload) {
   if (const Json since = payload["since"]; since.has_value()) {
     const auto epoch = since["epoch"].as_string();
     const auto seq = since["seq"].as_uint();
     if (!epoch || !seq) return fail("payload.since must have a string epoch and a whole seq");
-    return Position{parse_epoch(*epoch), *seq};
+    return channels::Position{channels::parse_epoch(*epoch), *seq};
   }
   const Json last = payload["last"];
   if (last.has_value() && !last.as_uint()) return fail("payload.last must be a whole number, 0 or more");
-  return LastMessages{last.as_uint().value_or(0)};
+  return channels::LastMessages{last.as_uint().value_or(0)};
 }
 
-Result<Message> parse_broadcast(Json payload, ChannelId channel) {
+Result<channels::Message> parse_broadcast(Json payload, channels::ChannelId channel) {
   const Json event = payload["event"];
   auto name = event.has_value() ? event.as_string() : "";
   if (!name || !is_event_name(*name)) return fail(fmt::format("payload.event must be {}", event_name_rule));
   const Json data = payload["payload"];
-  return Message{.channel = std::move(channel),
-                 .data = std::string{data.exists() ? data.raw() : "null"},
-                 .event = std::move(*name)};
+  return channels::Message{.channel = std::move(channel),
+                           .data = std::string{data.exists() ? data.raw() : "null"},
+                           .event = std::move(*name)};
 }
 
-std::string joined_frame(std::string_view request_id, const ChannelId& channel,
-                         const Participant::Subscribed& subscribed, bool is_retained) {
+std::string joined_frame(std::string_view request_id, const channels::ChannelId& channel,
+                         const channels::Participant::Subscribed& subscribed, bool is_retained) {
   std::string frame;
   start_frame(frame, "channel_joined", channel);
   if (!request_id.empty()) frame.append(R"(,"requestId":)").append(request_id);
   return frame + fmt::format(R"(,"epoch":"{}","seq":{},"gap":{},"replayed":{},"retained":{}}})",
-                             to_text(subscribed.position.epoch), subscribed.position.seq, subscribed.has_gap,
-                             subscribed.replayed, is_retained);
+                             channels::to_text(subscribed.position.epoch), subscribed.position.seq,
+                             subscribed.has_gap, subscribed.replayed, is_retained);
 }
 
-std::string published_frame(std::string_view request_id, const Receipt& receipt) {
+std::string published_frame(std::string_view request_id, const channels::Receipt& receipt) {
   return fmt::format(R"({}{{"epoch":"{}","seq":{}}}}})", reply_head("PUBLISH_SUCCESS", request_id),
-                     to_text(receipt.position.epoch), receipt.position.seq);
+                     channels::to_text(receipt.position.epoch), receipt.position.seq);
 }
 
-std::string history_frame(const ChannelId& channel, const HistoryPage* page, bool is_retained, bool resumes) {
+std::string history_frame(const channels::ChannelId& channel, const channels::HistoryPage* page,
+                          bool is_retained, bool resumes) {
   std::string frame;
   start_frame(frame, "channel_history", channel) +=
       fmt::format(R"(,"retained":{},"messages":[)", is_retained);
   if (page == nullptr) return frame += "]}";
-  for (const MessagePtr& message : page->messages) {
+  for (const channels::MessagePtr& message : page->messages) {
     frame.append(R"({"seq":)").append(fmt::format_int{message->position.seq}.c_str());
     append_event(frame += ',', *message);
     append_sender(frame, *message);
     if (resumes) append_user_and_time(frame, *message);
-    UtcTime::of(message->time).append_iso(frame += R"(,"at":")");
+    data::UtcTime::of(message->time).append_iso(frame += R"(,"at":")");
     frame.append(R"(","payload":)").append(message->data) += "},";
   }
   if (!page->messages.empty()) frame.pop_back();
   frame += fmt::format(R"(],"latestSeq":{})", page->newest.seq);
-  if (resumes) frame += fmt::format(R"(,"epoch":"{}")", to_text(page->newest.epoch));
+  if (resumes) frame += fmt::format(R"(,"epoch":"{}")", channels::to_text(page->newest.epoch));
   return frame += '}';
 }
 
-std::string head_count_frame(const ChannelId& channel, size_t connections) {
+std::string head_count_frame(const channels::ChannelId& channel, size_t connections) {
   std::string frame;
   return start_frame(frame, "presence_state", channel) +
          fmt::format(R"(,"presences":{{}},"count":{}}})", connections);
@@ -172,4 +176,4 @@ std::string channel_error_frame(std::string_view channel, Refusal refusal) {
                      error_json(refusal), message_json(refusal.message));
 }
 
-}  // namespace fanlight::rebase
+}  // namespace fanlight::protocols::rebase

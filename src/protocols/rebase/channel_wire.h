@@ -1,28 +1,28 @@
 #pragma once
 
-#include "hub/participant.h"
+#include "channels/hub/participant.h"
 #include "protocols/rebase/wire.h"
 
 // The frames of channels and presence. Names are any text, so they are always escaped.
-namespace fanlight::rebase {
+namespace fanlight::protocols::rebase {
 
-[[nodiscard]] const Dialect& dialect_for(Capabilities capabilities);
+[[nodiscard]] const channels::Dialect& dialect_for(Capabilities capabilities);
 
 // The failures name the field.
-[[nodiscard]] Result<ChannelId> parse_channel(Json payload);
-[[nodiscard]] Result<Start> parse_start(Json payload);
-[[nodiscard]] Result<Message> parse_broadcast(Json payload, ChannelId channel);
+[[nodiscard]] Result<channels::ChannelId> parse_channel(Json payload);
+[[nodiscard]] Result<channels::Start> parse_start(Json payload);
+[[nodiscard]] Result<channels::Message> parse_broadcast(Json payload, channels::ChannelId channel);
 
-[[nodiscard]] std::string joined_frame(std::string_view request_id, const ChannelId& channel,
-                                       const Participant::Subscribed& subscribed, bool is_retained);
-[[nodiscard]] std::string published_frame(std::string_view request_id, const Receipt& receipt);
+[[nodiscard]] std::string joined_frame(std::string_view request_id, const channels::ChannelId& channel,
+                                       const channels::Participant::Subscribed& subscribed, bool is_retained);
+[[nodiscard]] std::string published_frame(std::string_view request_id, const channels::Receipt& receipt);
 
 // With no page, it says that the channel keeps nothing.
-[[nodiscard]] std::string history_frame(const ChannelId& channel, const HistoryPage* page, bool is_retained,
-                                        bool resumes);
-[[nodiscard]] std::string head_count_frame(const ChannelId& channel, size_t connections);
+[[nodiscard]] std::string history_frame(const channels::ChannelId& channel, const channels::HistoryPage* page,
+                                        bool is_retained, bool resumes);
+[[nodiscard]] std::string head_count_frame(const channels::ChannelId& channel, size_t connections);
 
 // An empty name leaves it unaddressed.
 [[nodiscard]] std::string channel_error_frame(std::string_view channel, Refusal refusal);
 
-}  // namespace fanlight::rebase
+}  // namespace fanlight::protocols::rebase

@@ -5,10 +5,10 @@
 #include <fmt/core.h>
 
 #include "config/channel_rules.h"
-#include "protocols/admission.h"
 #include "protocols/rebase/channel_wire.h"
+#include "protocols/session/admission.h"
 
-namespace fanlight::rebase {
+namespace fanlight::protocols::rebase {
 namespace {
 
 constexpr std::int64_t default_history_limit = 200;
@@ -16,20 +16,20 @@ constexpr std::int64_t max_history_limit = 1000;
 
 constexpr Refusal not_a_member{"CHANNEL_FORBIDDEN", "join the channel first"};
 
-std::string_view code_for(HubError error, Frame::Type type) {
+std::string_view code_for(channels::HubError error, Frame::Type type) {
   using enum Frame::Type;
   switch (error) {
-    case HubError::forbidden:
+    case channels::HubError::forbidden:
       return "CHANNEL_FORBIDDEN";
-    case HubError::too_many_subscriptions:
-    case HubError::too_many_channels:
+    case channels::HubError::too_many_subscriptions:
+    case channels::HubError::too_many_channels:
       return "TOO_MANY_CHANNELS";
-    case HubError::message_too_large:
-    case HubError::states_too_large:
-    case HubError::roster_too_large:
+    case channels::HubError::message_too_large:
+    case channels::HubError::states_too_large:
+    case channels::HubError::roster_too_large:
       return "PAYLOAD_TOO_LARGE";
-    case HubError::unavailable:
-    case HubError::in_doubt:
+    case channels::HubError::unavailable:
+    case channels::HubError::in_doubt:
       break;
   }
   if (type == broadcast || type == publish) return "CHANNEL_HISTORY_WRITE_FAILED";
@@ -38,14 +38,14 @@ std::string_view code_for(HubError error, Frame::Type type) {
 
 }  // namespace
 
-Channels::Channels(Peer& peer, PrincipalPtr principal)
+Channels::Channels(Peer& peer, identity::PrincipalPtr principal)
     : peer_{peer},
-      participant_{peer.services().hub, peer.connection(), peer.seat(), dialect_for(peer.capabilities()),
+      participant_{peer.services().hub, peer.connection(), peer.slot(), dialect_for(peer.capabilities()),
                    std::move(principal)} {}
 
 void Channels::serve(const Frame& frame) {
   auto channel = parse_channel(frame.payload);
-  Asked asked{frame.type, channel.value_or(ChannelId{}), std::string{frame.request_id}};
+  Asked asked{frame.type, channel.value_or(channels::ChannelId{}), std::string{frame.request_id}};
   if (!channel) return refuse(asked, {"INVALID_CHANNEL", channel.error()});
   if (frame.type == Frame::Type::broadcast || frame.type == Frame::Type::publish)
     return publish(std::move(asked), frame.payload);
@@ -60,20 +60,20 @@ void Channels::publish(Asked asked, Json payload) {
   if (!message) return refuse(asked, {"INVALID_INPUT", message.error()});
   if (asked.type == Frame::Type::broadcast) {
     if (!participant_.is_subscribed(asked.channel)) return refuse(asked, not_a_member);
-    message->origin = peer_.seat().id();
+    message->origin = peer_.slot().id();
   }
-  participant_.publish(std::move(*message),
-                       [this, asked = std::move(asked)](const Result<Receipt, HubError>& receipt) {
-                         if (!receipt) return refuse(asked, receipt.error());
-                         if (asked.type == Frame::Type::publish)
-                           peer_.send(published_frame(asked.request_id, *receipt));
-                       });
+  participant_.publish(
+      std::move(*message),
+      [this, asked = std::move(asked)](const Result<channels::Receipt, channels::HubError>& receipt) {
+        if (!receipt) return refuse(asked, receipt.error());
+        if (asked.type == Frame::Type::publish) peer_.send(published_frame(asked.request_id, *receipt));
+      });
 }
 
 void Channels::serve_in_turn(const Asked& asked, Json payload) {
   using enum Frame::Type;
   if (asked.type == join_channel) {
-    const Result<Start> start = resumes() ? parse_start(payload) : Start{};
+    const Result<channels::Start> start = resumes() ? parse_start(payload) : channels::Start{};
     return start ? join(asked, *start, [] {}) : refuse(asked, {"INVALID_INPUT", start.error()});
   }
   if (asked.type == leave_channel) return participant_.unsubscribe(asked.channel);
@@ -83,13 +83,13 @@ void Channels::serve_in_turn(const Asked& asked, Json payload) {
   asked.type == channel_history ? send_history(asked, payload) : send_roster(asked);
 }
 
-void Channels::join(const Asked& asked, const Start& start, Task then) {
-  auto on_answer = [this, asked,
-                    then = std::move(then)](const Result<Participant::Subscribed, HubError>& joined) mutable {
+void Channels::join(const Asked& asked, const channels::Start& start, Task then) {
+  auto on_answer = [this, asked, then = std::move(then)](
+                       const Result<channels::Participant::Subscribed, channels::HubError>& joined) mutable {
     if (!joined) return refuse(asked, joined.error());
     if (resumes()) {
       peer_.send(joined_frame(asked.request_id, asked.channel, *joined,
-                              is_retained(peer_.config().channels, asked.channel.name)));
+                              config::is_retained(peer_.config().channels, asked.channel.name)));
     }
     then();
   };
@@ -100,7 +100,7 @@ void Channels::track(const Asked& asked, Json payload) {
   const Json state = payload["state"];
   auto set_state = [this, asked, text = std::string{state.has_value() ? state.raw() : "{}"}]() mutable {
     participant_.track(asked.channel, std::move(text), peer_.config().rebase.presence_timeout,
-                       [this, asked](Result<void, HubError> tracked) {
+                       [this, asked](Result<void, channels::HubError> tracked) {
                          if (!tracked) refuse(asked, tracked.error());
                        });
   };
@@ -108,7 +108,7 @@ void Channels::track(const Asked& asked, Json payload) {
 }
 
 void Channels::send_history(const Asked& asked, Json payload) {
-  const bool is_kept = is_retained(peer_.config().channels, asked.channel.name);
+  const bool is_kept = config::is_retained(peer_.config().channels, asked.channel.name);
   if (!is_kept && !resumes()) return peer_.send(history_frame(asked.channel, nullptr, false, false));
   const Json since = payload["sinceSeq"];
   const Json limit = payload["limit"];
@@ -117,7 +117,7 @@ void Channels::send_history(const Asked& asked, Json payload) {
   participant_.history(
       asked.channel, since.as_uint().value_or(0),
       std::clamp<std::int64_t>(limit.as_int().value_or(default_history_limit), 1, max_history_limit),
-      [this, asked, is_kept](const Result<HistoryPage, HubError>& page) {
+      [this, asked, is_kept](const Result<channels::HistoryPage, channels::HubError>& page) {
         page ? peer_.send(history_frame(asked.channel, &*page, is_kept, resumes()))
              : refuse(asked, page.error());
       });
@@ -125,25 +125,27 @@ void Channels::send_history(const Asked& asked, Json payload) {
 
 void Channels::send_roster(const Asked& asked) {
   if (participant_.reads_rosters()) return participant_.send_roster(asked.channel);
-  participant_.presence(asked.channel, [this, asked](const Result<Presence, HubError>& presence) {
-    presence ? peer_.send(head_count_frame(asked.channel, presence->connections))
-             : refuse(asked, presence.error());
-  });
+  participant_.presence(asked.channel,
+                        [this, asked](const Result<channels::Presence, channels::HubError>& presence) {
+                          presence ? peer_.send(head_count_frame(asked.channel, presence->connections))
+                                   : refuse(asked, presence.error());
+                        });
 }
 
-void Channels::refuse(const Asked& asked, HubError error) {
+void Channels::refuse(const Asked& asked, channels::HubError error) {
   using enum Frame::Type;
-  const Config& config = peer_.config();
+  const config::Config& config = peer_.config();
   const bool is_tracking = asked.type == presence_track && participant_.is_subscribed(asked.channel);
-  const Action action = asked.type == broadcast || asked.type == Frame::Type::publish ? Action::publish
-                        : is_tracking                                                 ? Action::track_presence
-                                                                                      : Action::subscribe;
+  const identity::Action action = asked.type == broadcast || asked.type == Frame::Type::publish
+                                      ? identity::Action::publish
+                                  : is_tracking ? identity::Action::track_presence
+                                                : identity::Action::subscribe;
   refuse(asked,
          {code_for(error, asked.type),
-          error == HubError::too_many_subscriptions
+          error == channels::HubError::too_many_subscriptions
               ? fmt::format("a socket may join {} channels (rebase.max_channels)", config.rebase.max_channels)
-              : describe(error, config.hub),
-          error == HubError::in_doubt ? R"({"inDoubt":true})" : ""},
+              : channels::describe(error, config.hub),
+          error == channels::HubError::in_doubt ? R"({"inDoubt":true})" : ""},
          channel_grounds(config, participant_.principal(), action, asked.channel.name, error).reason);
 }
 
@@ -154,4 +156,4 @@ void Channels::refuse(const Asked& asked, Refusal refusal, std::string reason) {
                        : channel_error_frame(asked.channel.name, refusal));
 }
 
-}  // namespace fanlight::rebase
+}  // namespace fanlight::protocols::rebase

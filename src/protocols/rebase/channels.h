@@ -1,19 +1,19 @@
 #pragma once
 
-#include "hub/participant.h"
+#include "channels/hub/participant.h"
 #include "protocols/rebase/peer.h"
 
-namespace fanlight::rebase {
+namespace fanlight::protocols::rebase {
 
 // One socket's channels and presence. It lives as long as the socket's session.
 class Channels : Pinned {
  public:
-  Channels(Peer& peer, PrincipalPtr principal);
+  Channels(Peer& peer, identity::PrincipalPtr principal);
 
   void serve(const Frame& frame);
 
   // Goes on as the socket's new principal, in the channels that it may still have.
-  void become(PrincipalPtr principal) {
+  void become(identity::PrincipalPtr principal) {
     participant_.become(std::move(principal), [] {});
   }
 
@@ -25,23 +25,23 @@ class Channels : Pinned {
   // What is kept of a frame until it is answered.
   struct Asked {
     Frame::Type type;
-    ChannelId channel;
+    channels::ChannelId channel;
     std::string request_id;
   };
 
   void publish(Asked asked, Json payload);
   void serve_in_turn(const Asked& asked, Json payload);
-  void join(const Asked& asked, const Start& start, Task then);
+  void join(const Asked& asked, const channels::Start& start, Task then);
   void track(const Asked& asked, Json payload);
   void send_history(const Asked& asked, Json payload);
   void send_roster(const Asked& asked);
 
-  void refuse(const Asked& asked, HubError error);
+  void refuse(const Asked& asked, channels::HubError error);
   void refuse(const Asked& asked, Refusal refusal, std::string reason = {});
   [[nodiscard]] bool resumes() const { return peer_.capabilities().resume; }
 
   Peer& peer_;
-  Participant participant_;
+  channels::Participant participant_;
 };
 
-}  // namespace fanlight::rebase
+}  // namespace fanlight::protocols::rebase

@@ -6,11 +6,12 @@
 #include <absl/container/flat_hash_map.h>
 #include <fmt/core.h>
 
-namespace fanlight::rebase {
+namespace fanlight::protocols::rebase {
 
-std::optional<std::string> edits_json(const std::vector<RowPtr>& before, const std::vector<RowPtr>& after) {
-  absl::flat_hash_map<const Row*, std::ptrdiff_t> places(before.size());
-  for (const RowPtr& row : before) places.try_emplace(row.get(), &row - before.data());
+std::optional<std::string> edits_json(const std::vector<data::RowPtr>& before,
+                                      const std::vector<data::RowPtr>& after) {
+  absl::flat_hash_map<const data::Row*, std::ptrdiff_t> places(before.size());
+  for (const data::RowPtr& row : before) places.try_emplace(row.get(), &row - before.data());
 
   std::string edits = "[";
   for (auto next = after.begin(); next != after.end(); edits += ',') {
@@ -25,10 +26,10 @@ std::optional<std::string> edits_json(const std::vector<RowPtr>& before, const s
   }
 
   size_t whole_size = 1;
-  for (const RowPtr& row : after) whole_size += row->json.size() + 1;
+  for (const data::RowPtr& row : after) whole_size += row->json.size() + 1;
   if (edits.size() >= whole_size) return std::nullopt;
   edits.back() = ']';
   return edits;
 }
 
-}  // namespace fanlight::rebase
+}  // namespace fanlight::protocols::rebase

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-namespace fanlight::rebase {
+namespace fanlight::protocols::rebase {
 namespace {
 
 // A long frame is charged as several, or the budget would let one client have gigabytes parsed.
@@ -10,17 +10,17 @@ constexpr size_t bytes_per_charge = 64 * kilobyte;
 
 // A client that goes on regardless for this many frames more than a second budget is closed.
 constexpr size_t flood_margin = 1000;
-constexpr CloseReason flooding{1008, "rate_limited"};
+constexpr net::CloseReason flooding{1008, "rate_limited"};
 
 }  // namespace
 
-Peer::Peer(Connection& connection, const Services& services, Census::Seat seat,
+Peer::Peer(net::Connection& connection, const Services& services, identity::ConnectionLimit::Slot slot,
            std::optional<Capabilities> capabilities)
-    : WebSocket{connection},
+    : net::WebSocket{connection},
       capabilities_{capabilities.value_or(Capabilities{})},
       services_{services},
-      seat_{std::move(seat)} {
-  if (capabilities) send(hello_frame(capabilities_, config().rebase.heartbeat, seat_.id()));
+      slot_{std::move(slot)} {
+  if (capabilities) send(hello_frame(capabilities_, config().rebase.heartbeat, slot_.id()));
 }
 
 Instant Peer::on_timer(Instant now) {
@@ -37,25 +37,25 @@ Instant Peer::on_timer(Instant now) {
   return now + heartbeat;
 }
 
-void Peer::send(std::string_view head, ChunkRef shared_tail) {
+void Peer::send(std::string_view head, net::ChunkRef shared_tail) {
   const auto tail_size = static_cast<std::uint32_t>(shared_tail->bytes().size());
   std::string header;
-  append_frame_header(header, Opcode::text, head.size() + tail_size);
+  net::append_frame_header(header, net::Opcode::text, head.size() + tail_size);
   connection().send(header, head);
   connection().send({.chunk = std::move(shared_tail), .end = tail_size});
 }
 
 // There is no close code for it, and an update that was cut after its head could not be followed by one.
 void Peer::on_too_slow() {
-  note_slow_reader("rebase", uid());
+  identity::note_slow_reader("rebase", uid());
   connection().abort();
 }
 
-void Peer::note(Refusal refusal, const Grounds& grounds) const {
-  note_refusal("rebase", refusal.code, refusal.message, uid(), grounds);
+void Peer::note(Refusal refusal, const identity::Grounds& grounds) const {
+  identity::note_refusal("rebase", refusal.code, refusal.message, uid(), grounds);
 }
 
-void Peer::refuse(const Frame& frame, Refusal refusal, const Grounds& grounds) {
+void Peer::refuse(const Frame& frame, Refusal refusal, const identity::Grounds& grounds) {
   note(refusal, grounds);
   send(refusal_frame(frame, refusal));
 }
@@ -83,4 +83,4 @@ Result<void> Peer::charge(bool is_for_channel, size_t size) {
                                          : "frames a minute (rebase.requests_per_minute)"));
 }
 
-}  // namespace fanlight::rebase
+}  // namespace fanlight::protocols::rebase

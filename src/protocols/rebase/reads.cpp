@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "protocols/admission.h"
 #include "protocols/rebase/allowance.h"
+#include "protocols/session/admission.h"
 
-namespace fanlight::rebase {
+namespace fanlight::protocols::rebase {
 namespace {
 
 // With this much in flight, a socket's further frames wait.
@@ -75,8 +75,9 @@ void Reads::run(Fetch fetch) {
   if (!identity_) return finish(fetch, fail_with(identity_.error()));
   if (const auto allowed = check_scope(*sign_in_.principal(), fetch.use); !allowed)
     return finish(fetch, fail_with(allowed.error()));
-  QueryRequest request = fetch.request;
-  auto on_result = [this, reader = *identity_, fetch = std::move(fetch)](const PageResult& result) mutable {
+  data::QueryRequest request = fetch.request;
+  auto on_result = [this, reader = *identity_,
+                    fetch = std::move(fetch)](const data::PageResult& result) mutable {
     if (!sign_in_.recheck()) return;
     const bool may_be_sent =
         identity_ && *identity_ == reader && check_scope(*sign_in_.principal(), fetch.use);
@@ -86,7 +87,7 @@ void Reads::run(Fetch fetch) {
                               peer_.connection().guarded(std::move(on_result)));
 }
 
-void Reads::finish(const Fetch& fetch, const PageResult& result) {
+void Reads::finish(const Fetch& fetch, const data::PageResult& result) {
   if (!result) peer_.note({result.error().code, result.error().message}, {fetch.request.path.front()});
   peer_.send(result ? read_frame(fetch.request_id, fetch.request.kind, **result)
                     : error_frame(fetch.request_id, {result.error().code, result.error().message}));
@@ -112,7 +113,7 @@ void Reads::subscribe(const Frame& frame) {
   const size_t text_size = request->json.size();
   auto room = take_room(text_size);
   if (!room) return report_failure(id, room.error());
-  auto on_result = [this, id, shape = shape_asked_for(frame)](const PageResult& result) {
+  auto on_result = [this, id, shape = shape_asked_for(frame)](const data::PageResult& result) {
     report(id, shape, result);
   };
   live_[id] = {peer_.services().data->subscribe(*identity_, std::move(*request), std::move(on_result)),
@@ -122,8 +123,8 @@ void Reads::subscribe(const Frame& frame) {
 
 void Reads::unsubscribe(const Frame& frame) { end(subscription_id(frame)); }
 
-Result<std::unique_ptr<Holdings::Share>, DataError> Reads::take_room(size_t text_size) const {
-  const RebaseConfig& limits = peer_.config().rebase;
+Result<std::unique_ptr<identity::Holdings::Share>, data::DataError> Reads::take_room(size_t text_size) const {
+  const config::RebaseConfig& limits = peer_.config().rebase;
   std::string limit;
   if (live_.size() >= limits.max_subscriptions) {
     limit = fmt::format("a socket may have {} subscriptions (rebase.max_subscriptions)",
@@ -141,12 +142,12 @@ Result<std::unique_ptr<Holdings::Share>, DataError> Reads::take_room(size_t text
         fmt::format("a caller's sockets may have {} bytes of long queries together (rebase.max_query_text)",
                     limits.max_query_text);
   }
-  return fail_with(DataError{.code = "TOO_MANY_SUBSCRIPTIONS", .message = std::move(limit)});
+  return fail_with(data::DataError{.code = "TOO_MANY_SUBSCRIPTIONS", .message = std::move(limit)});
 }
 
-void Reads::report(const std::string& id, UpdateShape shape, const PageResult& result) {
+void Reads::report(const std::string& id, UpdateShape shape, const data::PageResult& result) {
   if (!sign_in_.recheck()) return;
-  const size_t rows_size = result ? size_of_rows(**result) : 0;
+  const size_t rows_size = result ? data::size_of_rows(**result) : 0;
   live_rows_ += rows_size - std::exchange(live_.at(id).rows_size, rows_size);
   if (const size_t limit = peer_.config().rebase.max_live_rows; live_rows_ > limit) {
     report_failure(
@@ -158,15 +159,16 @@ void Reads::report(const std::string& id, UpdateShape shape, const PageResult& r
     return end(id);
   }
   const bool takes_deltas = shape == UpdateShape::list && peer_.capabilities().delta;
-  const PagePtr held = takes_deltas ? std::exchange(live_.at(id).held, result.value_or(nullptr)) : nullptr;
+  const data::PagePtr held =
+      takes_deltas ? std::exchange(live_.at(id).held, result.value_or(nullptr)) : nullptr;
   if (!result) return report_failure(id, result.error());
-  Loop& loop = peer_.connection().loop();
-  if (ChunkRef delta = held ? tails_.of_delta(held, *result, loop) : nullptr)
+  net::Loop& loop = peer_.connection().loop();
+  if (net::ChunkRef delta = held ? tails_.of_delta(held, *result, loop) : nullptr)
     return peer_.send(delta_head(id), std::move(delta));
   peer_.send(update_head(id, shape), tails_.of(*result, shape, loop));
 }
 
-void Reads::report_failure(const std::string& id, const DataError& error) {
+void Reads::report_failure(const std::string& id, const data::DataError& error) {
   const auto known = live_.find(id);
   peer_.note({error.code, error.message},
              {known == live_.end() ? "a live query" : known->second.use.path.front()});
@@ -180,4 +182,4 @@ void Reads::end(const std::string& id) {
   live_rows_ -= ended.mapped().rows_size;
 }
 
-}  // namespace fanlight::rebase
+}  // namespace fanlight::protocols::rebase

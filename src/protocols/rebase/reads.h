@@ -2,11 +2,11 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "auth/scope.h"
+#include "identity/access/scope.h"
 #include "protocols/rebase/sign_in.h"
 #include "protocols/rebase/update_tails.h"
 
-namespace fanlight::rebase {
+namespace fanlight::protocols::rebase {
 
 // One socket's one-shot reads and live queries. It lives as long as the socket's session.
 class Reads : Pinned {
@@ -23,36 +23,38 @@ class Reads : Pinned {
  private:
   struct Fetch {
     std::string request_id;
-    QueryRequest request;
-    DataUse use;
+    data::QueryRequest request;
+    identity::DataUse use;
 
     [[nodiscard]] size_t size() const { return request_id.size() + request.json.size(); }
   };
 
   struct LiveQuery {
-    std::unique_ptr<Data::Subscription> subscription;
-    DataUse use;
+    std::unique_ptr<data::DataClient::Subscription> subscription;
+    identity::DataUse use;
     size_t text_size = 0;
-    std::unique_ptr<Holdings::Share> callers_text;  // null for a short query
+    std::unique_ptr<identity::Holdings::Share> callers_text;  // null for a short query
     size_t rows_size = 0;
-    PagePtr held;  // what the next frame may be a delta of; null if it must be whole
+    data::PagePtr held;  // what the next frame may be a delta of; null if it must be whole
   };
 
   void end_those_out_of_scope();
   void run(Fetch fetch);
-  void finish(const Fetch& fetch, const PageResult& result);
+  void finish(const Fetch& fetch, const data::PageResult& result);
   [[nodiscard]] bool is_busy() const;
 
-  [[nodiscard]] Result<std::unique_ptr<Holdings::Share>, DataError> take_room(size_t text_size) const;
-  void report(const std::string& id, UpdateShape shape, const PageResult& result);
-  void report_failure(const std::string& id, const DataError& error);
+  [[nodiscard]] Result<std::unique_ptr<identity::Holdings::Share>, data::DataError> take_room(
+      size_t text_size) const;
+  void report(const std::string& id, UpdateShape shape, const data::PageResult& result);
+  void report_failure(const std::string& id, const data::DataError& error);
   void end(const std::string& id);
 
   Peer& peer_;
   SignIn& sign_in_;
   UpdateTails& tails_;
   IpAddress address_;
-  Result<IdentityPtr, DataError> identity_;  // the same pointer for as long as it is the same identity
+  Result<identity::IdentityPtr, data::DataError>
+      identity_;  // the same pointer for as long as it is the same identity
   size_t fetches_ = 0;
   size_t fetch_text_ = 0;
   absl::flat_hash_map<std::string, LiveQuery> live_;  // by the id as JSON
@@ -60,4 +62,4 @@ class Reads : Pinned {
   size_t live_rows_ = 0;
 };
 
-}  // namespace fanlight::rebase
+}  // namespace fanlight::protocols::rebase

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "net/http_server.h"
+#include "net/http/http_server.h"
 #include "protocols/services.h"
 
-namespace fanlight::rebase {
+namespace fanlight::protocols::rebase {
 
 // The socket. It takes only upgrade requests, so a page may have the same path.
-void add_routes(Router& router, const Services& services);
+void add_routes(net::Router& router, const Services& services);
 
-}  // namespace fanlight::rebase
+}  // namespace fanlight::protocols::rebase

@@ -2,16 +2,17 @@
 
 #include <algorithm>
 
-namespace fanlight::rebase {
+namespace fanlight::protocols::rebase {
 namespace {
 
 constexpr size_t max_size_before_sign_in = 64 * kilobyte;
 
 }  // namespace
 
-Session::Session(Connection& connection, const Services& services, UpdateTails& tails, Census::Seat seat,
-                 std::optional<Capabilities> capabilities, IpAddress address)
-    : Peer{connection, services, std::move(seat), capabilities}, tails_{tails}, allowance_{address} {}
+Session::Session(net::Connection& connection, const Services& services, UpdateTails& tails,
+                 identity::ConnectionLimit::Slot slot, std::optional<Capabilities> capabilities,
+                 IpAddress address)
+    : Peer{connection, services, std::move(slot), capabilities}, tails_{tails}, allowance_{address} {}
 
 Instant Session::on_timer(Instant now) {
   if (!sign_in_.recheck()) return never;
@@ -86,4 +87,4 @@ Reads& Session::reads() {
   return *reads_;
 }
 
-}  // namespace fanlight::rebase
+}  // namespace fanlight::protocols::rebase

@@ -5,14 +5,14 @@
 #include "protocols/rebase/reads.h"
 #include "protocols/rebase/writes.h"
 
-namespace fanlight::rebase {
+namespace fanlight::protocols::rebase {
 
 // One client's socket, from the upgrade on. It checks who is asking and hands each frame to the part whose
 // job it is.
 class Session final : public Peer {
  public:
-  Session(Connection& connection, const Services& services, UpdateTails& tails, Census::Seat seat,
-          std::optional<Capabilities> capabilities, IpAddress address);
+  Session(net::Connection& connection, const Services& services, UpdateTails& tails,
+          identity::ConnectionLimit::Slot slot, std::optional<Capabilities> capabilities, IpAddress address);
 
   Instant on_timer(Instant now) override;
   // Nothing is lost by leaving messages out here: the timer is about to close the socket.
@@ -44,4 +44,4 @@ class Session final : public Peer {
   std::unique_ptr<Channels> channels_;
 };
 
-}  // namespace fanlight::rebase
+}  // namespace fanlight::protocols::rebase

@@ -2,11 +2,11 @@
 
 #include "protocols/rebase/peer.h"
 
-namespace fanlight::rebase {
+namespace fanlight::protocols::rebase {
 
 // Who a socket is: a visitor at first, and then the holder of the last credential that was accepted, for as
 // long as the re-checks agree.
-class SignIn final : public Client, Pinned {
+class SignIn final : public identity::Client, Pinned {
  public:
   // `follow` runs whenever a new principal is in place.
   SignIn(Peer& peer, Task follow) : peer_{peer}, follow_{std::move(follow)} {}
@@ -23,41 +23,41 @@ class SignIn final : public Client, Pinned {
   // If it cannot, the frame is refused.
   template <class Serve>
   void confirm(const Frame& frame, Serve serve) {
-    if (!is_reviewed_) return serve(frame);
-    review(frame, std::move(serve));
+    if (!is_rechecked_) return serve(frame);
+    recheck_credential(frame, std::move(serve));
   }
 
   [[nodiscard]] bool is_missing() const {
     return principal_->uid.empty() && peer_.config().requires_sign_in();
   }
-  [[nodiscard]] const PrincipalPtr& principal() const override { return principal_; }
+  [[nodiscard]] const identity::PrincipalPtr& principal() const override { return principal_; }
 
   // As whom it reads and writes, or why it cannot.
-  [[nodiscard]] Result<IdentityPtr, DataError> identity() const;
+  [[nodiscard]] Result<identity::IdentityPtr, data::DataError> identity() const;
 
   [[nodiscard]] Summary summary() const override {
-    return {peer_.seat().id(), "rebase", peer_.channel_names()};
+    return {peer_.slot().id(), "rebase", peer_.channel_names()};
   }
-  void on_changed(PrincipalPtr principal) override;
-  void on_ended(TokenError cause) override;
+  void on_changed(identity::PrincipalPtr principal) override;
+  void on_ended(identity::TokenError cause) override;
 
  private:
-  void accept(std::string_view request_id, PrincipalPtr principal);
-  void review(const Frame& frame, Callback<const Frame&> serve);
-  void serve_as_reviewed(const Frame& frame, Callback<const Frame&>& serve);
-  void refuse(std::string_view request_id, TokenError error, const Grounds& grounds = {});
-  void refuse(std::string_view request_id, Refusal refusal, const Grounds& grounds = {});
+  void accept(std::string_view request_id, identity::PrincipalPtr principal);
+  void recheck_credential(const Frame& frame, Callback<const Frame&> serve);
+  void serve_as_rechecked(const Frame& frame, Callback<const Frame&>& serve);
+  void refuse(std::string_view request_id, identity::TokenError error, const identity::Grounds& grounds = {});
+  void refuse(std::string_view request_id, Refusal refusal, const identity::Grounds& grounds = {});
 
   Peer& peer_;
   Task follow_;
-  PrincipalPtr principal_ = visitor();
+  identity::PrincipalPtr principal_ = identity::visitor();
   std::chrono::sys_seconds expires_ =
-      Principal::no_expiry;  // a copy, which fan-out reaches without a cache miss
-  std::unique_ptr<Holdings::Share> place_;
-  bool is_reviewed_ = false;
-  bool is_sharing_review_ = false;  // while the frames that arrived during one are served
-  Instant last_review_;
-  std::optional<TokenError> review_failure_;
+      identity::Principal::no_expiry;  // a copy, which fan-out reaches without a cache miss
+  std::unique_ptr<identity::Holdings::Share> place_;
+  bool is_rechecked_ = false;
+  bool is_sharing_recheck_ = false;  // while the frames that arrived during one are served
+  Instant last_recheck_;
+  std::optional<identity::TokenError> recheck_failure_;
 };
 
-}  // namespace fanlight::rebase
+}  // namespace fanlight::protocols::rebase

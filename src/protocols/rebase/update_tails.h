@@ -5,22 +5,23 @@
 #include "net/loop.h"
 #include "protocols/rebase/wire.h"
 
-namespace fanlight::rebase {
+namespace fanlight::protocols::rebase {
 
 // Writes a page, or a delta, once for all of one worker's subscribers that get it in the same turn. Their
 // sockets then share the bytes.
 class UpdateTails : Pinned {
  public:
-  [[nodiscard]] ChunkRef of(const PagePtr& page, UpdateShape shape, Loop& loop);
+  [[nodiscard]] net::ChunkRef of(const data::PagePtr& page, UpdateShape shape, net::Loop& loop);
 
   // For a subscriber that holds `before`. Null if the whole page is to be sent.
-  [[nodiscard]] ChunkRef of_delta(const PagePtr& before, const PagePtr& after, Loop& loop);
+  [[nodiscard]] net::ChunkRef of_delta(const data::PagePtr& before, const data::PagePtr& after,
+                                       net::Loop& loop);
 
  private:
   // Those who subscribed at different times hold the same rows in pages of their own.
   struct Change {
-    PagePtr before;
-    PagePtr after;
+    data::PagePtr before;
+    data::PagePtr after;
 
     bool operator==(const Change& other) const {
       return after == other.after && (before == other.before || before->rows == other.before->rows);
@@ -32,10 +33,10 @@ class UpdateTails : Pinned {
     }
   };
 
-  void forget_at_turn_end(Loop& loop);
+  void forget_at_turn_end(net::Loop& loop);
 
-  absl::flat_hash_map<std::pair<PagePtr, UpdateShape>, ChunkRef> tails_;
-  absl::flat_hash_map<Change, ChunkRef> deltas_;
+  absl::flat_hash_map<std::pair<data::PagePtr, UpdateShape>, net::ChunkRef> tails_;
+  absl::flat_hash_map<Change, net::ChunkRef> deltas_;
 };
 
-}  // namespace fanlight::rebase
+}  // namespace fanlight::protocols::rebase

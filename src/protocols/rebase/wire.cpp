@@ -8,9 +8,9 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "query/row_id.h"
+#include "data/query/row_id.h"
 
-namespace fanlight::rebase {
+namespace fanlight::protocols::rebase {
 namespace {
 
 constexpr std::array<std::pair<std::string_view, bool Capabilities::*>, 5> capability_names{
@@ -58,21 +58,21 @@ Frame::Type read_type(Json type) {
   return found == types.end() ? unknown : found->second;
 }
 
-void append_row(std::string& out, const Page& page) {
+void append_row(std::string& out, const data::Page& page) {
   out += page.rows.empty() ? "null" : std::string_view{page.rows.front()->json};
 }
 
-std::string_view key_traits(ColumnType::Kind kind) {
-  using enum ColumnType::Kind;
+std::string_view key_traits(data::ColumnType::Kind kind) {
+  using enum data::ColumnType::Kind;
   if (kind == integer || kind == floating || kind == numeric) return R"("type":"number")";
   if (kind == uuid) return R"("type":"string","isUUID":true)";
   return kind == date ? R"("type":"string","isDay":true)" : R"("type":"string")";
 }
 
-void append_keys(std::string& out, const Collection& collection) {
+void append_keys(std::string& out, const data::Collection& collection) {
   if (collection.key.empty()) return;
   out += R"(,"pks":[)";
-  for (const Field* field : collection.key) {
+  for (const data::Field* field : collection.key) {
     out += R"({"fieldName":)";
     append_json_string(out, field->name);
     out.append(",").append(key_traits(field->column->type.kind)).append("},");
@@ -82,8 +82,8 @@ void append_keys(std::string& out, const Collection& collection) {
 
 }  // namespace
 
-std::optional<Capabilities> parse_capabilities(const std::vector<HttpHeader>& parameters) {
-  const auto asked = std::ranges::find(parameters, "rebase_caps", &HttpHeader::name);
+std::optional<Capabilities> parse_capabilities(const std::vector<net::HttpHeader>& parameters) {
+  const auto asked = std::ranges::find(parameters, "rebase_caps", &net::HttpHeader::name);
   if (asked == parameters.end()) return std::nullopt;
   Capabilities granted;
   for (const std::string_view wanted : split(asked->value, ',')) {
@@ -123,21 +123,22 @@ std::vector<std::string> path_segments(std::string_view path) {
   return segments;
 }
 
-Result<QueryRequest> parse_read(const Frame& frame) {
+Result<data::QueryRequest> parse_read(const Frame& frame) {
   using enum Frame::Type;
   constexpr size_t max_path_size = 4096;
   const std::string path = frame.payload["path"].as_string().value_or("");
   if (path.size() > max_path_size) return fail(fmt::format("payload.path may have {} bytes", max_path_size));
-  QueryRequest request{.kind = frame.type == count ? QueryRequest::Kind::count : QueryRequest::Kind::list,
-                       .path = path_segments(path),
-                       .json = query_text(frame.payload),
-                       .is_live = frame.type == subscribe_collection || frame.type == subscribe_one};
+  data::QueryRequest request{
+      .kind = frame.type == count ? data::QueryRequest::Kind::count : data::QueryRequest::Kind::list,
+      .path = path_segments(path),
+      .json = query_text(frame.payload),
+      .is_live = frame.type == subscribe_collection || frame.type == subscribe_one};
   if (request.path.empty()) return fail("payload.path must be a string that names a collection");
   if (frame.type != fetch_one && frame.type != subscribe_one) return request;
 
-  auto id = id_text(frame.payload["id"]);
-  if (!id) return fail(fmt::format("payload.id must be {}", id_forms));
-  request.kind = QueryRequest::Kind::one;
+  auto id = data::id_text(frame.payload["id"]);
+  if (!id) return fail(fmt::format("payload.id must be {}", data::id_forms));
+  request.kind = data::QueryRequest::Kind::one;
   request.path.push_back(std::move(*id));
   return request;
 }
@@ -170,33 +171,34 @@ std::string error_json(Refusal refusal) {
                      refusal.details);
 }
 
-std::string hello_frame(Capabilities granted, Duration heartbeat, ConnectionId connection) {
+std::string hello_frame(Capabilities granted, Duration heartbeat, identity::ConnectionId connection) {
   std::vector<std::string_view> names;
   for (const auto& [name, flag] : capability_names) {
     if (granted.*flag) names.push_back(name);
   }
   std::string frame = R"({"type":"hello","capabilities":)" + json_string_array(names);
   if (granted.heartbeat) frame += fmt::format(R"(,"heartbeatMs":{})", heartbeat.count());
-  if (granted.channel_seq || granted.resume) frame += fmt::format(R"(,"clientId":"{}")", to_text(connection));
+  if (granted.channel_seq || granted.resume)
+    frame += fmt::format(R"(,"clientId":"{}")", identity::to_text(connection));
   return frame += '}';
 }
 
-std::string signed_in_frame(std::string_view request_id, const Principal& principal) {
+std::string signed_in_frame(std::string_view request_id, const identity::Principal& principal) {
   return fmt::format(R"({}{{"uid":{},"roles":{}}}}})", reply_head("AUTH_SUCCESS", request_id),
                      json_string(principal.uid), json_string_array(principal.roles));
 }
 
-std::string read_frame(std::string_view request_id, QueryRequest::Kind kind, const Page& page) {
+std::string read_frame(std::string_view request_id, data::QueryRequest::Kind kind, const data::Page& page) {
   std::string frame;
-  if (kind == QueryRequest::Kind::count) {
+  if (kind == data::QueryRequest::Kind::count) {
     frame = fmt::format(R"({}{{"count":{})", reply_head("COUNT_SUCCESS", request_id),
                         page.total ? std::to_string(*page.total) : "null");
-  } else if (kind == QueryRequest::Kind::one) {
+  } else if (kind == data::QueryRequest::Kind::one) {
     frame = reply_head("FETCH_ONE_SUCCESS", request_id) + R"({"row":)";
     append_row(frame, page);
   } else {
     frame = reply_head("FETCH_COLLECTION_SUCCESS", request_id) + R"({"rows":)";
-    append_rows(frame, page);
+    data::append_rows(frame, page);
   }
   frame += "}}";
   return frame;
@@ -207,19 +209,19 @@ std::string update_head(std::string_view subscription_id, UpdateShape shape) {
                      shape == UpdateShape::list ? "collection_update" : "single_update", subscription_id);
 }
 
-void append_update_tail(std::string& out, const Page& page, UpdateShape shape) {
+void append_update_tail(std::string& out, const data::Page& page, UpdateShape shape) {
   if (shape == UpdateShape::list) {
     out += R"(,"rows":)";
-    append_rows(out, page);
+    data::append_rows(out, page);
     append_keys(out, *page.query->collection);
     out += R"(,"meta":)";
-    append_meta(out, page);
+    data::append_meta(out, page);
   } else {
     out += R"(,"row":)";
     append_row(out, page);
     if (shape == UpdateShape::row_with_etag && !page.rows.empty()) {
       out += R"(,"etag":)";
-      append_json_string(out, etag_of(*page.query, *page.rows.front()));
+      append_json_string(out, data::etag_of(*page.query, *page.rows.front()));
     }
   }
   out += '}';
@@ -229,9 +231,9 @@ std::string delta_head(std::string_view subscription_id) {
   return fmt::format(R"({{"type":"collection_delta","subscriptionId":{})", subscription_id);
 }
 
-void append_delta_tail(std::string& out, std::string_view edits, const Page& page) {
+void append_delta_tail(std::string& out, std::string_view edits, const data::Page& page) {
   out.append(R"(,"edits":)").append(edits).append(R"(,"meta":)");
-  append_meta(out, page);
+  data::append_meta(out, page);
   out += '}';
 }
 
@@ -257,4 +259,4 @@ std::string subscription_error_frame(std::string_view subscription_id, Refusal r
                      subscription_id, refusal.code == "NOT_FOUND" ? message : error_json(refusal), message);
 }
 
-}  // namespace fanlight::rebase
+}  // namespace fanlight::protocols::rebase

@@ -5,14 +5,14 @@
 #include <string_view>
 #include <vector>
 
-#include "auth/principal.h"
 #include "base/json.h"
-#include "clients/census.h"
-#include "net/http.h"
-#include "query/page.h"
+#include "data/query/page.h"
+#include "identity/clients/connection_limit.h"
+#include "identity/principal.h"
+#include "net/http/http.h"
 
 // The frames of the Rebase socket, read and written. Ids are passed as JSON; an empty one is left out.
-namespace fanlight::rebase {
+namespace fanlight::protocols::rebase {
 
 struct Capabilities {
   bool heartbeat = false;
@@ -67,7 +67,7 @@ struct Refusal {
 enum class UpdateShape : char { list, row, row_with_etag };
 
 // Those that we grant of the ones asked for. Nothing if the client knows of none.
-[[nodiscard]] std::optional<Capabilities> parse_capabilities(const std::vector<HttpHeader>& parameters);
+[[nodiscard]] std::optional<Capabilities> parse_capabilities(const std::vector<net::HttpHeader>& parameters);
 
 // Fails for text that is not a JSON object.
 [[nodiscard]] Result<Frame> parse_frame(std::string_view text);
@@ -75,24 +75,26 @@ enum class UpdateShape : char { list, row, row_with_etag };
 [[nodiscard]] std::vector<std::string> path_segments(std::string_view path);
 
 // The query in a frame that reads or subscribes. Fails if it does not say which collection or row.
-[[nodiscard]] Result<QueryRequest> parse_read(const Frame& frame);
+[[nodiscard]] Result<data::QueryRequest> parse_read(const Frame& frame);
 
 inline constexpr std::string_view heartbeat_frame = R"({"type":"heartbeat"})";
 
 // A reply up to its payload's value.
 [[nodiscard]] std::string reply_head(std::string_view type, std::string_view request_id);
 
-[[nodiscard]] std::string hello_frame(Capabilities granted, Duration heartbeat, ConnectionId connection);
-[[nodiscard]] std::string signed_in_frame(std::string_view request_id, const Principal& principal);
-[[nodiscard]] std::string read_frame(std::string_view request_id, QueryRequest::Kind kind, const Page& page);
+[[nodiscard]] std::string hello_frame(Capabilities granted, Duration heartbeat,
+                                      identity::ConnectionId connection);
+[[nodiscard]] std::string signed_in_frame(std::string_view request_id, const identity::Principal& principal);
+[[nodiscard]] std::string read_frame(std::string_view request_id, data::QueryRequest::Kind kind,
+                                     const data::Page& page);
 
 // An update is a head, which is the subscriber's own, and a tail that all subscribers of the page share.
 [[nodiscard]] std::string update_head(std::string_view subscription_id, UpdateShape shape);
-void append_update_tail(std::string& out, const Page& page, UpdateShape shape);
+void append_update_tail(std::string& out, const data::Page& page, UpdateShape shape);
 
 // The same for a list's changes since the frame before; see edits_json().
 [[nodiscard]] std::string delta_head(std::string_view subscription_id);
-void append_delta_tail(std::string& out, std::string_view edits, const Page& page);
+void append_delta_tail(std::string& out, std::string_view edits, const data::Page& page);
 
 [[nodiscard]] std::string message_json(std::string_view message);
 [[nodiscard]] std::string error_json(Refusal refusal);
@@ -103,4 +105,4 @@ void append_delta_tail(std::string& out, std::string_view edits, const Page& pag
 [[nodiscard]] std::string refusal_frame(const Frame& frame, Refusal refusal);
 [[nodiscard]] std::string subscription_error_frame(std::string_view subscription_id, Refusal refusal);
 
-}  // namespace fanlight::rebase
+}  // namespace fanlight::protocols::rebase

@@ -2,18 +2,18 @@
 
 #include <fmt/core.h>
 
-#include "query/row_id.h"
+#include "data/query/row_id.h"
 
-namespace fanlight::rebase {
+namespace fanlight::protocols::rebase {
 namespace {
 
 // Of an object that has `path` and, if it `names_row`, `id`.
 Result<std::vector<std::string>> path_in(Json place, bool names_row) {
   const Frame read{.type = names_row ? Frame::Type::fetch_one : Frame::Type::count, .payload = place};
-  return parse_read(read).map([](QueryRequest request) { return std::move(request.path); });
+  return parse_read(read).map([](data::QueryRequest request) { return std::move(request.path); });
 }
 
-Result<WriteRequest> parse_save(Json payload) {
+Result<data::WriteRequest> parse_save(Json payload) {
   const bool has_id = payload["id"].has_value();
   const Json status = payload["status"];
   const Json upsert = payload["upsert"];
@@ -26,20 +26,21 @@ Result<WriteRequest> parse_save(Json payload) {
   auto path = path_in(payload, has_id || updates);
   if (!path) return fail(path.error());
   if (path->size() % 2 == (has_id ? 1 : 0)) return fail("payload.path must name a list");
-  return WriteRequest{.kind = updates ? WriteRequest::Kind::update : WriteRequest::Kind::create,
-                      .upserts = upserts,
-                      .path = std::move(*path),
-                      .json = std::string{payload["values"].raw()},
-                      .on_conflict = std::string{payload["onConflict"].raw()}};
+  return data::WriteRequest{
+      .kind = updates ? data::WriteRequest::Kind::update : data::WriteRequest::Kind::create,
+      .upserts = upserts,
+      .path = std::move(*path),
+      .json = std::string{payload["values"].raw()},
+      .on_conflict = std::string{payload["onConflict"].raw()}};
 }
 
-Result<WriteRequest> parse_delete(Json payload) {
+Result<data::WriteRequest> parse_delete(Json payload) {
   auto path = path_in(payload["row"], true);
   if (!path) return fail("payload.row must have a path that names a collection, and an id");
-  return WriteRequest{.kind = WriteRequest::Kind::remove, .path = std::move(*path)};
+  return data::WriteRequest{.kind = data::WriteRequest::Kind::remove, .path = std::move(*path)};
 }
 
-Result<QueryRequest> parse_unique_check(Json payload) {
+Result<data::QueryRequest> parse_unique_check(Json payload) {
   auto path = path_in(payload, false);
   if (!path) return fail(path.error());
   const Json name = payload["name"];
@@ -48,12 +49,12 @@ Result<QueryRequest> parse_unique_check(Json payload) {
     return fail("payload.name must name a field, and payload.value give its value");
   // NULL collides with nothing.
   const std::string condition = value.has_value() ? fmt::format(R"(["==",{}])", value.raw()) : R"(["in",[]])";
-  QueryRequest count{.kind = QueryRequest::Kind::count,
-                     .path = std::move(*path),
-                     .json = fmt::format(R"({{"filter":{{{}:{}}}}})", name.raw(), condition)};
-  count.except_id = id_text(payload["id"]);
+  data::QueryRequest count{.kind = data::QueryRequest::Kind::count,
+                           .path = std::move(*path),
+                           .json = fmt::format(R"({{"filter":{{{}:{}}}}})", name.raw(), condition)};
+  count.except_id = data::id_text(payload["id"]);
   if (payload["id"].has_value() && !count.except_id)
-    return fail(fmt::format("payload.id must be {}", id_forms));
+    return fail(fmt::format("payload.id must be {}", data::id_forms));
   return count;
 }
 
@@ -66,7 +67,7 @@ void Writes::serve(const Frame& frame) {
                                                 : write(frame, std::move(*identity));
 }
 
-void Writes::write(const Frame& frame, IdentityPtr identity) {
+void Writes::write(const Frame& frame, identity::IdentityPtr identity) {
   const bool is_save = frame.type == Frame::Type::save;
   auto request = is_save ? parse_save(frame.payload) : parse_delete(frame.payload);
   if (!request) return peer_.refuse(frame, {"BAD_REQUEST", request.error()});
@@ -75,7 +76,7 @@ void Writes::write(const Frame& frame, IdentityPtr identity) {
     if (!request->if_match) return peer_.refuse(frame, {"BAD_REQUEST", "payload.ifMatch must be an ETag"});
   }
   auto on_result = [this, is_save, collection = request->path.front(),
-                    request_id = std::string{frame.request_id}](const WriteResult& result) {
+                    request_id = std::string{frame.request_id}](const data::WriteResult& result) {
     if (!sign_in_.recheck()) return;
     if (!result) return refuse(request_id, result.error(), collection);
     if (!is_save) return succeed("DELETE_SUCCESS", request_id, R"({"success":true})");
@@ -86,11 +87,11 @@ void Writes::write(const Frame& frame, IdentityPtr identity) {
                                peer_.connection().awaiting(std::move(on_result)));
 }
 
-void Writes::check_unique(const Frame& frame, IdentityPtr identity) {
+void Writes::check_unique(const Frame& frame, identity::IdentityPtr identity) {
   auto request = parse_unique_check(frame.payload);
   if (!request) return peer_.refuse(frame, {"BAD_REQUEST", request.error()});
   auto on_result = [this, collection = request->path.front(),
-                    request_id = std::string{frame.request_id}](const PageResult& result) {
+                    request_id = std::string{frame.request_id}](const data::PageResult& result) {
     if (!sign_in_.recheck()) return;
     if (!result) return refuse(request_id, result.error(), collection);
     succeed("CHECK_UNIQUE_FIELD_SUCCESS", request_id,
@@ -104,9 +105,10 @@ void Writes::succeed(std::string_view type, std::string_view request_id, std::st
   peer_.send(reply_head(type, request_id).append(payload) += '}');
 }
 
-void Writes::refuse(std::string_view request_id, const DataError& error, const std::string& collection) {
+void Writes::refuse(std::string_view request_id, const data::DataError& error,
+                    const std::string& collection) {
   peer_.note({error.code, error.message}, {collection});
   peer_.send(error_frame(request_id, {error.code, error.message, error.details}));
 }
 
-}  // namespace fanlight::rebase
+}  // namespace fanlight::protocols::rebase

@@ -2,7 +2,7 @@
 
 #include "protocols/rebase/sign_in.h"
 
-namespace fanlight::rebase {
+namespace fanlight::protocols::rebase {
 
 // One socket's SAVE, DELETE and CHECK_UNIQUE_FIELD. It lives as long as the socket's session.
 class Writes : Pinned {
@@ -13,13 +13,13 @@ class Writes : Pinned {
   void serve(const Frame& frame);
 
  private:
-  void write(const Frame& frame, IdentityPtr identity);
-  void check_unique(const Frame& frame, IdentityPtr identity);
+  void write(const Frame& frame, identity::IdentityPtr identity);
+  void check_unique(const Frame& frame, identity::IdentityPtr identity);
   void succeed(std::string_view type, std::string_view request_id, std::string_view payload);
-  void refuse(std::string_view request_id, const DataError& error, const std::string& collection = {});
+  void refuse(std::string_view request_id, const data::DataError& error, const std::string& collection = {});
 
   Peer& peer_;
   SignIn& sign_in_;
 };
 
-}  // namespace fanlight::rebase
+}  // namespace fanlight::protocols::rebase

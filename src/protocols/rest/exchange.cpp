@@ -4,17 +4,17 @@
 
 #include <fmt/core.h>
 
-#include "auth/api_keys.h"
 #include "base/json.h"
 #include "base/saved_text.h"
-#include "net/websocket.h"
-#include "protocols/admission.h"
+#include "identity/accounts/api_keys.h"
+#include "net/websocket/websocket.h"
+#include "protocols/session/admission.h"
 
-namespace fanlight::rest {
+namespace fanlight::protocols::rest {
 namespace {
 
-HttpResponse error_response(const DataError& error) {
-  HttpResponse response = HttpResponse::json(
+net::HttpResponse error_response(const data::DataError& error) {
+  net::HttpResponse response = net::HttpResponse::json(
       error.status,
       fmt::format(R"({{"error":{{"message":{},"code":{}{}{}}}}})", json_string(error.message),
                   json_string(error.code), error.details.empty() ? "" : R"(,"details":)", error.details));
@@ -23,22 +23,22 @@ HttpResponse error_response(const DataError& error) {
 }
 
 // The body of a write is a row, which may have a column of that name.
-bool asks_for_relations(const HttpRequest& request, const DataUse& use) {
+bool asks_for_relations(const net::HttpRequest& request, const identity::DataUse& use) {
   return request.parameter("include") ||
-         (use.kind == DataUse::Kind::read &&
+         (use.kind == identity::DataUse::Kind::read &&
           parse_optional_json(request.body).value_or(Json{})["include"].has_value());
 }
 
 }  // namespace
 
-Exchange::Exchange(const Services& services, const HttpRequest& request, HttpReply reply)
+Exchange::Exchange(const Services& services, const net::HttpRequest& request, net::HttpReply reply)
     : services_{&services}, reply_{std::move(reply)}, grounds_{request.method + ' ' + request.path} {
   const auto origin = request.header("Origin");
-  if (origin && is_origin_allowed(request, services.config.server.allowed_origins)) origin_ = *origin;
+  if (origin && net::is_origin_allowed(request, services.config.server.allowed_origins)) origin_ = *origin;
 }
 
 // Cookies mean nothing here, so credentials are never allowed.
-void Exchange::send(HttpResponse response) const {
+void Exchange::send(net::HttpResponse response) const {
   response.headers.push_back({"Vary", "Origin"});
   if (!origin_.empty()) {
     response.headers.push_back({"Access-Control-Allow-Origin", origin_});
@@ -47,52 +47,53 @@ void Exchange::send(HttpResponse response) const {
   reply_.send(std::move(response));
 }
 
-void Exchange::refuse(const DataError& error) const { send(noted(error)); }
+void Exchange::refuse(const data::DataError& error) const { send(noted(error)); }
 
-HttpResponse Exchange::noted(const DataError& error) const {
-  note_refusal("rest", error.code, error.message, {}, grounds_);
+net::HttpResponse Exchange::noted(const data::DataError& error) const {
+  identity::note_refusal("rest", error.code, error.message, {}, grounds_);
   return error_response(error);
 }
 
-void Exchange::answer_preflight(const HttpRequest& request) const {
+void Exchange::answer_preflight(const net::HttpRequest& request) const {
   if (origin_.empty() && request.header("Origin")) {
     return refuse({403, "FORBIDDEN", foreign_origin_cause});
   }
   // Tracing libraries add headers of their own, and none that we do not know has any effect.
   const std::string_view headers = request.header("Access-Control-Request-Headers").value_or("Authorization");
-  send(HttpResponse{.status = 204}
+  send(net::HttpResponse{.status = 204}
            .with("Access-Control-Allow-Methods", "GET, HEAD, POST, PUT, PATCH, DELETE")
            .with("Access-Control-Allow-Headers", std::string{headers})
            .with("Access-Control-Max-Age", "7200"));
 }
 
-void Exchange::authenticate(const HttpRequest& request, const DataUse& use,
-                            Callback<Exchange, IdentityPtr> proceed) && {
+void Exchange::authenticate(const net::HttpRequest& request, const identity::DataUse& use,
+                            Callback<Exchange, identity::IdentityPtr> proceed) && {
   const auto other_user = request.header("x-rebase-impersonate");
-  if (other_user && !is_uid(*other_user))
+  if (other_user && !identity::is_uid(*other_user))
     return refuse({400, "BAD_REQUEST", "x-rebase-impersonate must be a user's id, of 1 to 128 bytes"});
   if (!other_user && !request.header("Authorization"))
-    return std::move(*this).proceed_as(*visitor(), use, proceed);
+    return std::move(*this).proceed_as(*identity::visitor(), use, proceed);
   const auto token = request.bearer_token();
   if (!token) return refuse({401, "UNAUTHORIZED", "the Authorization header must be Bearer and a token"});
-  DataUse whole_use = use;
-  whole_use.includes_relations = token->starts_with(api_key_prefix) && asks_for_relations(request, use);
-  Gate& gate = services_->gate;
-  gate.identify(
+  identity::DataUse whole_use = use;
+  whole_use.includes_relations =
+      token->starts_with(identity::api_key_prefix) && asks_for_relations(request, use);
+  identity::CredentialChecker& credentials = services_->credentials;
+  credentials.identify(
       {.secret = *token, .may_be_key = true, .impersonates = std::optional<std::string>{other_user}},
       [self = std::move(*this), whole_use = std::move(whole_use), shown = std::string{*token},
-       proceed = std::move(proceed)](Verdict verdict) mutable {
-        self.grounds_.user = verdict
-                                 ? (*verdict)->uid
-                                 : token_grounds(shown, verdict.error(), self.services_->config.auth).user;
+       proceed = std::move(proceed)](identity::Verdict verdict) mutable {
+        self.grounds_.user =
+            verdict ? (*verdict)->uid
+                    : identity::token_grounds(shown, verdict.error(), self.services_->config.auth).user;
         if (!verdict) return self.refuse(credential_error(verdict.error()));
         std::move(self).proceed_as(**verdict, whole_use, proceed);
       });
 }
 
-void Exchange::proceed_as(const Principal& principal, const DataUse& use,
-                          Callback<Exchange, IdentityPtr>& proceed) && {
-  auto identity = data_identity(principal, services_->config);
+void Exchange::proceed_as(const identity::Principal& principal, const identity::DataUse& use,
+                          Callback<Exchange, identity::IdentityPtr>& proceed) && {
+  auto identity = data::data_identity(principal, services_->config);
   if (!identity) return refuse(identity.error());
   if (const auto allowed = check_scope(principal, use); !allowed) return refuse(allowed.error());
   const IpAddress address = principal.uid.empty() ? reply_.client_address() : IpAddress{};
@@ -103,4 +104,4 @@ void Exchange::proceed_as(const Principal& principal, const DataUse& use,
   proceed(std::move(*this), std::move(*identity));
 }
 
-}  // namespace fanlight::rest
+}  // namespace fanlight::protocols::rest

@@ -8,30 +8,31 @@
 #include "base/saved_text.h"
 #include "base/text.h"
 
-namespace fanlight::rest {
+namespace fanlight::protocols::rest {
 namespace {
 
 using Etags = std::vector<std::string>;
 
-Result<void, DataError> take_arguments(const HttpRequest& request, QueryRequest& read) {
-  if (read.dialect == QueryRequest::Dialect::url) {
+Result<void, data::DataError> take_arguments(const net::HttpRequest& request, data::QueryRequest& read) {
+  if (read.dialect == data::QueryRequest::Dialect::url) {
     auto parameters = request.parameters();
     if (!parameters)
-      return fail_with(DataError{400, "BAD_REQUEST", "the query string is not percent-encoded UTF-8"});
+      return fail_with(data::DataError{400, "BAD_REQUEST", "the query string is not percent-encoded UTF-8"});
     read.parameters.reserve(parameters->size());
     for (auto& [name, value] : *parameters) read.parameters.emplace_back(std::move(name), std::move(value));
     return {};
   }
   if (!request.query.empty()) {
-    return fail_with(DataError{400, "BAD_REQUEST", "a POST takes its query in the body, not in the URL"});
+    return fail_with(
+        data::DataError{400, "BAD_REQUEST", "a POST takes its query in the body, not in the URL"});
   }
   const auto json = parse_optional_json(request.body);
-  if (!json) return fail_with(DataError{400, "INVALID_JSON", json.error()});
+  if (!json) return fail_with(data::DataError{400, "INVALID_JSON", json.error()});
   read.json = json->raw();
   return {};
 }
 
-Etags etags_held(const HttpRequest& request) {
+Etags etags_held(const net::HttpRequest& request) {
   Etags etags;
   for (const std::string_view item : request.header_items("If-None-Match")) {
     etags.emplace_back(item.substr(item.starts_with("W/") ? 2 : 0));
@@ -39,51 +40,51 @@ Etags etags_held(const HttpRequest& request) {
   return etags;
 }
 
-HttpResponse row_response(const Query& query, const Row& row, const Etags& held) {
-  std::string etag = etag_of(query, row);
+net::HttpResponse row_response(const data::Query& query, const data::Row& row, const Etags& held) {
+  std::string etag = data::etag_of(query, row);
   // The ETag says nothing of included rows.
   const bool is_current =
       query.selection.includes.empty() &&
       std::ranges::any_of(held, [&](const std::string& each) { return each == etag || each == "*"; });
-  HttpResponse response = is_current ? HttpResponse{.status = 304}.with("Cache-Control", "no-store")
-                                     : HttpResponse::json(200, row.json);
+  net::HttpResponse response = is_current ? net::HttpResponse{.status = 304}.with("Cache-Control", "no-store")
+                                          : net::HttpResponse::json(200, row.json);
   return std::move(response).with("ETag", std::move(etag));
 }
 
 // The rows of a long list, which is written as the socket takes it and never copied whole.
 class UnsentRows : Pinned {
  public:
-  explicit UnsentRows(const Page& page) : rows_{page.rows}, bytes_{size_of_rows(page)} {
-    unread_memory += bytes_;
+  explicit UnsentRows(const data::Page& page) : rows_{page.rows}, bytes_{data::size_of_rows(page)} {
+    net::unread_memory += bytes_;
   }
-  ~UnsentRows() { unread_memory -= bytes_; }
+  ~UnsentRows() { net::unread_memory -= bytes_; }
 
   // Appends the next piece of their JSON array, and says whether it was the last.
   bool take(std::string& out) {
-    for (; next_ < rows_.size() && out.size() < Chunk::full_size; ++next_) {
-      const RowPtr row = std::move(rows_[next_]);
+    for (; next_ < rows_.size() && out.size() < net::Chunk::full_size; ++next_) {
+      const data::RowPtr row = std::move(rows_[next_]);
       (out += next_ == 0 ? '[' : ',') += row->json;
       bytes_ -= row->json.size();
-      unread_memory -= row->json.size();
+      net::unread_memory -= row->json.size();
     }
     if (next_ == rows_.size()) out += ']';
     return next_ == rows_.size();
   }
 
  private:
-  std::vector<RowPtr> rows_;
+  std::vector<data::RowPtr> rows_;
   size_t next_ = 0;
   size_t bytes_;
 };
 
-HttpResponse list_response(const Page& page) {
-  HttpResponse response = HttpResponse::json(200, R"({"data":)");
+net::HttpResponse list_response(const data::Page& page) {
+  net::HttpResponse response = net::HttpResponse::json(200, R"({"data":)");
   std::string ending = R"(,"meta":)";
-  append_meta(ending, page);
+  data::append_meta(ending, page);
   ending += '}';
-  const size_t size = size_of_rows(page);
-  if (size <= Chunk::full_size) {
-    append_rows(response.body, page);
+  const size_t size = data::size_of_rows(page);
+  if (size <= net::Chunk::full_size) {
+    data::append_rows(response.body, page);
     response.body += ending;
     return response;
   }
@@ -91,19 +92,19 @@ HttpResponse list_response(const Page& page) {
   response.pager = [opening = std::exchange(response.body, {}), rows = std::make_unique<UnsentRows>(page),
                     ending = std::move(ending)](std::string& out) mutable {
     out += std::exchange(opening, {});
-    if (!rows->take(out)) return PageOutcome::more;
+    if (!rows->take(out)) return net::PageOutcome::more;
     out += ending;
-    return PageOutcome::last;
+    return net::PageOutcome::last;
   };
   return response;
 }
 
-void answer_read(const Exchange& exchange, const Page& page, const Etags& held) {
-  const Query& query = *page.query;
-  if (query.kind == Query::Kind::list) return exchange.send(list_response(page));
-  if (query.kind == Query::Kind::count) {
+void answer_read(const Exchange& exchange, const data::Page& page, const Etags& held) {
+  const data::Query& query = *page.query;
+  if (query.kind == data::Query::Kind::list) return exchange.send(list_response(page));
+  if (query.kind == data::Query::Kind::count) {
     if (!page.total) return exchange.refuse({500, "INTERNAL_ERROR", "the count failed"});
-    return exchange.send(HttpResponse::json(200, fmt::format(R"({{"count":{}}})", *page.total)));
+    return exchange.send(net::HttpResponse::json(200, fmt::format(R"({{"count":{}}})", *page.total)));
   }
   if (page.rows.empty())
     return exchange.refuse({404, "NOT_FOUND", query.collection->name + " has no such row"});
@@ -112,18 +113,19 @@ void answer_read(const Exchange& exchange, const Page& page, const Etags& held) 
 
 }  // namespace
 
-void serve_read(Exchange exchange, const HttpRequest& request, QueryRequest read) {
+void serve_read(Exchange exchange, const net::HttpRequest& request, data::QueryRequest read) {
   if (const auto taken = take_arguments(request, read); !taken) return exchange.refuse(taken.error());
-  const DataUse use{DataUse::Kind::read, read.path};
+  const identity::DataUse use{identity::DataUse::Kind::read, read.path};
   std::move(exchange).authenticate(
       request, use,
-      [read = std::move(read), held = etags_held(request)](Exchange admitted, IdentityPtr identity) mutable {
-        Data& data = *admitted.services().data;
+      [read = std::move(read), held = etags_held(request)](Exchange admitted,
+                                                           identity::IdentityPtr identity) mutable {
+        data::DataClient& data = *admitted.services().data;
         data.read(std::move(identity), std::move(read),
-                  [admitted = std::move(admitted), held = std::move(held)](PageResult page) {
+                  [admitted = std::move(admitted), held = std::move(held)](data::PageResult page) {
                     page ? answer_read(admitted, **page, held) : admitted.refuse(page.error());
                   });
       });
 }
 
-}  // namespace fanlight::rest
+}  // namespace fanlight::protocols::rest

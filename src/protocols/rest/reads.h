@@ -2,9 +2,9 @@
 
 #include "protocols/rest/exchange.h"
 
-namespace fanlight::rest {
+namespace fanlight::protocols::rest {
 
 // Answers with a list, a row or a count. `read` has its kind, dialect and path; the rest is in the request.
-void serve_read(Exchange exchange, const HttpRequest& request, QueryRequest read);
+void serve_read(Exchange exchange, const net::HttpRequest& request, data::QueryRequest read);
 
-}  // namespace fanlight::rest
+}  // namespace fanlight::protocols::rest

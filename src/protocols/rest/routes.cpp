@@ -4,7 +4,7 @@
 #include "protocols/rest/reads.h"
 #include "protocols/rest/writes.h"
 
-namespace fanlight::rest {
+namespace fanlight::protocols::rest {
 namespace {
 
 constexpr std::string_view base_path = "/api/data";
@@ -36,10 +36,10 @@ bool decode_path(const Exchange& exchange, const Segments& segments, std::vector
   return true;
 }
 
-void dispatch_write(Exchange exchange, const HttpRequest& request, Segments segments) {
-  using enum WriteRequest::Kind;
+void dispatch_write(Exchange exchange, const net::HttpRequest& request, Segments segments) {
+  using enum data::WriteRequest::Kind;
   const std::string& method = request.method;
-  WriteRequest write{.kind = method == "POST" ? create : method == "DELETE" ? remove : update};
+  data::WriteRequest write{.kind = method == "POST" ? create : method == "DELETE" ? remove : update};
   const bool is_known = write.kind != update || method == "PATCH" || method == "PUT";
   if (write.kind == create && segments.size() % 2 == 1 && segments.size() > 1 &&
       segments.back() == "delete" && segments[segments.size() - 2] == "bulk") {
@@ -57,7 +57,7 @@ void dispatch_write(Exchange exchange, const HttpRequest& request, Segments segm
     serve_write(std::move(exchange), request, std::move(write));
 }
 
-void dispatch(const Services& services, const HttpRequest& request, HttpReply reply) {
+void dispatch(const Services& services, const net::HttpRequest& request, net::HttpReply reply) {
   Exchange exchange{services, request, std::move(reply)};
   if (request.method == "OPTIONS") return exchange.answer_preflight(request);
 
@@ -70,9 +70,10 @@ void dispatch(const Services& services, const HttpRequest& request, HttpReply re
   if (!is_get && !is_posted_read) return dispatch_write(std::move(exchange), request, std::move(segments));
   if (action == "aggregate") return exchange.refuse({501, "NOT_SUPPORTED", "aggregate is not supported"});
 
-  QueryRequest read{.dialect = is_get ? QueryRequest::Dialect::url : QueryRequest::Dialect::body};
+  data::QueryRequest read{.dialect =
+                              is_get ? data::QueryRequest::Dialect::url : data::QueryRequest::Dialect::body};
   if (is_posted_read || action == "count") {
-    read.kind = action == "count" ? QueryRequest::Kind::count : QueryRequest::Kind::list;
+    read.kind = action == "count" ? data::QueryRequest::Kind::count : data::QueryRequest::Kind::list;
     segments.pop_back();
   }
   if (decode_path(exchange, segments, read.path)) serve_read(std::move(exchange), request, std::move(read));
@@ -80,11 +81,11 @@ void dispatch(const Services& services, const HttpRequest& request, HttpReply re
 
 }  // namespace
 
-void add_routes(Router& router, const Services& services) {
+void add_routes(net::Router& router, const Services& services) {
   router.add({.path = std::string{base_path},
               .serve = std::bind_front(dispatch, std::cref(services)),
-              .reach = Route::Reach::subtree,
+              .reach = net::Route::Reach::subtree,
               .max_body = max_body});
 }
 
-}  // namespace fanlight::rest
+}  // namespace fanlight::protocols::rest

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "net/http_server.h"
+#include "net/http/http_server.h"
 #include "protocols/services.h"
 
 // The collections over HTTP, under /api/data.
-namespace fanlight::rest {
+namespace fanlight::protocols::rest {
 
 // Only for a server that has a database.
-void add_routes(Router& router, const Services& services);
+void add_routes(net::Router& router, const Services& services);
 
-}  // namespace fanlight::rest
+}  // namespace fanlight::protocols::rest

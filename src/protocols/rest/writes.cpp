@@ -8,33 +8,36 @@
 #include "base/json.h"
 #include "base/saved_text.h"
 #include "base/text.h"
-#include "net/websocket.h"
-#include "protocols/admission.h"
-#include "query/parsing.h"
+#include "data/query/parse/parsing.h"
+#include "net/websocket/websocket.h"
+#include "protocols/session/admission.h"
 
-namespace fanlight::rest {
+namespace fanlight::protocols::rest {
 namespace {
 
 constexpr size_t max_idempotency_key = 255;
 
-auto bad_write(std::string message) { return fail_with(DataError{400, "BAD_REQUEST", std::move(message)}); }
+auto bad_write(std::string message) {
+  return fail_with(data::DataError{400, "BAD_REQUEST", std::move(message)});
+}
 
 // Any other might be meant as a filter, and a write must not go ahead without it.
-Result<void, DataError> take_write_parameters(const HttpRequest& request, WriteRequest& write) {
+Result<void, data::DataError> take_write_parameters(const net::HttpRequest& request,
+                                                    data::WriteRequest& write) {
   const auto parameters = request.parameters();
   if (!parameters) return bad_write("the query string is not percent-encoded UTF-8");
   for (const auto& [name, value] : *parameters) {
-    if (name == "on_conflict" && write.kind == WriteRequest::Kind::create && !write.is_bulk) {
+    if (name == "on_conflict" && write.kind == data::WriteRequest::Kind::create && !write.is_bulk) {
       write.upserts = true;
       write.on_conflict = json_string(value);
-    } else if (name != "hard" || write.kind != WriteRequest::Kind::remove) {
-      return bad_write(fmt::format("this write takes no parameter {}", parsing::shown(name)));
+    } else if (name != "hard" || write.kind != data::WriteRequest::Kind::remove) {
+      return bad_write(fmt::format("this write takes no parameter {}", data::parsing::shown(name)));
     }
   }
   return {};
 }
 
-Result<void, DataError> take_write_headers(const HttpRequest& request, WriteRequest& write) {
+Result<void, data::DataError> take_write_headers(const net::HttpRequest& request, data::WriteRequest& write) {
   const auto is_printable = [](std::string_view text) {
     return std::ranges::all_of(text, absl::ascii_isprint);
   };
@@ -54,18 +57,19 @@ Result<void, DataError> take_write_headers(const HttpRequest& request, WriteRequ
   return {};
 }
 
-Result<void, DataError> take_write_body(const HttpRequest& request, WriteRequest& write) {
-  if (write.kind == WriteRequest::Kind::remove && !write.is_bulk) return {};
+Result<void, data::DataError> take_write_body(const net::HttpRequest& request, data::WriteRequest& write) {
+  if (write.kind == data::WriteRequest::Kind::remove && !write.is_bulk) return {};
   const auto json = parse_saved_json(request.body);
-  if (!json) return fail_with(DataError{400, "INVALID_JSON", json.error()});
+  if (!json) return fail_with(data::DataError{400, "INVALID_JSON", json.error()});
   write.json = json->raw();
   return {};
 }
 
-HttpResponse write_response(WriteAnswer answer, bool is_bulk, int row_status) {
-  HttpResponse response = is_bulk               ? HttpResponse::json(200, R"({"data":)" + answer.json + '}')
-                          : answer.json.empty() ? HttpResponse{.status = 204}
-                                                : HttpResponse::json(row_status, std::move(answer.json));
+net::HttpResponse write_response(data::WriteAnswer answer, bool is_bulk, int row_status) {
+  net::HttpResponse response = is_bulk ? net::HttpResponse::json(200, R"({"data":)" + answer.json + '}')
+                               : answer.json.empty()
+                                   ? net::HttpResponse{.status = 204}
+                                   : net::HttpResponse::json(row_status, std::move(answer.json));
   if (!answer.etag.empty()) response.headers.push_back({"ETag", std::move(answer.etag)});
   if (!answer.is_replayed) return response;
   return std::move(response)
@@ -75,22 +79,23 @@ HttpResponse write_response(WriteAnswer answer, bool is_bulk, int row_status) {
 
 }  // namespace
 
-void serve_write(Exchange exchange, const HttpRequest& request, WriteRequest write) {
+void serve_write(Exchange exchange, const net::HttpRequest& request, data::WriteRequest write) {
   // A browser sends a plain POST to any site without a preflight.
   if (!request.header("Authorization") &&
-      !is_origin_allowed(request, exchange.services().config.server.allowed_origins))
+      !net::is_origin_allowed(request, exchange.services().config.server.allowed_origins))
     return exchange.refuse({403, "FORBIDDEN", foreign_origin_cause});
   for (const auto take : {take_write_parameters, take_write_headers, take_write_body}) {
     if (const auto taken = take(request, write); !taken) return exchange.refuse(taken.error());
   }
-  const DataUse use{write.kind == WriteRequest::Kind::remove ? DataUse::Kind::remove : DataUse::Kind::write,
-                    write.path};
+  const identity::DataUse use{write.kind == data::WriteRequest::Kind::remove ? identity::DataUse::Kind::remove
+                                                                             : identity::DataUse::Kind::write,
+                              write.path};
   std::move(exchange).authenticate(
-      request, use, [write = std::move(write)](Exchange admitted, IdentityPtr identity) mutable {
-        Data& data = *admitted.services().data;
+      request, use, [write = std::move(write)](Exchange admitted, identity::IdentityPtr identity) mutable {
+        data::DataClient& data = *admitted.services().data;
         auto answer = [admitted = std::move(admitted), is_bulk = write.is_bulk,
-                       row_status =
-                           write.kind == WriteRequest::Kind::create ? 201 : 200](WriteResult result) {
+                       row_status = write.kind == data::WriteRequest::Kind::create ? 201 : 200](
+                          data::WriteResult result) {
           result ? admitted.send(write_response(std::move(*result), is_bulk, row_status))
                  : admitted.refuse(result.error());
         };
@@ -98,4 +103,4 @@ void serve_write(Exchange exchange, const HttpRequest& request, WriteRequest wri
       });
 }
 
-}  // namespace fanlight::rest
+}  // namespace fanlight::protocols::rest

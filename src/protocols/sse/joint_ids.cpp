@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace fanlight::sse {
+namespace fanlight::protocols::sse {
 namespace {
 
 // A shorter line is copied, which takes less than another piece in the gathered write.
@@ -15,11 +15,11 @@ void JointIds::start(Places places) {
   for (Task& task : std::exchange(waiting_, {})) task();
 }
 
-size_t JointIds::index_of(const ChannelId& channel) const {
+size_t JointIds::index_of(const channels::ChannelId& channel) const {
   return std::ranges::find(channels_, channel) - channels_.begin();
 }
 
-void JointIds::send(const ChannelId& channel, ChunkRange events) {
+void JointIds::send(const channels::ChannelId& channel, net::ChunkRange events) {
   if (places_.empty()) {
     room_ -= std::min<size_t>(room_, events.end - events.begin);
     if (room_ == 0) connection_.loop().post(connection_.guarded([this] { connection_.interrupt(); }));
@@ -28,7 +28,7 @@ void JointIds::send(const ChannelId& channel, ChunkRange events) {
   }
   std::string& place = places_[index_of(channel)];
   const std::string& log = events.chunk->bytes();
-  ChunkRange own{.chunk = new Chunk};
+  net::ChunkRange own{.chunk = new net::Chunk};
   const auto send_own = [&] {
     own.begin = std::exchange(own.end, own.chunk->bytes().size());
     if (own.begin < own.end) connection_.send(own);
@@ -50,7 +50,7 @@ void JointIds::send(const ChannelId& channel, ChunkRange events) {
   send_own();
 }
 
-void JointIds::send_replay(const ChannelId& channel, Position last, Pager events) {
+void JointIds::send_replay(const channels::ChannelId& channel, channels::Position last, net::Pager events) {
   if (places_.empty()) {
     waiting_.emplace_back(
         [=, this, events = std::move(events)]() mutable { send_replay(channel, last, std::move(events)); });
@@ -62,7 +62,7 @@ void JointIds::send_replay(const ChannelId& channel, Position last, Pager events
   const auto places = std::make_shared<Places>();
   connection_.send_paged([index, places, events = std::move(events)](std::string& page) mutable {
     std::string shared;
-    const PageOutcome outcome = events(shared);
+    const net::PageOutcome outcome = events(shared);
     for (std::string_view rest = shared; !rest.empty();) {
       const EventParts event = take_event(rest);
       (*places)[index] = event.place;
@@ -74,4 +74,4 @@ void JointIds::send_replay(const ChannelId& channel, Position last, Pager events
   places_[index] = place_of(last);
 }
 
-}  // namespace fanlight::sse
+}  // namespace fanlight::protocols::sse

@@ -5,22 +5,22 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "net/websocket.h"
-#include "protocols/channel_text.h"
+#include "net/websocket/websocket.h"
+#include "protocols/session/channel_text.h"
 #include "protocols/sse/wire.h"
 
-namespace fanlight::sse {
+namespace fanlight::protocols::sse {
 namespace {
 
 // `*` opens the server to every page, but must not lend them its users' cookies. A page that embeds the URL
 // sends no Origin, and shows by Sec-Fetch-Site.
-bool may_use_cookies(const HttpRequest& request, std::vector<std::string> origins) {
+bool may_use_cookies(const net::HttpRequest& request, std::vector<std::string> origins) {
   if (!request.header("Origin")) return !request.header("Sec-Fetch-Site").value_or("").ends_with("-site");
   std::erase(origins, "*");
-  return is_origin_allowed(request, origins);
+  return net::is_origin_allowed(request, origins);
 }
 
-std::string_view cookie_value(const HttpRequest& request, std::string_view name) {
+std::string_view cookie_value(const net::HttpRequest& request, std::string_view name) {
   for (const auto& [header, cookies] : request.headers) {
     if (!equals_ignoring_case(header, "Cookie")) continue;
     for (const std::string_view pair : split(cookies, ';')) {
@@ -33,27 +33,27 @@ std::string_view cookie_value(const HttpRequest& request, std::string_view name)
 }
 
 struct StreamQuery {
-  std::vector<ChannelId> channels;
-  std::optional<std::vector<Position>> from;
+  std::vector<channels::ChannelId> channels;
+  std::optional<std::vector<channels::Position>> from;
   std::optional<std::uint64_t> last;
   std::string token;
 };
 
 // Unknown parameters are ignored, since polyfills add their own to get past caches.
-Result<StreamQuery> read_stream_query(const HttpRequest& request, size_t max_channels) {
+Result<StreamQuery> read_stream_query(const net::HttpRequest& request, size_t max_channels) {
   auto parameters = request.parameters();
   if (!parameters) return fail("the query is not percent-encoded UTF-8");
   StreamQuery query;
   for (auto& [name, value] : *parameters) {
     if (name == "channel") {
       if (!is_channel_name(value)) return fail(fmt::format("channel must be {}", channel_name_rule));
-      if (std::ranges::count(query.channels, value, &ChannelId::name) > 0)
+      if (std::ranges::count(query.channels, value, &channels::ChannelId::name) > 0)
         return fail("a channel is named twice");
       if (query.channels.size() == max_channels)
         return fail(fmt::format("a stream may have {} channels (sse.max_channels)", max_channels));
       query.channels.push_back({std::move(value)});
     } else if (name == "from" && !value.empty()) {
-      query.from = parse_id(value).value_or(std::vector<Position>{});
+      query.from = parse_id(value).value_or(std::vector<channels::Position>{});
     } else if (name == "last") {
       query.last = parse_number<std::uint64_t>(value);
       if (!query.last) return fail("last must be a whole number, 0 or more");
@@ -69,14 +69,14 @@ Result<StreamQuery> read_stream_query(const HttpRequest& request, size_t max_cha
 
 }  // namespace
 
-Asker::Asker(const HttpRequest& request, const ServerConfig& config)
-    : is_allowed{is_origin_allowed(request, config.allowed_origins)},
+Asker::Asker(const net::HttpRequest& request, const config::ServerConfig& config)
+    : is_allowed{net::is_origin_allowed(request, config.allowed_origins)},
       is_trusted_with_cookies{is_allowed && may_use_cookies(request, config.allowed_origins)},
       is_event_source{request.header("Accept") == "text/event-stream"} {
   if (is_allowed) origin = request.header("Origin").value_or("");
 }
 
-HttpResponse Asker::with_cors(HttpResponse response) const {
+net::HttpResponse Asker::with_cors(net::HttpResponse response) const {
   response.headers.push_back({"Vary", "Origin"});
   if (origin.empty()) return response;
   response.headers.push_back({"Access-Control-Allow-Origin", origin});
@@ -84,25 +84,26 @@ HttpResponse Asker::with_cors(HttpResponse response) const {
   return response;
 }
 
-HttpResponse Asker::stream_head() const {
-  return with_cors(HttpResponse::of(200, "text/event-stream; charset=utf-8", {})
+net::HttpResponse Asker::stream_head() const {
+  return with_cors(net::HttpResponse::of(200, "text/event-stream; charset=utf-8", {})
                        .with("Cache-Control", "no-store, no-transform")
                        .with("X-Accel-Buffering", "no"));
 }
 
-HttpResponse Asker::refusal(int status, std::string_view cause) const {
+net::HttpResponse Asker::refusal(int status, std::string_view cause) const {
   if (status == 503 && is_event_source) {
-    HttpResponse stream = stream_head();
+    net::HttpResponse stream = stream_head();
     stream.body = closing_event("unavailable", cause);
     return stream;
   }
-  HttpResponse response = with_cors(HttpResponse::text(status, cause));
+  net::HttpResponse response = with_cors(net::HttpResponse::text(status, cause));
   if (status == 401) response.headers.push_back({"WWW-Authenticate", "Bearer"});
   return response;
 }
 
-Result<StreamRequest, HttpResponse> read_stream_request(const HttpRequest& request, const Asker& asker,
-                                                        const EventStreamConfig& config) {
+Result<StreamRequest, net::HttpResponse> read_stream_request(const net::HttpRequest& request,
+                                                             const Asker& asker,
+                                                             const config::EventStreamConfig& config) {
   auto query = read_stream_query(request, config.max_channels);
   if (!query) return fail_with(asker.refusal(400, query.error()));
 
@@ -115,8 +116,8 @@ Result<StreamRequest, HttpResponse> read_stream_request(const HttpRequest& reque
   StreamRequest asked;
   for (size_t index = 0; index < query->channels.size(); ++index) {
     asked.subscriptions.push_back(
-        {std::move(query->channels[index]),
-         query->from ? Start{(*query->from)[index]} : LastMessages{query->last.value_or(0)}});
+        {std::move(query->channels[index]), query->from ? channels::Start{(*query->from)[index]}
+                                                        : channels::LastMessages{query->last.value_or(0)}});
   }
 
   // Any other kind of Authorization is for a proxy in front.
@@ -134,4 +135,4 @@ Result<StreamRequest, HttpResponse> read_stream_request(const HttpRequest& reque
   return asked;
 }
 
-}  // namespace fanlight::sse
+}  // namespace fanlight::protocols::sse

@@ -3,21 +3,21 @@
 #include <string>
 #include <vector>
 
+#include "channels/resume.h"
 #include "config/config.h"
-#include "hub/resume.h"
-#include "net/http.h"
+#include "net/http/http.h"
 
-namespace fanlight::sse {
+namespace fanlight::protocols::sse {
 
 // What the head of the response depends on.
 struct Asker {
-  Asker(const HttpRequest& request, const ServerConfig& config);
+  Asker(const net::HttpRequest& request, const config::ServerConfig& config);
 
-  [[nodiscard]] HttpResponse with_cors(HttpResponse response) const;
-  [[nodiscard]] HttpResponse stream_head() const;
+  [[nodiscard]] net::HttpResponse with_cors(net::HttpResponse response) const;
+  [[nodiscard]] net::HttpResponse stream_head() const;
 
   // An EventSource gives up for good at any status but 200. So it gets a 503 as a stream with one event.
-  [[nodiscard]] HttpResponse refusal(int status, std::string_view cause) const;
+  [[nodiscard]] net::HttpResponse refusal(int status, std::string_view cause) const;
 
   std::string origin;  // empty unless it is allowed
   bool is_allowed = false;
@@ -27,8 +27,8 @@ struct Asker {
 
 struct StreamRequest {
   struct Subscription {
-    ChannelId channel;
-    Start start;
+    channels::ChannelId channel;
+    channels::Start start;
   };
 
   std::vector<Subscription> subscriptions;
@@ -38,8 +38,7 @@ struct StreamRequest {
 };
 
 // The failure is the answer.
-[[nodiscard]] Result<StreamRequest, HttpResponse> read_stream_request(const HttpRequest& request,
-                                                                      const Asker& asker,
-                                                                      const EventStreamConfig& config);
+[[nodiscard]] Result<StreamRequest, net::HttpResponse> read_stream_request(
+    const net::HttpRequest& request, const Asker& asker, const config::EventStreamConfig& config);
 
-}  // namespace fanlight::sse
+}  // namespace fanlight::protocols::sse

@@ -3,42 +3,43 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "config/formats.h"
-#include "protocols/admission.h"
-#include "protocols/open_socket.h"
+#include "config/formats/formats.h"
+#include "protocols/session/admission.h"
+#include "protocols/session/open_socket.h"
 #include "protocols/sse/stream.h"
 
-namespace fanlight::sse {
+namespace fanlight::protocols::sse {
 namespace {
 
 void admit_reader(const Services& services, const StreamRequest& asked, const Asker& asker,
-                  const HttpReply& reply, Verdict principal) {
+                  const net::HttpReply& reply, identity::Verdict principal) {
   if (!principal) {
-    const DataError error = credential_error(principal.error());
-    note_refusal("sse", error.code, {}, {},
-                 token_grounds(asked.token, principal.error(), services.config.auth));
+    const data::DataError error = credential_error(principal.error());
+    identity::note_refusal("sse", error.code, {}, {},
+                           identity::token_grounds(asked.token, principal.error(), services.config.auth));
     return reply.send(asker.refusal(error.status, error.message));
   }
   const Duration longest = services.config.sse.max_url_token_life;
   // A token that was signed for just the longest life, by a clock ahead of ours, still passes.
-  if (asked.has_token_in_url && (longest == 0ms || (*principal)->time_left() > longest + token_leeway)) {
+  if (asked.has_token_in_url &&
+      (longest == 0ms || (*principal)->time_left() > longest + identity::token_leeway)) {
     const std::string cause = fmt::format(
         "a token in the URL must expire within {} (sse.max_url_token_life); send this one in a header or a "
         "cookie",
-        formats::duration({}, {}).show(longest));
-    note_refusal("sse", "UNAUTHORIZED", cause, (*principal)->uid);
+        config::formats::duration({}, {}).show(longest));
+    identity::note_refusal("sse", "UNAUTHORIZED", cause, (*principal)->uid);
     return reply.send(asker.refusal(401, cause));
   }
   start_stream(services, asked, asker, reply, std::move(*principal));
 }
 
-void serve_stream(const Services& services, const HttpRequest& request, const HttpReply& reply) {
+void serve_stream(const Services& services, const net::HttpRequest& request, const net::HttpReply& reply) {
   Asker asker{request, services.config.server};
   if (!asker.is_allowed) return reply.send(asker.refusal(403, refuse_origin(request)));
   if (request.method == "OPTIONS") {
     const std::string_view headers =
         request.header("Access-Control-Request-Headers").value_or("Authorization");
-    return reply.send(asker.with_cors(HttpResponse{.status = 204}
+    return reply.send(asker.with_cors(net::HttpResponse{.status = 204}
                                           .with("Access-Control-Allow-Headers", std::string{headers})
                                           .with("Access-Control-Max-Age", "7200")));
   }
@@ -47,30 +48,31 @@ void serve_stream(const Services& services, const HttpRequest& request, const Ht
 
   auto asked = read_stream_request(request, asker, services.config.sse);
   if (!asked) {
-    note_refusal("sse", asked.error().status == 403 ? "origin" : "bad_request", trim(asked.error().body));
+    identity::note_refusal("sse", asked.error().status == 403 ? "origin" : "bad_request",
+                           trim(asked.error().body));
     return reply.send(std::move(asked.error()));
   }
   const std::string token = asked->token;
-  if (token.empty()) return admit_reader(services, *asked, asker, reply, visitor());
-  services.gate.identify({token}, std::bind_front(admit_reader, std::cref(services), std::move(*asked),
-                                                  std::move(asker), reply));
+  if (token.empty()) return admit_reader(services, *asked, asker, reply, identity::visitor());
+  services.credentials.identify({token}, std::bind_front(admit_reader, std::cref(services), std::move(*asked),
+                                                         std::move(asker), reply));
 }
 
 }  // namespace
 
 void start_stream(const Services& services, const StreamRequest& asked, const Asker& asker,
-                  const HttpReply& reply, PrincipalPtr principal) {
-  auto seat = take_seat(services.census);
-  if (!seat) return reply.send(asker.refusal(503, seat.error()));
+                  const net::HttpReply& reply, identity::PrincipalPtr principal) {
+  auto slot = take_seat(services.connection_limit);
+  if (!slot) return reply.send(asker.refusal(503, slot.error()));
   std::shared_ptr<Stream> stream;
-  reply.hand_over([&](Connection& connection) {
-    return stream = std::make_shared<Stream>(connection, services, std::move(*seat), std::move(principal),
+  reply.hand_over([&](net::Connection& connection) {
+    return stream = std::make_shared<Stream>(connection, services, std::move(*slot), std::move(principal),
                                              asked, asker);
   });
   if (stream) stream->subscribe(asked);
 }
 
-void add_routes(Router& router, const Services& services) {
+void add_routes(net::Router& router, const Services& services) {
   if (!services.config.sse.enabled) return;
   for (const char* method : {"GET", "OPTIONS"})
     router.add({.method = method,
@@ -78,4 +80,4 @@ void add_routes(Router& router, const Services& services) {
                 .serve = std::bind_front(serve_stream, std::cref(services))});
 }
 
-}  // namespace fanlight::sse
+}  // namespace fanlight::protocols::sse

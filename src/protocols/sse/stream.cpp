@@ -5,40 +5,40 @@
 #include <fmt/core.h>
 
 #include "base/json.h"
-#include "protocols/admission.h"
+#include "protocols/session/admission.h"
 
-namespace fanlight::sse {
+namespace fanlight::protocols::sse {
 
-Stream::Stream(Connection& connection, const Services& services, Census::Seat seat, PrincipalPtr principal,
-               const StreamRequest& request, Asker asker)
+Stream::Stream(net::Connection& connection, const Services& services, identity::ConnectionLimit::Slot slot,
+               identity::PrincipalPtr principal, const StreamRequest& request, Asker asker)
     : connection_{connection},
       services_{services},
-      seat_{std::move(seat)},
-      participant_{services.hub, connection, seat_, dialect_for(request.subscriptions.size()),
+      slot_{std::move(slot)},
+      participant_{services.hub, connection, slot_, dialect_for(request.subscriptions.size()),
                    std::move(principal)} {
   const size_t count = request.subscriptions.size();
   opening_ = std::make_unique<Opening>(Opening{std::move(asker), Places(count), count});
   if (count == 1) return;
-  std::vector<ChannelId> channels(count);
+  std::vector<channels::ChannelId> channels(count);
   std::ranges::transform(request.subscriptions, channels.begin(), &StreamRequest::Subscription::channel);
   ids_ = std::make_unique<JointIds>(connection, std::move(channels), services.config.server.max_unread);
 }
 
-const Dialect& Stream::dialect_for(size_t channel_count) {
-  static constexpr Finishing joining{
-      [](Connection& reader, const ChannelId& channel, ChunkRange events) {
+const channels::Dialect& Stream::dialect_for(size_t channel_count) {
+  static constexpr channels::Finishing joining{
+      [](net::Connection& reader, const channels::ChannelId& channel, net::ChunkRange events) {
         ids_of(reader).send(channel, std::move(events));
       },
-      [](Connection& reader, const ChannelId& channel, Position last, Pager events) {
-        ids_of(reader).send_replay(channel, last, std::move(events));
-      }};
-  static constexpr Dialect single{.message = encode_event, .removal = encode_removal};
-  static constexpr Dialect joint{.message = encode_event, .removal = encode_removal, .finishing = &joining};
+      [](net::Connection& reader, const channels::ChannelId& channel, channels::Position last,
+         net::Pager events) { ids_of(reader).send_replay(channel, last, std::move(events)); }};
+  static constexpr channels::Dialect single{.message = encode_event, .removal = encode_removal};
+  static constexpr channels::Dialect joint{
+      .message = encode_event, .removal = encode_removal, .finishing = &joining};
   return channel_count == 1 ? single : joint;
 }
 
-JointIds& Stream::ids_of(Connection& reader) {
-  auto* handler = static_cast<Connection::Handler*>(reader.lifetime().lock().get());
+JointIds& Stream::ids_of(net::Connection& reader) {
+  auto* handler = static_cast<net::Connection::Handler*>(reader.lifetime().lock().get());
   return *static_cast<Stream*>(handler)->ids_;
 }
 
@@ -52,14 +52,14 @@ void Stream::subscribe(const StreamRequest& request) {
   }
 }
 
-void Stream::on_subscribed(size_t index, const ChannelId& channel,
-                           Result<Participant::Subscribed, HubError> subscribed) {
+void Stream::on_subscribed(size_t index, const channels::ChannelId& channel,
+                           Result<channels::Participant::Subscribed, channels::HubError> subscribed) {
   if (!subscribed) {
-    const bool is_forbidden = subscribed.error() == HubError::forbidden;
-    const std::string cause = describe(subscribed.error(), services_.config.hub);
-    note_refusal(
-        "sse", is_forbidden ? "forbidden" : "unavailable", cause, principal()->uid,
-        channel_grounds(services_.config, *principal(), Action::subscribe, channel.name, subscribed.error()));
+    const bool is_forbidden = subscribed.error() == channels::HubError::forbidden;
+    const std::string cause = channels::describe(subscribed.error(), services_.config.hub);
+    identity::note_refusal("sse", is_forbidden ? "forbidden" : "unavailable", cause, principal()->uid,
+                           channel_grounds(services_.config, *principal(), identity::Action::subscribe,
+                                           channel.name, subscribed.error()));
     return end(is_forbidden ? 403 : 503, {}, fmt::format("{}: {}", json_string(channel.name), cause));
   }
   opening_->places[index] =
@@ -71,7 +71,7 @@ void Stream::on_subscribed(size_t index, const ChannelId& channel,
 // The gaps come before the id that moves the reader past them.
 void Stream::open() {
   const std::unique_ptr<Opening> opening = std::move(opening_);
-  HttpResponse head = opening->asker.stream_head().with("Connection", "close");
+  net::HttpResponse head = opening->asker.stream_head().with("Connection", "close");
   head.ends_with_connection = true;
   connection_.send(head.head(), opening->gaps + ready_event(opening->places));
   if (ids_) ids_->start(std::move(opening->places));
@@ -82,7 +82,7 @@ void Stream::open() {
 
 void Stream::end(int status, std::string_view event, std::string_view cause) {
   if (opening_) {
-    const HttpResponse refusal = opening_->asker.refusal(status, cause).with("Connection", "close");
+    const net::HttpResponse refusal = opening_->asker.refusal(status, cause).with("Connection", "close");
     connection_.send(refusal.head(), refusal.body);
   } else {
     connection_.send(closing_event(event, cause));
@@ -101,7 +101,7 @@ Instant Stream::on_timer(Instant now) {
   const Duration token_left = std::min(participant_.principal().time_left(), heartbeat);
   if (token_left <= 0ms) {
     constexpr std::string_view cause = "the token has expired";
-    if (!participant_.is_unseen()) note_refusal("sse", "TOKEN_EXPIRED", cause, principal()->uid);
+    if (!participant_.is_unseen()) identity::note_refusal("sse", "TOKEN_EXPIRED", cause, principal()->uid);
     end(401, "expired", cause);
     return never;
   }
@@ -114,20 +114,20 @@ Instant Stream::on_timer(Instant now) {
 }
 
 // A removal cannot be told before the head.
-void Stream::on_changed(PrincipalPtr principal) {
+void Stream::on_changed(identity::PrincipalPtr principal) {
   if (opening_) return on_interrupted();
   participant_.become(std::move(principal), [] {});
 }
 
 // An event may have been cut in two. The reader drops that half, and resumes.
 void Stream::on_too_slow() {
-  note_slow_reader("sse", principal()->uid);
+  identity::note_slow_reader("sse", principal()->uid);
   connection_.abort();
 }
 
-void Stream::on_ended(TokenError cause) {
-  note_refusal("sse", "ended", cause.cause, principal()->uid);
-  end(cause.kind == TokenError::Kind::disconnected ? 503 : 401, "ended", cause.cause);
+void Stream::on_ended(identity::TokenError cause) {
+  identity::note_refusal("sse", "ended", cause.cause, principal()->uid);
+  end(cause.kind == identity::TokenError::Kind::disconnected ? 503 : 401, "ended", cause.cause);
 }
 
-}  // namespace fanlight::sse
+}  // namespace fanlight::protocols::sse

@@ -1,18 +1,18 @@
 #pragma once
 
-#include "hub/participant.h"
+#include "channels/hub/participant.h"
 #include "protocols/services.h"
 #include "protocols/sse/joint_ids.h"
 #include "protocols/sse/request.h"
 
-namespace fanlight::sse {
+namespace fanlight::protocols::sse {
 
 // One reader's response. Its status is decided once all subscriptions are answered. The body is not chunked,
 // so that readers can share its bytes, and ends with the connection.
-class Stream final : Client, public Connection::Handler {
+class Stream final : identity::Client, public net::Connection::Handler {
  public:
-  Stream(Connection& connection, const Services& services, Census::Seat seat, PrincipalPtr principal,
-         const StreamRequest& request, Asker asker);
+  Stream(net::Connection& connection, const Services& services, identity::ConnectionLimit::Slot slot,
+         identity::PrincipalPtr principal, const StreamRequest& request, Asker asker);
 
   // Call once it is the connection's handler.
   void subscribe(const StreamRequest& request);
@@ -36,28 +36,30 @@ class Stream final : Client, public Connection::Handler {
   }
   [[nodiscard]] bool is_lasting() const override { return true; }
 
-  [[nodiscard]] const PrincipalPtr& principal() const override { return participant_.shared_principal(); }
-  [[nodiscard]] Summary summary() const override { return {seat_.id(), "sse", participant_.channel_names()}; }
-  void on_changed(PrincipalPtr principal) override;
-  void on_ended(TokenError cause) override;
+  [[nodiscard]] const identity::PrincipalPtr& principal() const override {
+    return participant_.shared_principal();
+  }
+  [[nodiscard]] Summary summary() const override { return {slot_.id(), "sse", participant_.channel_names()}; }
+  void on_changed(identity::PrincipalPtr principal) override;
+  void on_ended(identity::TokenError cause) override;
 
-  [[nodiscard]] static const Dialect& dialect_for(size_t channel_count);
-  [[nodiscard]] static JointIds& ids_of(Connection& reader);
+  [[nodiscard]] static const channels::Dialect& dialect_for(size_t channel_count);
+  [[nodiscard]] static JointIds& ids_of(net::Connection& reader);
 
-  void on_subscribed(size_t index, const ChannelId& channel,
-                     Result<Participant::Subscribed, HubError> subscribed);
+  void on_subscribed(size_t index, const channels::ChannelId& channel,
+                     Result<channels::Participant::Subscribed, channels::HubError> subscribed);
   void open();
 
   // With the status if the head is still to be sent, and else with the event.
   void end(int status, std::string_view event, std::string_view cause);
 
-  Connection& connection_;
+  net::Connection& connection_;
   const Services& services_;
-  Census::Seat seat_;
-  Participant participant_;
+  identity::ConnectionLimit::Slot slot_;
+  channels::Participant participant_;
   std::unique_ptr<Opening> opening_;
   std::unique_ptr<JointIds> ids_;  // null for one channel, whose shared events have the right ids
   Instant next_beat_ = never;
 };
 
-}  // namespace fanlight::sse
+}  // namespace fanlight::protocols::sse

@@ -6,9 +6,9 @@
 #include "base/crypto.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "protocols/channel_text.h"
+#include "protocols/session/channel_text.h"
 
-namespace fanlight::sse {
+namespace fanlight::protocols::sse {
 namespace {
 
 constexpr std::string_view id_field = "id: ";
@@ -16,22 +16,22 @@ constexpr std::string_view id_field = "id: ";
 // Readers that one cause has cut off come back spread over two seconds.
 std::string retry_line() { return fmt::format("retry: {}\n", 1000 + random_number() % 2000); }
 
-std::string channel_event(std::string_view name, const ChannelId& channel) {
+std::string channel_event(std::string_view name, const channels::ChannelId& channel) {
   return fmt::format("event: {}\ndata: {{\"channel\":{}}}\n\n", name, json_string(channel.name));
 }
 
 }  // namespace
 
-std::string place_of(Position position) {
+std::string place_of(channels::Position position) {
   return fmt::format(FMT_COMPILE("{:016x}-{}"), static_cast<std::uint64_t>(position.epoch), position.seq);
 }
 
-std::optional<std::vector<Position>> parse_id(std::string_view id) {
-  std::vector<Position> positions;
+std::optional<std::vector<channels::Position>> parse_id(std::string_view id) {
+  std::vector<channels::Position> positions;
   for (const std::string_view place : split(id, ',')) {
     const auto halves = split(place, '-');
-    const Position position{parse_epoch(halves.front()),
-                            parse_number<std::uint64_t>(halves.back()).value_or(0)};
+    const channels::Position position{channels::parse_epoch(halves.front()),
+                                      parse_number<std::uint64_t>(halves.back()).value_or(0)};
     if (place_of(position) != place) return std::nullopt;
     positions.push_back(position);
   }
@@ -45,7 +45,7 @@ void append_id(std::string& out, const Places& places) {
   out += '\n';
 }
 
-void encode_event(std::string& out, const Message& message) {
+void encode_event(std::string& out, const channels::Message& message) {
   const size_t start = out.size();
   append_message_json(out += "data: ", message);
   // In valid JSON a line break is only ever white space.
@@ -55,7 +55,9 @@ void encode_event(std::string& out, const Message& message) {
   append_all(out, "\n", id_field, place_of(message.position), "\n\n");
 }
 
-void encode_removal(std::string& out, const ChannelId& channel) { out += channel_event("removed", channel); }
+void encode_removal(std::string& out, const channels::ChannelId& channel) {
+  out += channel_event("removed", channel);
+}
 
 EventParts take_event(std::string_view& events) {
   const size_t id_start = events.find('\n') + 1;
@@ -66,7 +68,7 @@ EventParts take_event(std::string_view& events) {
   return parts;
 }
 
-std::string gap_event(const ChannelId& channel) { return channel_event("gap", channel); }
+std::string gap_event(const channels::ChannelId& channel) { return channel_event("gap", channel); }
 
 std::string ready_event(const Places& places) {
   std::string event = retry_line() + "event: ready\ndata: {}\n";
@@ -78,4 +80,4 @@ std::string closing_event(std::string_view name, std::string_view cause) {
   return fmt::format("{}event: {}\ndata: {{\"message\":{}}}\n\n", retry_line(), name, json_string(cause));
 }
 
-}  // namespace fanlight::sse
+}  // namespace fanlight::protocols::sse

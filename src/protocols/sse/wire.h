@@ -5,27 +5,27 @@
 #include <string_view>
 #include <vector>
 
-#include "hub/dialect.h"
+#include "channels/hub/dialect.h"
 
 // The text of Server-Sent Events. Users' bytes stand only inside the JSON of one `data:` line, and messages
 // are never named events, so no publisher can forge an event. An id is its event's last line: a reader that
 // has the id has the event.
-namespace fanlight::sse {
+namespace fanlight::protocols::sse {
 
 inline constexpr std::string_view heartbeat_comment = ":\n\n";
 
 // An id is one place for each of the stream's channels, in their order, with commas between.
 using Places = std::vector<std::string>;
 
-[[nodiscard]] std::string place_of(Position position);
-[[nodiscard]] std::optional<std::vector<Position>> parse_id(std::string_view id);
+[[nodiscard]] std::string place_of(channels::Position position);
+[[nodiscard]] std::optional<std::vector<channels::Position>> parse_id(std::string_view id);
 
 // The id line, and the blank line that ends the event.
 void append_id(std::string& out, const Places& places);
 
 // With the id of a stream that has only the message's channel.
-void encode_event(std::string& out, const Message& message);
-void encode_removal(std::string& out, const ChannelId& channel);
+void encode_event(std::string& out, const channels::Message& message);
+void encode_removal(std::string& out, const channels::ChannelId& channel);
 
 // One of encode_event()'s events, in the parts that a stream of several channels builds its own from.
 struct EventParts {
@@ -34,10 +34,10 @@ struct EventParts {
 };
 [[nodiscard]] EventParts take_event(std::string_view& events);
 
-[[nodiscard]] std::string gap_event(const ChannelId& channel);
+[[nodiscard]] std::string gap_event(const channels::ChannelId& channel);
 [[nodiscard]] std::string ready_event(const Places& places);
 
 // The last event of a stream.
 [[nodiscard]] std::string closing_event(std::string_view name, std::string_view cause);
 
-}  // namespace fanlight::sse
+}  // namespace fanlight::protocols::sse

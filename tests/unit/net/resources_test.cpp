@@ -7,7 +7,7 @@
 
 #include <gtest/gtest.h>
 
-namespace fanlight {
+namespace fanlight::net {
 namespace {
 
 size_t limit_with(const std::map<std::string, std::string>& files) {
@@ -44,4 +44,4 @@ TEST(MemoryLimit, IsNoneWithoutOne) {
 }
 
 }  // namespace
-}  // namespace fanlight
+}  // namespace fanlight::net

@@ -3,9 +3,9 @@
 #include <deque>
 #include <random>
 
-#include "auth/authenticator.h"
-#include "hub/broker.h"
-#include "hub/hub.h"
+#include "channels/broker.h"
+#include "channels/hub/hub.h"
+#include "identity/tokens/authenticator.h"
 
 // Parts that give the real answers, but late, as they will when a database or the network stands behind them.
 namespace fanlight {
@@ -13,7 +13,7 @@ namespace fanlight {
 // Runs tasks in order, each up to a few milliseconds late.
 class DelayLine {
  public:
-  DelayLine(Loop& loop, unsigned seed) : random_{seed}, timer_{loop, [this] { release(); }} {
+  DelayLine(net::Loop& loop, unsigned seed) : random_{seed}, timer_{loop, [this] { release(); }} {
     timer_.repeat(1ms);
   }
 
@@ -36,67 +36,69 @@ class DelayLine {
 
   std::mt19937 random_;
   std::deque<Task> waiting_;
-  Timer timer_;
+  net::Timer timer_;
 };
 
-class DelayingAuthenticator final : public Authenticator {
+class DelayingAuthenticator final : public identity::Authenticator {
  public:
-  DelayingAuthenticator(Loop& loop, Authenticator& real) : real_{real}, line_{loop, 1} {}
+  DelayingAuthenticator(net::Loop& loop, identity::Authenticator& real) : real_{real}, line_{loop, 1} {}
 
   void authenticate(std::string_view token, Duration leeway, Callback<Answer> done) override {
     real_.authenticate(token, leeway, line_.delayed(std::move(done)));
   }
 
  private:
-  Authenticator& real_;
+  identity::Authenticator& real_;
   DelayLine line_;
 };
 
-class DelayingAccess final : public Access {
+class DelayingAccess final : public identity::Access {
  public:
-  DelayingAccess(Loop& loop, Access& real) : real_{real}, line_{loop, 2} {}
+  DelayingAccess(net::Loop& loop, identity::Access& real) : real_{real}, line_{loop, 2} {}
 
-  void check(const PrincipalPtr& principal, Action action, std::string_view channel,
-             Callback<Grant> done) override {
+  void check(const identity::PrincipalPtr& principal, identity::Action action, std::string_view channel,
+             Callback<identity::Grant> done) override {
     real_.check(principal, action, channel, line_.delayed(std::move(done)));
   }
 
  private:
-  Access& real_;
+  identity::Access& real_;
   DelayLine line_;
 };
 
-class DelayingBroker final : public Broker, Broker::Receiver {
+class DelayingBroker final : public channels::Broker, channels::Broker::Receiver {
  public:
-  DelayingBroker(Loop& loop, Broker& real) : real_{real}, line_{loop, 3} {}
+  DelayingBroker(net::Loop& loop, channels::Broker& real) : real_{real}, line_{loop, 3} {}
 
-  void deliver_to(Broker::Receiver& receiver) override {
+  void deliver_to(channels::Broker::Receiver& receiver) override {
     receiver_ = &receiver;
     real_.deliver_to(*this);
   }
-  void join(const ChannelId& channel, bool is_anonymous, const Start& start,
-            HubCallback<Joined> done) override {
+  void join(const channels::ChannelId& channel, bool is_anonymous, const channels::Start& start,
+            channels::HubCallback<channels::Joined> done) override {
     real_.join(channel, is_anonymous, start, line_.delayed(std::move(done)));
   }
-  void leave(const ChannelId& channel, bool is_anonymous) override { real_.leave(channel, is_anonymous); }
-  void publish(Message message, HubCallback<Receipt> done) override {
+  void leave(const channels::ChannelId& channel, bool is_anonymous) override {
+    real_.leave(channel, is_anonymous);
+  }
+  void publish(channels::Message message, channels::HubCallback<channels::Receipt> done) override {
     real_.publish(std::move(message), line_.delayed(std::move(done)));
   }
-  void history(const ChannelId& channel, std::uint64_t after, size_t max_count,
-               HubCallback<HistoryPage> done) override {
+  void history(const channels::ChannelId& channel, std::uint64_t after, size_t max_count,
+               channels::HubCallback<channels::HistoryPage> done) override {
     real_.history(channel, after, max_count, line_.delayed(std::move(done)));
   }
 
  private:
-  void on_message(const Message& message) override {
+  void on_message(const channels::Message& message) override {
     line_.push([this, message] { receiver_->on_message(message); });
   }
-  void on_break(const ChannelId& channel) override {
+  void on_break(const channels::ChannelId& channel) override {
     line_.push([this, channel] { receiver_->on_break(channel); });
   }
 
-  Broker& real_;
-  Broker::Receiver* receiver_ = nullptr;
+  channels::Broker& real_;
+  channels::Broker::Receiver* receiver_ = nullptr;
   DelayLine line_;
 };
 

@@ -7,9 +7,9 @@
 
 #include <fmt/core.h>
 
-#include "auth/ring_authenticator.h"
-#include "brokers/memory_broker.h"
-#include "net/connection_set.h"
+#include "channels/memory/memory_broker.h"
+#include "identity/tokens/ring_authenticator.h"
+#include "net/sockets/connection_set.h"
 #include "protocols/realweb/session.h"
 #include "support/delaying.h"
 #include "support/frames.h"
@@ -27,7 +27,7 @@ class TestClient {
   // All in one write, so that the server has the later ones while it waits on the first.
   void send(const std::vector<std::string>& frames) const {
     std::string bytes;
-    for (const std::string& frame : frames) bytes += client_frame(Opcode::text, frame);
+    for (const std::string& frame : frames) bytes += client_frame(net::Opcode::text, frame);
     if (::send(socket_.number(), bytes.data(), bytes.size(), MSG_NOSIGNAL) != std::ssize(bytes))
       throw std::runtime_error{errno_text()};
   }
@@ -55,28 +55,30 @@ class TestClient {
 // A worker on a thread of its own, whose token check, access check and broker all answer late.
 class SlowWorker {
  public:
-  SlowWorker(const Config& config, Census& census, MemoryBackend& backend, PresenceBoard& board)
-      : authority_{Authority::open(config).value()},
-        quotas_{DataRate{config.rate_limit}},
-        keys_{KeyRing::open(config.auth).value()},
+  SlowWorker(const config::Config& config, identity::ConnectionLimit& connection_limit,
+             channels::MemoryBackend& backend, channels::PresenceBoard& board)
+      : identity_service_{identity::IdentityService::open(config).value()},
+        quotas_{identity::DataRate{config.rate_limit}},
+        keys_{identity::KeyRing::open(config.auth).value()},
         real_access_{loop_, config, nullptr},
         real_broker_{loop_, backend},
         hub_{loop_, config.hub, broker_, board, access_},
-        gate_{loop_, config, authenticator_, *authority_},
-        clients_{loop_, config, *authority_},
-        services_{config, census, quotas_, directory_, *authority_, gate_, clients_, hub_},
-        connections_{loop_, config.server, [this](Connection& connection) {
-                       return std::make_shared<realweb::Session>(connection, services_,
-                                                                 services_.census.admit());
+        credentials_{loop_, config, authenticator_, *identity_service_},
+        clients_{loop_, config, *identity_service_},
+        services_{config,       connection_limit, quotas_, directory_, *identity_service_,
+                  credentials_, clients_,         hub_},
+        connections_{loop_, config.server, [this](net::Connection& connection) {
+                       return std::make_shared<protocols::realweb::Session>(
+                           connection, services_, services_.connection_limit.admit());
                      }} {
-    authority_->start([](const Revocation&) {});
+    identity_service_->start([](const identity::Revocation&) {});
   }
 
   // Stop every worker of a backend before destroying any.
   void stop() {
     loop_.post([this] { connections_.shut_down(0s, [this] { loop_.stop(); }); });
     thread_.join();
-    authority_->stop();
+    identity_service_->stop();
   }
 
   TestClient connect() {
@@ -88,23 +90,23 @@ class SlowWorker {
   }
 
  private:
-  Loop loop_;
-  std::unique_ptr<Authority> authority_;
-  Directory directory_{*authority_};
-  Quotas quotas_;
-  std::unique_ptr<KeyRing> keys_;
-  RingAuthenticator real_authenticator_{loop_, *keys_};
-  ConfiguredAccess real_access_;
-  MemoryBroker real_broker_;
+  net::Loop loop_;
+  std::unique_ptr<identity::IdentityService> identity_service_;
+  identity::Directory directory_{*identity_service_};
+  identity::Quotas quotas_;
+  std::unique_ptr<identity::KeyRing> keys_;
+  identity::RingAuthenticator real_authenticator_{loop_, *keys_};
+  identity::ConfiguredAccess real_access_;
+  channels::MemoryBroker real_broker_;
   DelayingAuthenticator authenticator_{loop_, real_authenticator_};
   DelayingAccess access_{loop_, real_access_};
   DelayingBroker broker_{loop_, real_broker_};
-  Hub hub_;
-  Gate gate_;
-  Clients clients_;
-  Services services_;
-  ConnectionSet connections_;
-  std::jthread thread_{&Loop::run, &loop_};
+  channels::Hub hub_;
+  identity::CredentialChecker credentials_;
+  identity::Clients clients_;
+  protocols::Services services_;
+  net::ConnectionSet connections_;
+  std::jthread thread_{&net::Loop::run, &loop_};
 };
 
 }  // namespace fanlight

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "net/loop.h"
+
+namespace fanlight::channels {
+
+// Takes tasks from one loop to another, in order and all of a turn at once, so that the other thread is
+// woken once for a batch. It belongs to the first loop.
+class BatchedPoster : Pinned {
+ public:
+  BatchedPoster(net::Loop& from, net::Loop& to) : from_{from}, to_{to} {}
+
+  void send(Task task) {
+    if (tasks_.empty()) from_.at_turn_end([this] { leave(); });
+    tasks_.push_back(std::move(task));
+  }
+
+  template <class Answer, class Value>
+  void answer(Callback<Answer> callback, Value value) {
+    send(
+        [callback = std::move(callback), value = std::move(value)]() mutable { callback(std::move(value)); });
+  }
+
+ private:
+  void leave() {
+    to_.post([tasks = std::exchange(tasks_, {})]() mutable {
+      for (Task& task : tasks) std::exchange(task, nullptr)();
+    });
+  }
+
+  net::Loop& from_;
+  net::Loop& to_;
+  std::vector<Task> tasks_;
+};
+
+}  // namespace fanlight::channels

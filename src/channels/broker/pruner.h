@@ -1,0 +1,35 @@
+#pragma once
+
+#include <absl/container/flat_hash_set.h>
+
+#include "channels/broker/store_lane.h"
+
+namespace fanlight::channels {
+
+// Frees the room of messages that are no longer kept: soon in channels that grow, and in the others as a
+// slow walk through all of them comes by. Reads apply the bounds themselves, so nothing waits for this.
+// A channel that no rule retains any more is left as it is.
+class Pruner : Pinned {
+ public:
+  Pruner(net::Loop& loop, const config::Config& config, RetainingStore& store, StoreLane& lane);
+
+  void note_growth(const std::string& key) { due_.insert(key); }
+
+ private:
+  void walk_on();
+  void prune_due();
+  void prune_chosen();
+  void rest();
+  void give_up(const StoreFailure& failure);
+
+  const config::Config& config_;
+  RetainingStore& store_;
+  StoreLane& lane_;
+  absl::flat_hash_set<std::string> due_;
+  std::vector<std::string> round_;  // what was due when this round began
+  std::vector<Pruning> chosen_;
+  std::string walked_to_;
+  net::Timer timer_;
+};
+
+}  // namespace fanlight::channels

@@ -1,0 +1,201 @@
+#include "channels/broker/store_backend.h"
+
+#include <algorithm>
+
+#include "channels/hub/hub.h"
+
+namespace fanlight::channels {
+namespace {
+
+constexpr auto comparison_interval = 5s;
+constexpr size_t max_page_messages = 2000;
+
+Joined joined_from(const Start& start, const StoredPage& page) {
+  Joined joined{.position = page.newest};
+  for (const auto& message : page.messages) {
+    if (!joined.replay.empty() && message->position.seq != joined.replay.back()->position.seq + 1) break;
+    joined.replay.push_back(message);
+  }
+  if (!joined.replay.empty()) joined.left_out = page.newest.seq - joined.replay.back()->position.seq;
+  joined.has_gap = plan_resume(start, page.newest, joined.replay.size() + joined.left_out).has_gap;
+  return joined;
+}
+
+}  // namespace
+
+StoreBackend::StoreBackend(net::Loop& loop, const config::Config& config, const RetentionDisputes& disputes,
+                           OtherNodes& others, ChannelStore& store)
+    : loop_{loop},
+      config_{config},
+      disputes_{disputes},
+      others_{others},
+      store_{store},
+      lane_{loop, config, store, in_flight_, *this},
+      comparison_{loop, [this] { compare_all(); }} {
+  comparison_.repeat(std::min<Duration>(comparison_interval, config.cluster.lease / 4));
+}
+
+StoreBackend::StoreBackend(net::Loop& loop, const config::Config& config, const RetentionDisputes& disputes,
+                           OtherNodes& others, RetainingStore& store)
+    : StoreBackend{loop, config, disputes, others, static_cast<ChannelStore&>(store)} {
+  pruner_.emplace(loop, config, store, lane_);
+}
+
+void StoreBackend::join(StoreBroker& worker, const ChannelId& channel, bool is_anonymous, const Start& start,
+                        HubCallback<Joined> done) {
+  const std::string key = store_key(channel);
+  auto entry = followed_.find(key);
+  if (entry == followed_.end()) {
+    size_t& client_pool = is_anonymous ? begun_anonymously_ : begun_vouched_;
+    size_t& pool = is_internal(channel) ? begun_internally_ : client_pool;
+    if (pool >= config_.hub.max_channels)
+      return worker.send_answer(std::move(done), fail_with(HubError::too_many_channels));
+    ++pool;
+    if (!is_internal(channel)) channels_gauge.add(1);
+    entry = followed_.try_emplace(key, channel, pool).first;
+    store_.follow(key);
+  }
+  ++entry->second.joins;
+
+  PageQuery query{.channel = channel, .max_count = max_page_messages, .bounds = bounds_of(channel)};
+  if (const auto* last = std::get_if<LastMessages>(&start)) {
+    query.bounds.count = std::min(query.bounds.count, last->count);
+  } else {
+    query.after = std::get<Position>(start).seq;
+  }
+  query.max_count = std::min<std::uint64_t>(query.max_count, query.bounds.count);
+  read_for({&worker, start, std::move(done)}, std::move(query));
+}
+
+void StoreBackend::read_for(Join join, PageQuery query) {
+  read(std::move(query), [this, join = std::move(join)](const PageQuery& asked, StoredPage* page) mutable {
+    finish(std::move(join), asked, page);
+  });
+}
+
+void StoreBackend::finish(Join join, const PageQuery& query, StoredPage* page) {
+  // A number that the channel never had says nothing, so everything that is kept is replayed.
+  if (page != nullptr && query.after > 0 &&
+      (std::get<Position>(join.start).epoch != page->newest.epoch || query.after > page->newest.seq)) {
+    join.start = Position{};
+    return read_for(std::move(join), {query.channel, 0, query.max_count, query.bounds});
+  }
+  const auto entry = followed_.find(store_key(query.channel));
+  --entry->second.joins;
+  if (page == nullptr) {
+    join.worker->send_answer(std::move(join.done), fail_with(HubError::unavailable));
+  } else if (Joined joined = joined_from(join.start, *page); joined.left_out > 0) {
+    join.worker->send_answer(std::move(join.done), std::move(joined));
+  } else {
+    entry->second.channel.admit(*join.worker, std::move(joined), std::move(join.done));
+  }
+  catch_up_or_forget(entry);
+}
+
+void StoreBackend::leave(StoreBroker& worker, const ChannelId& channel) {
+  const auto entry = followed_.find(store_key(channel));
+  entry->second.channel.dismiss(worker);
+  catch_up_or_forget(entry);
+}
+
+void StoreBackend::publish(StoreBroker& worker, std::shared_ptr<Message> message, HubCallback<Receipt> done) {
+  const ChannelId& channel = message->channel;
+  if ((channel.realm == Realm::shared && disputes_.covers(channel.name)) || !others_.admit(channel))
+    return worker.send_answer(std::move(done), fail_with(HubError::unavailable));
+  message->is_retained = is_retained(config_, channel);
+  lane_.append(std::move(message),
+               [this, &worker, done = std::move(done)](const Result<MessagePtr, HubError>& stored) mutable {
+                 stored ? on_stored(worker, *stored, std::move(done))
+                        : worker.send_answer(std::move(done), fail_with(stored.error()));
+               });
+}
+
+void StoreBackend::on_stored(StoreBroker& worker, const MessagePtr& message, HubCallback<Receipt> done) {
+  if (!is_internal(message->channel)) published_total.add();
+  const std::string key = store_key(message->channel);
+  if (pruner_) pruner_->note_growth(key);
+  const auto entry = followed_.find(key);
+  const bool is_followed = entry != followed_.end();
+  worker.send_answer(std::move(done),
+                     Receipt{message->position, is_followed ? entry->second.channel.members() : 0});
+  if (!is_followed) return;
+  entry->second.channel.note_newest(message->position);
+  entry->second.channel.offer(message);
+  catch_up_or_forget(entry);
+}
+
+void StoreBackend::history(StoreBroker& worker, const ChannelId& channel, std::uint64_t after,
+                           size_t max_count, HubCallback<HistoryPage> done) {
+  read({channel, after, std::min(max_count, max_page_messages), bounds_of(channel)},
+       [&worker, done = std::move(done)](const PageQuery& /*query*/, StoredPage* page) mutable {
+         if (page == nullptr) return worker.send_answer(std::move(done), fail_with(HubError::unavailable));
+         worker.send_answer(std::move(done),
+                            HistoryPage{page->newest, {page->messages.begin(), page->messages.end()}});
+       });
+}
+
+void StoreBackend::read(PageQuery query, Callback<const PageQuery&, StoredPage*> done) {
+  lane_.read(std::move(query),
+             [this, done = std::move(done)](const PageQuery& asked, StoredPage* page) mutable {
+               if (page != nullptr && is_retained(config_, asked.channel))
+                 for (const auto& message : page->messages) message->is_retained = true;
+               done(asked, page);
+             });
+}
+
+void StoreBackend::on_news(const std::string& key, Position newest) {
+  if (pruner_) pruner_->note_growth(key);
+  const auto entry = followed_.find(key);
+  if (entry == followed_.end()) return;
+  entry->second.channel.note_news(newest);
+  catch_up_or_forget(entry);
+}
+
+void StoreBackend::on_messages(const std::string& key, const std::vector<MessagePtr>& messages) {
+  const auto entry = followed_.find(key);
+  if (entry == followed_.end()) return;
+  for (const MessagePtr& message : messages) entry->second.channel.offer(message);
+}
+
+void StoreBackend::on_away() {
+  for (auto entry = followed_.begin(); entry != followed_.end();) {
+    entry->second.channel.refuse_admissions();
+    catch_up_or_forget(entry++);
+  }
+}
+
+void StoreBackend::compare_all() {
+  for (auto entry = followed_.begin(); entry != followed_.end();) {
+    entry->second.channel.mark_possibly_behind();
+    catch_up_or_forget(entry++);
+  }
+}
+
+// Forgets a channel that nobody needs, and reads one that is behind.
+void StoreBackend::catch_up_or_forget(Followings::iterator entry) {
+  Following& following = entry->second;
+  if (following.is_catching_up) return;
+  if (following.channel.is_unused()) {
+    if (following.joins > 0) return;
+    --following.pool;
+    if (!is_internal(following.channel.id())) channels_gauge.add(-1);
+    store_.unfollow(entry->first);
+    return followed_.erase(entry);
+  }
+  if (!following.channel.is_behind() || !lane_.is_open()) return;
+  following.is_catching_up = true;
+  read(following.channel.ask_for_missing(max_page_messages),
+       [this](const PageQuery& query, StoredPage* page) {
+         const auto asker = followed_.find(store_key(query.channel));
+         asker->second.is_catching_up = false;
+         if (page != nullptr) asker->second.channel.take_missing(query, *page);
+         catch_up_or_forget(asker);
+       });
+}
+
+Retention StoreBackend::bounds_of(const ChannelId& channel) const {
+  const auto retention = retention_of(config_, store_key(channel));
+  return retention ? *retention : history_bounds(config_, channel);
+}
+
+}  // namespace fanlight::channels

@@ -1,0 +1,218 @@
+#include "channels/broker/store_lane.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/metrics.h"
+
+namespace fanlight::channels {
+namespace {
+
+constexpr size_t max_waiting_bytes = 64 * megabyte;
+constexpr size_t max_batch_bytes = 4 * megabyte;
+constexpr size_t max_arrival_bytes = 16 * megabyte;
+constexpr size_t max_queries = 2000;
+constexpr size_t max_read_bytes = 48 * megabyte;  // PostgreSQL's sessions take 64 MB
+constexpr size_t largest_envelope = 4 * kilobyte;
+
+// How long senders wait to learn what became of a batch whose answer was lost.
+constexpr auto doubt_patience = 5s;
+
+constexpr Duration first_open_pause = 50ms;
+constexpr Duration longest_open_pause = 1s;
+
+const Counter store_commits_total{"fanlight_store_commits_total",
+                                  "Batches of messages that this server has stored."};
+const Counter store_refusals_total{"fanlight_store_refused_total",
+                                   "Publishes that failed because the store was away or too far behind."};
+
+size_t largest_answer(const ChannelStore& store, const PageQuery& query, size_t max_message_size) {
+  if (query.max_count == 0) return 0;
+  const size_t message = max_message_size + largest_envelope;
+  return std::min(query.max_count * message, history_page_bytes + message) + store.page_surplus(message);
+}
+
+}  // namespace
+
+StoreLane::StoreLane(net::Loop& loop, const config::Config& config, ChannelStore& store,
+                     const BytesInFlight& in_flight, Observer& observer)
+    : loop_{loop},
+      config_{config},
+      store_{store},
+      in_flight_{in_flight},
+      observer_{observer},
+      open_pause_{first_open_pause},
+      open_timer_{loop,
+                  [this] {
+                    may_open_ = true;
+                    schedule();
+                  }},
+      congestion_timer_{loop, [this] { schedule(); }} {
+  schedule();
+}
+
+void StoreLane::append(std::shared_ptr<Message> message, HubCallback<MessagePtr> done) {
+  if (append_bytes_ > max_waiting_bytes) message.reset();
+  if (message) append_bytes_ += weight_of(*message);
+  appends_.push_back({std::move(message), std::move(done)});
+  schedule();
+}
+
+void StoreLane::read(PageQuery query, Callback<const PageQuery&, StoredPage*> done) {
+  reads_.push_back({std::move(query), std::move(done)});
+  schedule();
+}
+
+void StoreLane::on_failure(const StoreFailure& failure) {
+  is_open_ = false;
+  if (!failure.reason.empty() && std::exchange(logged_reason_, failure.reason) != failure.reason)
+    log::error("the channels' store is unavailable: {}", failure.reason);
+  schedule();
+}
+
+void StoreLane::on_arrival(ChannelArrival arrival) {
+  if (arrival_bytes_ <= max_arrival_bytes) {
+    arrival_bytes_ += sizeof(ChannelArrival) + arrival.key.size();
+    for (const MessagePtr& message : arrival.messages) arrival_bytes_ += weight_of(*message);
+    arrivals_.push_back(std::move(arrival));
+  }
+  if (!is_busy_) pass_arrivals_on();
+}
+
+// What the workers have no room for is read from the store later.
+void StoreLane::pass_arrivals_on() {
+  for (const ChannelArrival& arrival : arrivals_) {
+    if (!in_flight_.is_congested()) observer_.on_messages(arrival.key, arrival.messages);
+    observer_.on_news(arrival.key, arrival.newest);
+  }
+  arrivals_.clear();
+  if (std::exchange(arrival_bytes_, 0) > max_arrival_bytes) observer_.on_news_lost();
+}
+
+void StoreLane::schedule() {
+  if (std::exchange(is_scheduled_, true)) return;
+  loop_.at_turn_end([this] { advance(); });
+}
+
+void StoreLane::advance() {
+  is_scheduled_ = false;
+  if (is_away_) refuse_waiting();
+  if (is_busy_) return;
+  pass_arrivals_on();
+  if (!is_open_) return open();
+  if (doubt_ends_) return send_batch();
+  while (!appends_.empty() && !appends_.front().message) answer_appends(1, false);
+  if (in_flight_.is_congested()) return congestion_timer_.start(1ms);
+  if (!reads_.empty() && (has_just_appended_ || appends_.empty())) return send_reads();
+  if (appends_.empty()) return;
+  gather_batch();
+  send_batch();
+}
+
+void StoreLane::open() {
+  if (!std::exchange(may_open_, false)) return;
+  is_busy_ = true;
+  store_.open(*this, std::bind_front(&StoreLane::on_opened, this));
+}
+
+void StoreLane::on_opened(const Result<void, StoreFailure>& outcome) {
+  is_busy_ = false;
+  const bool was_away = std::exchange(is_away_, !outcome);
+  open_pause_ = is_away_ ? std::min(open_pause_ * 3 / 2, longest_open_pause) : first_open_pause;
+  open_timer_.start(open_pause_);
+  if (is_away_) {
+    if (!was_away) observer_.on_away();
+    return on_failure(outcome.error());
+  }
+  if (was_away && !std::exchange(logged_reason_, {}).empty()) log::info("the channels' store is available");
+  is_open_ = true;
+  observer_.on_news_lost();
+  schedule();
+}
+
+void StoreLane::gather_batch() {
+  ++batch_.number;
+  size_t bytes = 0;
+  for (const Append& append : appends_) {
+    if (!append.message || bytes >= max_batch_bytes) break;
+    bytes += weight_of(*append.message);
+    batch_.messages.push_back(append.message);
+  }
+}
+
+void StoreLane::send_batch() {
+  is_busy_ = has_just_appended_ = true;
+  store_.append(batch_, std::bind_front(&StoreLane::on_appended, this));
+}
+
+void StoreLane::on_appended(const Result<std::vector<Position>, StoreFailure>& positions) {
+  is_busy_ = false;
+  if (positions) {
+    // Some may come before the batch's own.
+    for (const ChannelArrival& arrival : arrivals_) observer_.on_messages(arrival.key, arrival.messages);
+    store_commits_total.add();
+    logged_reason_.clear();
+    for (size_t index = 0; index < positions->size(); ++index)
+      batch_.messages[index]->position = (*positions)[index];
+  } else {
+    on_failure(positions.error());
+    const StoreFailure::Fate fate = positions.error().fate;
+    may_be_stored_ |= fate == StoreFailure::Fate::in_doubt;
+    if (fate != StoreFailure::Fate::refused && !doubt_ends_) doubt_ends_ = monotonic_now() + doubt_patience;
+    if (doubt_ends_ > monotonic_now()) return;
+  }
+  schedule();  // first, so that the next batch leaves before the answers wake the workers
+  answer_appends(batch_.messages.size(), positions.has_value());
+  pass_arrivals_on();
+}
+
+// The batch, if there is one, is among them.
+void StoreLane::answer_appends(size_t count, bool are_stored) {
+  const size_t doubtful = std::exchange(may_be_stored_, false) ? batch_.messages.size() : 0;
+  batch_.messages.clear();
+  doubt_ends_.reset();
+  if (!are_stored) store_refusals_total.add(count);
+  for (size_t index = 0; index < count; ++index, appends_.pop_front()) {
+    Append& append = appends_.front();
+    if (append.message) append_bytes_ -= weight_of(*append.message);
+    are_stored ? append.done(std::move(append.message))
+               : append.done(fail_with(index < doubtful ? HubError::in_doubt : HubError::unavailable));
+  }
+}
+
+void StoreLane::send_reads() {
+  is_busy_ = true;
+  has_just_appended_ = false;
+  size_t bytes = 0;
+  for (const Read& read : reads_) {
+    bytes += largest_answer(store_, read.query, config_.hub.max_message_size);
+    if (queries_.size() == max_queries || (!queries_.empty() && bytes > max_read_bytes)) break;
+    queries_.push_back(read.query);
+  }
+  store_.read(queries_, std::bind_front(&StoreLane::on_read, this));
+}
+
+// A read gets a second try, since its failure may be the first sign of a stale connection or a new epoch.
+void StoreLane::on_read(Result<std::vector<StoredPage>, StoreFailure> pages) {
+  is_busy_ = false;
+  if (!pages) on_failure(pages.error());
+  const size_t count = std::exchange(queries_, {}).size();
+  for (size_t index = 0; index < count; ++index) {
+    Read read = std::move(reads_.front());
+    reads_.pop_front();
+    if (!pages && !std::exchange(read.has_failed, true)) {
+      reads_.push_back(std::move(read));
+    } else {
+      read.done(read.query, pages ? &(*pages)[index] : nullptr);
+    }
+  }
+  pass_arrivals_on();
+  schedule();
+}
+
+void StoreLane::refuse_waiting() {
+  for (Read& read : std::exchange(reads_, {})) read.done(read.query, nullptr);
+  if (doubt_ends_ <= monotonic_now()) answer_appends(appends_.size(), false);
+}
+
+}  // namespace fanlight::channels

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <optional>
+
+#include "channels/broker/bytes_in_flight.h"
+#include "channels/stores/channel_store.h"
+#include "net/loop.h"
+
+namespace fanlight::channels {
+
+// Gathers appends and reads into batches, and gives the store one at a time, so that their answers tell one
+// story. Whatever arrives during a commit shares the next one. It opens the store again after a failure, and
+// refuses work at once while that fails.
+class StoreLane final : ChannelStore::Listener, Pinned {
+ public:
+  class Observer {
+   public:
+    virtual void on_news(const std::string& key, Position newest) = 0;
+
+    // They may have been offered before, or be out of turn.
+    virtual void on_messages(const std::string& key, const std::vector<MessagePtr>& messages) = 0;
+
+    // The store is open, and any channel may have moved on without news.
+    virtual void on_news_lost() = 0;
+    virtual void on_away() = 0;
+
+   protected:
+    ~Observer() = default;
+  };
+
+  StoreLane(net::Loop& loop, const config::Config& config, ChannelStore& store,
+            const BytesInFlight& in_flight, Observer& observer);
+
+  // Appends are answered in order: with the message, which has its position then.
+  void append(std::shared_ptr<Message> message, HubCallback<MessagePtr> done);
+
+  // The page is null if it could not be read.
+  void read(PageQuery query, Callback<const PageQuery&, StoredPage*> done);
+
+  void on_failure(const StoreFailure& failure) override;
+
+  // From any thread.
+  [[nodiscard]] bool is_open() const { return is_open_; }
+
+ private:
+  struct Append {
+    std::shared_ptr<Message> message;  // null if there was no room, and only its turn to be refused is kept
+    HubCallback<MessagePtr> done;
+  };
+
+  struct Read {
+    PageQuery query;
+    Callback<const PageQuery&, StoredPage*> done;
+    bool has_failed = false;
+  };
+
+  void on_news(const std::string& key, Position newest) override { observer_.on_news(key, newest); }
+  void on_arrival(ChannelArrival arrival) override;
+  void pass_arrivals_on();
+  void schedule();
+  void advance();
+  void open();
+  void on_opened(const Result<void, StoreFailure>& outcome);
+  void gather_batch();
+  void send_batch();
+  void on_appended(const Result<std::vector<Position>, StoreFailure>& positions);
+  void send_reads();
+  void on_read(Result<std::vector<StoredPage>, StoreFailure> pages);
+  void answer_appends(size_t count, bool are_stored);
+  void refuse_waiting();
+
+  net::Loop& loop_;
+  const config::Config& config_;
+  ChannelStore& store_;
+  const BytesInFlight& in_flight_;
+  Observer& observer_;
+
+  std::deque<Append> appends_;  // the batch's come first
+  size_t append_bytes_ = 0;
+  AppendBatch batch_;
+  std::optional<Instant> doubt_ends_;  // while the batch is being tried again
+  bool may_be_stored_ = false;         // by one of the attempts that failed
+  std::deque<Read> reads_;             // those of `queries_` come first
+  std::vector<PageQuery> queries_;
+  std::vector<ChannelArrival> arrivals_;  // wait for the answer that is under way, which may be older
+  size_t arrival_bytes_ = 0;
+
+  std::atomic<bool> is_open_ = false;
+  bool is_away_ = false;  // the last attempt to open it failed
+  bool may_open_ = true;
+  bool is_busy_ = false;
+  bool is_scheduled_ = false;
+  bool has_just_appended_ = false;
+  std::string logged_reason_;
+  Duration open_pause_;
+  net::Timer open_timer_;
+  net::Timer congestion_timer_;
+};
+
+}  // namespace fanlight::channels

@@ -1,0 +1,174 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include <absl/container/inlined_vector.h>
+
+#include "channels/hub/hub.h"
+#include "channels/presence/tracked_states.h"
+
+namespace fanlight::channels {
+
+// One connection's use of the hub: its principal, its subscriptions, and the order of its requests.
+//
+// Every call applies the access check and answers later, unless the connection is gone by then. The
+// connection's next frames wait for that answer, except that publishes may overlap one another.
+// The check covers the shared realm. A protocol that names another has made its own before it calls.
+// It must be owned by the connection's handler, as must the slot.
+class Participant : Pinned {
+ public:
+  struct Subscribed {
+    Position position;
+    bool has_gap = false;
+    size_t replayed = 0;
+  };
+
+  // What the application has vouched for in one channel outside the shared realm. There it takes the place of
+  // the principal.
+  struct Pass {
+    std::string uid;
+    StatePtr profile;  // if set, the user stands in the channel's roster, and reads it
+    size_t max_users = SIZE_MAX;
+  };
+
+  Participant(Hub& hub, net::Connection& connection, const identity::ConnectionLimit::Slot& slot,
+              const Dialect& dialect, identity::PrincipalPtr principal = identity::visitor())
+      : hub_{hub},
+        connection_{connection},
+        slot_{slot},
+        dialect_{dialect},
+        principal_{std::move(principal)} {}
+  ~Participant();
+
+  [[nodiscard]] const identity::Principal& principal() const { return *principal_; }
+  [[nodiscard]] const identity::PrincipalPtr& shared_principal() const { return principal_; }
+
+  // Before it subscribes: presence, counts and webhooks will not show it.
+  void stay_unseen() { is_unseen_ = true; }
+  [[nodiscard]] bool is_unseen() const { return is_unseen_; }
+
+  // Ends the subscriptions and states that the new principal may not have, and tells the client so.
+  void become(identity::PrincipalPtr principal, Task done);
+
+  // The same under new channel rules.
+  void recheck_access() {
+    become(principal_, [] {});
+  }
+
+  // What `done` sends precedes the replay, and live messages follow it with none lost or doubled.
+  // Subscribing again takes no second place, but replays again.
+  void subscribe(const ChannelId& channel, Start start, size_t max_subscriptions,
+                 HubCallback<Subscribed> done, std::optional<Pass> pass = std::nullopt);
+  void unsubscribe(const ChannelId& channel);
+  [[nodiscard]] bool is_subscribed(const ChannelId& channel) const { return cursor_in(channel) != nullptr; }
+
+  [[nodiscard]] std::vector<std::string> channel_names() const;
+  [[nodiscard]] const std::string& uid_in(const ChannelId& channel) const;
+
+  // What `done` sends precedes this connection's own copy of the message.
+  void publish(Message message, HubCallback<Receipt> done);
+
+  // Anonymous readers get the count, never the users.
+  void presence(const ChannelId& channel, HubCallback<Presence> done);
+
+  // These are for a channel that it has subscribed to. A roster is sent only if reads_rosters().
+  void history(const ChannelId& channel, std::uint64_t after, size_t max_count,
+               HubCallback<HistoryPage> done);
+  void track(const ChannelId& channel, std::string state, Duration lifetime, HubCallback<void> done);
+  void untrack(const ChannelId& channel);
+  void send_roster(const ChannelId& channel);
+  [[nodiscard]] bool reads_rosters() const { return form().rosters != nullptr; }
+
+  // For a roster that is not merged. From subscribe()'s `done`, it precedes every change and has this user.
+  void send_roster_now(const ChannelId& channel);
+
+  void check(identity::Action action, const ChannelId& channel, HubCallback<void> done);
+
+  // Runs the task once all earlier publishes are answered, which is usually at once. Input waits till then.
+  template <class Function>
+  void after_publishes(Function task) {
+    if (publishes_in_flight_ == 0) return task();
+    waiting_ = std::make_unique<Task>(connection_.awaiting(std::move(task)));
+  }
+
+  // Call these from the handler's own.
+  void collect();
+  Instant on_timer(Instant now);
+
+ private:
+  using Cursors = absl::InlinedVector<std::unique_ptr<Feed::Cursor>, 1>;
+
+  // A subscription that has passed the access check and waits for the broker.
+  struct Admission {
+    ChannelId channel;
+    Start start;
+    identity::PrincipalPtr principal;
+    size_t rules_version;
+    identity::Grant grant;
+    Instant asked_at;
+    HubCallback<Subscribed> done;
+    std::optional<Pass> pass;
+  };
+
+  // Of a subscription whose grant is only for now.
+  struct Confirmation {
+    Instant renew_at;
+    Instant expires;
+  };
+
+  // What most connections never need.
+  struct Extras {
+    std::optional<TrackedStates> states;
+    absl::flat_hash_map<ChannelId, Confirmation> confirmations;
+    absl::flat_hash_map<ChannelId, Pass> passes;
+    absl::flat_hash_map<ChannelId, std::string> former_users;  // on the board until the new one is admitted
+    absl::flat_hash_map<const Feed*, Feed::Cursor*> cursors;   // all of them, or none while they are few
+  };
+
+  [[nodiscard]] Feed::Form form() const {
+    return {dialect_.message, principal_->is_anonymous() ? nullptr : dialect_.rosters, dialect_.finishing};
+  }
+  [[nodiscard]] Feed::Cursor* cursor_in(const ChannelId& channel) const;  // null if there is none
+  [[nodiscard]] Cursors::iterator find_cursor(const ChannelId& channel);
+  void index(Feed::Cursor& added);
+  [[nodiscard]] Extras& extras();
+  [[nodiscard]] const Pass* pass_in(const ChannelId& channel) const;
+  [[nodiscard]] bool has_room(const ChannelId& channel, const Pass& pass) const;
+  void enter(const ChannelId& channel, std::optional<Pass> pass);
+  [[nodiscard]] std::unique_ptr<Feed::Cursor> attach(const ChannelId& channel);
+  void detach(std::unique_ptr<Feed::Cursor> cursor);
+  void leave(std::unique_ptr<Feed::Cursor> cursor);
+  void stop_reading(const ChannelId& channel);
+
+  void ask(identity::Action action, const ChannelId& channel, Callback<identity::Grant> done);
+  void join(Admission admission);
+  void on_joined(Admission admission, Joined joined);
+  void catch_up(const ChannelId& channel, Position sent);
+  void send_to_broker(Message message, HubCallback<Receipt> done);
+  void pace_publishes();
+
+  // Access that changes: participant_recheck.cpp.
+  void note_grant(const ChannelId& channel, identity::Grant grant, Instant asked_at);
+  void recheck_channel(const ChannelId& channel, Callback<identity::Grant> done);
+  void go_on_in(const ChannelId& channel);
+  [[nodiscard]] std::optional<std::string> take_former_user(const ChannelId& channel);
+  void remove_from(const ChannelId& channel);
+  Instant recheck_due_channels(Instant now);
+
+  Hub& hub_;
+  net::Connection& connection_;
+  const identity::ConnectionLimit::Slot& slot_;
+  const Dialect& dialect_;
+  identity::PrincipalPtr principal_;
+  Cursors cursors_;
+  std::unique_ptr<Task> waiting_;
+  std::unique_ptr<Extras> extras_;
+  bool is_unseen_ : 1 = false;
+  bool has_joined_anonymously_ : 1 = false;  // fixed while subscribed, so that leaves match their joins
+  bool is_paced_ = false;
+  std::uint16_t publishes_in_flight_ = 0;
+  std::uint32_t bytes_in_flight_ = 0;
+};
+
+}  // namespace fanlight::channels

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <vector>
+
+#include <boost/container/deque.hpp>
+
+#include "channels/message.h"
+#include "config/config.h"
+
+namespace fanlight::channels {
+
+struct HistoryLimits {
+  size_t count = 0;
+  size_t bytes = 0;
+  Duration age{};
+};
+
+// The hub's limits, unless a channel rule sets others.
+[[nodiscard]] HistoryLimits history_limits(const config::Config& config, const ChannelId& channel);
+
+// A channel's newest messages, in memory. The oldest go first, so what is kept has no holes.
+class History {
+ public:
+  explicit History(HistoryLimits limits) : limits_{limits} {}
+
+  void add(MessagePtr message);
+  void set_limits(HistoryLimits limits);
+  void drop_oldest();
+  void drop_expired(Instant now);
+
+  [[nodiscard]] std::vector<MessagePtr> newest(size_t count) const;
+  [[nodiscard]] std::vector<MessagePtr> page_after(std::uint64_t seq, size_t max_count) const;
+  [[nodiscard]] size_t size() const { return messages_.size(); }
+  [[nodiscard]] size_t memory() const { return frame_bytes_ + size() * sizeof(Message); }
+  [[nodiscard]] Duration max_age() const { return limits_.age; }
+
+  // Only if something is kept.
+  [[nodiscard]] Instant next_expiry() const { return messages_.front()->accepted + limits_.age; }
+
+ private:
+  HistoryLimits limits_;
+  boost::container::deque<MessagePtr> messages_;  // unlike std's, it allocates nothing while unused
+  size_t frame_bytes_ = 0;
+};
+
+}  // namespace fanlight::channels

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "channels/stores/cluster_store.h"
+#include "channels/stores/postgres/postgres_channel_store.h"
+
+namespace fanlight::channels {
+
+// In a cluster, moves what SQL has published on unretained channels from the relay channel to the cluster's
+// store. Any number of nodes may do so at once, and die at any step: all see the same batches under the same
+// numbers, the store takes each once, and only then is it deleted. It belongs to the stores' loop.
+class SqlForwarder : Pinned {
+ public:
+  SqlForwarder(net::Loop& loop, PostgresChannelStore& source, ClusterStore& target);
+
+ private:
+  void look();
+  void forward(PostgresChannelStore::Relayed relayed);
+  void rest();
+
+  PostgresChannelStore& source_;
+  ClusterStore& target_;
+  PostgresChannelStore::Relayed relayed_;
+  bool is_busy_ = false;
+  bool is_woken_ = false;
+  net::Timer timer_;
+};
+
+}  // namespace fanlight::channels

@@ -1,0 +1,81 @@
+#include "channels/overlap/node_card.h"
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "channels/overlap/stable_hash.h"
+
+namespace fanlight::channels {
+namespace {
+
+// A key's two top bits say what it tells, and the others hold a flag or a hash.
+constexpr NodeCard::Key card_value_mask = NodeCard::least_key - 1;
+constexpr NodeCard::Key in_cluster_key = NodeCard::least_key;
+constexpr NodeCard::Key has_database_key = NodeCard::least_key + 1;
+constexpr NodeCard::Key all_rules_kind = 2 * NodeCard::least_key;
+constexpr NodeCard::Key name_start_kind = 3 * NodeCard::least_key;
+
+// No channel's name has it, so a start that ends with it stands for one name alone.
+constexpr std::string_view end_of_name = "*";
+
+NodeCard::Key card_key(NodeCard::Key kind, StableHash hash) {
+  return kind | (hash.value() & card_value_mask);
+}
+
+NodeCard::Key name_start_key(std::string_view pattern) {
+  const size_t literal_size = pattern.find_first_of("*{");
+  StableHash start = StableHash{}.add(pattern.substr(0, literal_size));
+  if (literal_size == std::string_view::npos) start.add(end_of_name);
+  return card_key(name_start_kind, start);
+}
+
+NodeCard::Key all_rules_key(const NodeCard& card) {
+  const auto key = card.keys.lower_bound(all_rules_kind);
+  return key != card.keys.end() && *key < name_start_kind ? *key : 0;
+}
+
+}  // namespace
+
+NodeCard NodeCard::of(const config::Config& config) {
+  NodeCard card;
+  if (config.cluster.is_on()) card.keys.insert(in_cluster_key);
+  if (!config.database.url.empty()) card.keys.insert(has_database_key);
+  StableHash all_rules;
+  for (const config::ChannelRule& rule : config.channels) {
+    if (rule.decides_retention()) all_rules.add(rule.match.text()).add(rule.retains() ? " yes " : " no ");
+    if (rule.retains()) card.keys.insert(name_start_key(rule.match.text()));
+  }
+  card.keys.insert(card_key(all_rules_kind, all_rules));
+  return card;
+}
+
+NodeCard NodeCard::parse(std::string_view text) {
+  NodeCard card;
+  for (const std::string_view word : split(text, ' ')) {
+    if (const auto key = parse_number<Key>(word)) card.keys.insert(*key);
+  }
+  return card;
+}
+
+std::string NodeCard::to_text() const { return fmt::format("{}", fmt::join(keys, " ")); }
+
+bool NodeCard::is_in_cluster() const { return keys.contains(in_cluster_key); }
+
+bool NodeCard::has_database() const { return keys.contains(has_database_key); }
+
+bool NodeCard::retains_alike(const NodeCard& other) const {
+  return has_database() && other.has_database() && all_rules_key(*this) == all_rules_key(other);
+}
+
+bool NodeCard::may_retain(std::string_view channel) const {
+  StableHash start;
+  const auto is_listed = [&] { return keys.contains(card_key(name_start_kind, start)); };
+  for (size_t index = 0; index < channel.size(); start.add(channel.substr(index++, 1))) {
+    if (is_listed()) return true;
+  }
+  if (is_listed()) return true;
+  start.add(end_of_name);
+  return is_listed();
+}
+
+}  // namespace fanlight::channels

@@ -1,0 +1,45 @@
+#include "channels/presence/tracked_states.h"
+
+namespace fanlight::channels {
+
+TrackedStates::~TrackedStates() {
+  for (const auto& [channel, tracked] : states_) board_.drop_state(channel, who_);
+}
+
+Result<void, HubError> TrackedStates::set(const ChannelId& channel, std::string state, Instant until) {
+  const auto old = states_.find(channel);
+  if (old != states_.end() && *old->second.state == state) {
+    old->second.until = until;
+    return {};
+  }
+  const size_t bytes = bytes_ + state.size() - (old == states_.end() ? 0 : old->second.state->size());
+  if (bytes > max_bytes_) return fail_with(HubError::states_too_large);
+  const auto shared = std::make_shared<const std::string>(std::move(state));
+  if (!board_.set_state(channel, who_, shared)) return fail_with(HubError::roster_too_large);
+  states_[channel] = {shared, until};
+  bytes_ = bytes;
+  return {};
+}
+
+void TrackedStates::drop(const ChannelId& channel) {
+  const auto tracked = states_.find(channel);
+  if (tracked == states_.end()) return;
+  board_.drop_state(channel, who_);
+  bytes_ -= tracked->second.state->size();
+  states_.erase(tracked);
+}
+
+Instant TrackedStates::drop_lapsed(Instant now) {
+  Instant next = never;
+  for (auto entry = states_.begin(); entry != states_.end();) {
+    const auto& [channel, tracked] = *entry++;
+    if (tracked.until > now) {
+      next = std::min(next, tracked.until);
+    } else {
+      drop(channel);
+    }
+  }
+  return next;
+}
+
+}  // namespace fanlight::channels

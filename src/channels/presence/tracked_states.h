@@ -1,0 +1,37 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include "channels/presence/presence_board.h"
+
+namespace fanlight::channels {
+
+// The presence states of one connection. Each leaves the board when it lapses, and all do with this.
+class TrackedStates : Pinned {
+ public:
+  TrackedStates(PresenceBoard& board, identity::ConnectionId who, size_t max_bytes)
+      : board_{board}, who_{who}, max_bytes_{max_bytes} {}
+  ~TrackedStates();
+
+  // A state that is unchanged only lasts longer. After a failure the old one stays.
+  [[nodiscard]] Result<void, HubError> set(const ChannelId& channel, std::string state, Instant until);
+  void drop(const ChannelId& channel);
+  [[nodiscard]] bool has(const ChannelId& channel) const { return states_.contains(channel); }
+
+  // Returns when the next one lapses.
+  Instant drop_lapsed(Instant now);
+
+ private:
+  struct Tracked {
+    StatePtr state;
+    Instant until;
+  };
+
+  PresenceBoard& board_;
+  identity::ConnectionId who_;
+  size_t max_bytes_;
+  size_t bytes_ = 0;
+  absl::flat_hash_map<ChannelId, Tracked> states_;
+};
+
+}  // namespace fanlight::channels

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "channels/message.h"
+#include "config/config.h"
+
+namespace fanlight::channels {
+
+// The largest count or number that every store can hold.
+inline constexpr std::uint64_t max_stored_number = std::numeric_limits<std::int64_t>::max();
+
+// Which of a channel's messages are kept: the newest `count`, while they are younger than `age`. Only
+// unretained channels have a bound in bytes.
+struct Retention {
+  std::uint64_t count = max_stored_number;
+  Duration age = std::chrono::years{1000};
+  std::uint64_t bytes = max_stored_number;
+};
+
+// Carries what SQL has published on unretained channels to every node. No client can name it.
+inline constexpr std::string_view relay_channel = "*relay";
+
+// Holds what was done under the idempotency keys of publishes to retained channels. No client can name it.
+inline constexpr std::string_view key_journal_channel = "*keys";
+inline constexpr auto key_lifetime = 1h;
+
+// Whether it is one of the server's own, which no client can name.
+[[nodiscard]] inline bool is_internal(const ChannelId& channel) {
+  return channel.realm == Realm::cluster || (channel.realm == Realm::shared && channel.name.starts_with('*'));
+}
+
+// What a store files the channel under.
+[[nodiscard]] std::string store_key(const ChannelId& channel);
+[[nodiscard]] ChannelId channel_of_key(std::string_view key);
+
+// What a cluster's store offers of an unretained channel.
+[[nodiscard]] Retention history_bounds(const config::Config& config, const ChannelId& channel);
+
+// Nothing if the channel does not belong in the retaining store.
+[[nodiscard]] std::optional<Retention> retention_of(const config::Config& config, std::string_view key);
+
+[[nodiscard]] bool is_retained(const config::Config& config, const ChannelId& channel);
+[[nodiscard]] bool retains_channels(const config::Config& config);
+
+}  // namespace fanlight::channels

@@ -1,0 +1,219 @@
+#include "channels/stores/postgres/postgres_channel_store.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include "base/json.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "channels/stores/envelope.h"
+#include "drivers/postgres/own_schema/migrations.h"
+
+namespace fanlight::channels {
+namespace {
+
+// The outbox is looked at more often for a while after it was used.
+constexpr Duration idle_poll_interval = 100ms;
+constexpr Duration busy_poll_interval = 10ms;
+constexpr auto busy_poll_period = 10s;
+
+absl::flat_hash_map<std::string, std::int64_t> parse_last_seqs(std::string_view object) {
+  absl::flat_hash_map<std::string, std::int64_t> last_seqs;
+  for (const auto& [key, seq] : Json::parse(object).value_or(Json{}).children())
+    last_seqs[key.as_string().value_or("")] = seq.as_int().value_or(0);
+  return last_seqs;
+}
+
+}  // namespace
+
+PostgresChannelStore::PostgresChannelStore(net::Loop& loop, const config::Config& config,
+                                           const RetentionDisputes& disputes, OtherNodes& others)
+    : loop_{loop},
+      config_{config},
+      disputes_{disputes},
+      others_{others},
+      writer_{static_cast<std::int64_t>(random_number() / 2)},
+      session_{loop,
+               config.database,
+               {.topic = "fanlight_channels", .tells_of_outages = retains_channels(config)},
+               [this] {
+                 run({}, channel_sql::outbox_front(),
+                     std::bind_front(&PostgresChannelStore::on_polled, this));
+               }} {}
+
+// Without retained channels there is only the outbox to serve, and none until capture installs the schema.
+void PostgresChannelStore::open(Listener& listener, StoreCallback<void> done) {
+  listener_ = &listener;
+  done = [this, done = std::move(done)](const Result<void, StoreFailure>& outcome) mutable {
+    if (outcome) has_opened_ = true;
+    if (!outcome && !outcome.error().reason.empty()) has_failed_ = true;
+    done(outcome);
+  };
+  session_.survey([this, done = std::move(done)](Result<StoreSession::Survey, StoreFailure> survey) mutable {
+    if (!survey) return done(fail_with(survey.error()));
+    if (!retains_channels(config_)) {
+      if (survey->version == postgres::latest_schema_version()) return take_sighting(std::move(done));
+      if (survey->version < postgres::latest_schema_version()) return done(fail_with(StoreFailure{}));
+    }
+    Result<postgres::Batch>& steps = survey->installation;
+    if (!steps) return done(fail_with(StoreFailure{steps.error()}));
+    if (survey->has_predecessor) steps->push_back(channel_sql::import_predecessor());
+    session_.install(std::move(*steps),
+                     [this, done = std::move(done)](const Result<void, StoreFailure>& installed) mutable {
+                       installed ? take_sighting(std::move(done)) : done(installed);
+                     });
+  });
+}
+
+void PostgresChannelStore::take_sighting(StoreCallback<void> done) {
+  postgres::Batch steps = channel_sql::open(seen_, writer_, config_.hub.max_message_size);
+  if (config_.cluster.is_on())
+    steps.insert(steps.begin(), {channel_sql::lock(), channel_sql::advance_relay()});
+  session_.open(std::move(steps),
+                [this, done = std::move(done)](const StoreSession::Answer& results) mutable {
+                  if (!results) return done(fail_with(results.error()));
+                  if (results->end()[-2].size() > 0) log::warning("{}", renumbering_notice);
+                  const postgres::Rows& store = results->back();
+                  seen_ = {.numbering = {number_at(store, 0, 0), number_at(store, 0, 1)},
+                           .commit = number_at(store, 0, 2),
+                           .writer = number_at(store, 0, 3),
+                           .doubted_until = WallTime{Duration{number_at(store, 0, 4)}}};
+                  done({});
+                });
+}
+
+// The NOTIFY follows the write's commit, since it takes a lock of the whole database until its own.
+void PostgresChannelStore::run(std::optional<postgres::Statement> write, postgres::Statement query,
+                               Callback<Answer> done) {
+  postgres::Batch writes;
+  postgres::Batch reads{std::move(query), channel_sql::news(seen_, writer_)};
+  if (write) {
+    writes.push_back(channel_sql::lock());
+    writes.push_back(std::move(*write));
+    reads.insert(reads.begin(), {"notify fanlight_channels", {}, true});
+  }
+  session_.run(std::move(writes), std::move(reads),
+               [this, done = std::move(done)](const StoreSession::Answer& results) mutable {
+                 if (!results) {
+                   has_failed_ = true;
+                   return done(fail_with(results.error()));
+                 }
+                 if (take_news(results->back())) return done(&results->end()[-2]);
+                 session_.close();
+                 done(fail_with(StoreFailure{.fate = StoreFailure::Fate::in_doubt}));
+               });
+}
+
+bool PostgresChannelStore::take_news(const postgres::Rows& commits) {
+  for (int row = 0; row < commits.size(); ++row) {
+    if (number_at(commits, row, 0) <= seen_.commit) continue;
+    seen_.commit = number_at(commits, row, 0);
+    seen_.writer = number_at(commits, row, 1);
+    if (!commits.value(row, 2)) continue;
+    for (const auto& [key, seq] : parse_last_seqs(commits.text(row, 2)))
+      listener_->on_news(key, seen_.numbering.position_of(seq));
+  }
+  return commits.size() > 0;
+}
+
+void PostgresChannelStore::append(const AppendBatch& batch, StoreCallback<std::vector<Position>> done) {
+  run(channel_sql::append(seen_, writer_, batch), channel_sql::outcome(writer_, batch),
+      [this, &batch, done = std::move(done)](const Answer& outcome) mutable {
+        if (!outcome) return done(fail_with(outcome.error()));
+        if ((*outcome)->size() == 0)
+          return done(fail_with(StoreFailure{.fate = StoreFailure::Fate::in_doubt}));
+        auto last_seqs = parse_last_seqs((*outcome)->text(0, 0));
+        std::vector<Position> positions(batch.messages.size());
+        for (size_t index = positions.size(); index-- > 0;)
+          positions[index] =
+              seen_.numbering.position_of(last_seqs[store_key(batch.messages[index]->channel)]--);
+        done(std::move(positions));
+      });
+}
+
+void PostgresChannelStore::read(const std::vector<PageQuery>& queries,
+                                StoreCallback<std::vector<StoredPage>> done) {
+  run({}, channel_sql::pages(seen_.numbering, queries),
+      [this, &queries, done = std::move(done)](const Answer& answer) mutable {
+        done(answer.map([&](const postgres::Rows* rows) {
+          std::vector<StoredPage> pages(queries.size());
+          for (int row = 0; row < rows->size(); ++row) {
+            const auto index = number_at<size_t>(*rows, row, 0) - 1;
+            pages[index].newest = seen_.numbering.position_of(number_at(*rows, row, 1));
+            if (!rows->value(row, 2)) continue;
+            pages[index].messages.push_back(
+                stored_message(queries[index].channel, seen_.numbering.position_of(number_at(*rows, row, 2)),
+                               rows->text(row, 3), rows->text(row, 4)));
+          }
+          return pages;
+        }));
+      });
+}
+
+void PostgresChannelStore::list(const std::string& after, size_t max_count,
+                                StoreCallback<std::vector<std::string>> done) {
+  run({}, channel_sql::names_after(after, max_count), [done = std::move(done)](const Answer& answer) mutable {
+    done(answer.map([](const postgres::Rows* rows) {
+      std::vector<std::string> keys(rows->size());
+      for (int row = 0; row < rows->size(); ++row) keys[row] = rows->text(row, 0);
+      return keys;
+    }));
+  });
+}
+
+void PostgresChannelStore::prune(const std::vector<Pruning>& channels, size_t max_count,
+                                 StoreCallback<size_t> done) {
+  run({}, channel_sql::prune(channels, max_count), [done = std::move(done)](const Answer& answer) mutable {
+    done(answer.map([](const postgres::Rows* rows) { return number_at<size_t>(*rows, 0, 0); }));
+  });
+}
+
+void PostgresChannelStore::read_relayed(StoreCallback<Relayed> done) {
+  if (!session_.is_open()) return loop_.answer(std::move(done), fail_with(StoreFailure{}));
+  run({}, channel_sql::relayed_front(), [this, done = std::move(done)](const Answer& answer) mutable {
+    if (!answer) listener_->on_failure(answer.error());
+    done(answer.map([this](const postgres::Rows* rows) {
+      Relayed relayed{.writer = seen_.numbering.epoch};
+      for (int row = 0; row < rows->size(); ++row) {
+        relayed.batch.number = number_at<std::uint64_t>(*rows, row, 0);
+        relayed.batch.messages.push_back(stored_message({}, {}, rows->text(row, 1), rows->text(row, 2)));
+        relayed.batch.may_repeat |= relayed.batch.messages.back()->time <= seen_.doubted_until;
+      }
+      return relayed;
+    }));
+  });
+}
+
+void PostgresChannelStore::delete_relayed(const Relayed& relayed, StoreCallback<void> done) {
+  run({}, channel_sql::delete_relayed(relayed.writer, relayed.batch.number),
+      [this, done = std::move(done)](const Answer& answer) mutable {
+        if (!answer) listener_->on_failure(answer.error());
+        done(answer.map([](const postgres::Rows* /*none*/) {}));
+      });
+}
+
+void PostgresChannelStore::on_polled(const Answer& outbox) {
+  if (!outbox) {
+    session_.end_poll(idle_poll_interval);
+    return listener_->on_failure(outbox.error());
+  }
+  const postgres::Rows& rows = **outbox;
+  if (rows.size() > 0) outbox_used_ = monotonic_now();
+  std::vector<postgres::Parameter> ids;
+  std::vector<postgres::Parameter> keys;
+  const bool may_drain = drains_outbox_ && disputes_.has_heard_all() && others_.were_looked_for();
+  for (int row = 0; may_drain && row < rows.size(); ++row) {
+    const std::string_view channel = rows.text(row, 1);
+    if (disputes_.covers(channel) || !others_.admit_from_sql(channel)) continue;
+    ids.emplace_back(rows.text(row, 0));
+    keys.emplace_back(retention_of(config_, channel) ? channel : relay_channel);
+  }
+  if (ids.empty()) {
+    const bool is_busy = monotonic_now() < outbox_used_ + busy_poll_period;
+    return session_.end_poll(is_busy ? busy_poll_interval : idle_poll_interval);
+  }
+  run(channel_sql::append_from_outbox(seen_, writer_, ids, keys), channel_sql::outbox_front(),
+      std::bind_front(&PostgresChannelStore::on_polled, this));
+  if (on_relayed_) on_relayed_();
+}
+
+}  // namespace fanlight::channels

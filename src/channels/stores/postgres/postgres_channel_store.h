@@ -1,0 +1,71 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+
+#include "channels/overlap/other_nodes.h"
+#include "channels/retention/retention_disputes.h"
+#include "channels/stores/postgres/channel_sql.h"
+#include "channels/stores/postgres/store_session.h"
+
+namespace fanlight::channels {
+
+// The store in the application's database, on one connection. Nodes wake each other with one empty NOTIFY
+// for a batch, and also poll: for lost wake-ups, and for the outbox, whose writers send none.
+class PostgresChannelStore final : public RetainingStore {
+ public:
+  PostgresChannelStore(net::Loop& loop, const config::Config& config, const RetentionDisputes& disputes,
+                       OtherNodes& others);
+
+  void open(Listener& listener, StoreCallback<void> done) override;
+  void append(const AppendBatch& batch, StoreCallback<std::vector<Position>> done) override;
+  void read(const std::vector<PageQuery>& queries, StoreCallback<std::vector<StoredPage>> done) override;
+  void list(const std::string& after, size_t max_count,
+            StoreCallback<std::vector<std::string>> done) override;
+  void prune(const std::vector<Pruning>& channels, size_t max_count, StoreCallback<size_t> done) override;
+
+  // From now on, moves what fanlight.publish() has committed to its channel, or to the relay channel if that
+  // is not one of the store's. A read that `on_relayed` starts finds it there.
+  void drain_outbox(Task on_relayed = {}) {
+    drains_outbox_ = true;
+    on_relayed_ = std::move(on_relayed);
+  }
+
+  // From any thread: it has begun to serve the outbox, or has found the schema and failed to use it.
+  [[nodiscard]] bool has_tried_outbox() const { return (has_opened_ && drains_outbox_) || has_failed_; }
+
+  // The relay channel as a queue. Its oldest batch is the same for every node, and has its last message's
+  // number.
+  struct Relayed {
+    std::int64_t writer = 0;
+    AppendBatch batch;
+  };
+  void read_relayed(StoreCallback<Relayed> done);
+  void delete_relayed(const Relayed& relayed, StoreCallback<void> done);
+
+ private:
+  using Answer = Result<const postgres::Rows*, StoreFailure>;
+
+  void take_sighting(StoreCallback<void> done);
+
+  // Commits `write`, if there is one, under the store's lock. Then runs `query` and takes in the news.
+  void run(std::optional<postgres::Statement> write, postgres::Statement query, Callback<Answer> done);
+  [[nodiscard]] bool take_news(const postgres::Rows& commits);
+  void on_polled(const Answer& outbox);
+
+  net::Loop& loop_;
+  const config::Config& config_;
+  const RetentionDisputes& disputes_;
+  OtherNodes& others_;
+  const std::int64_t writer_;
+  StoreSession session_;
+  Listener* listener_ = nullptr;
+  channel_sql::Sighting seen_;
+  Task on_relayed_;
+  std::atomic<bool> drains_outbox_ = false;
+  std::atomic<bool> has_opened_ = false;
+  std::atomic<bool> has_failed_ = false;
+  Instant outbox_used_;
+};
+
+}  // namespace fanlight::channels

@@ -1,0 +1,137 @@
+#include "channels/stores/postgres/store_session.h"
+
+#include "channels/stores/postgres/channel_sql.h"
+#include "drivers/postgres/errors.h"
+
+namespace fanlight::channels {
+namespace {
+
+constexpr Duration store_patience = 10s;
+constexpr Duration installation_patience = 1h;
+constexpr Duration first_poll_delay = 10ms;
+
+// The plans must suit tables that are empty now and large later.
+constexpr std::string_view store_settings = R"(
+  select pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true),
+    pg_catalog.set_config('lock_timeout', '5s', true),
+    pg_catalog.set_config('statement_timeout', '0', true),
+    pg_catalog.set_config('idle_in_transaction_session_timeout', '5s', true),
+    pg_catalog.set_config('plan_cache_mode', 'force_generic_plan', true),
+    pg_catalog.set_config('enable_seqscan', 'off', true),
+    pg_catalog.set_config('enable_bitmapscan', 'off', true),
+    pg_catalog.set_config('max_parallel_workers_per_gather', '0', true),
+    pg_catalog.set_config('jit', 'off', true))";
+
+// Ends the sessions of nodes that fell silent in the middle of a batch, under a lock that all others need. No
+// timeout before PostgreSQL 17 does, since such a session is neither idle nor running a statement.
+constexpr std::string_view end_stalled_writers_sql = R"(
+  select pg_catalog.pg_terminate_backend(a.pid) from pg_catalog.pg_stat_activity a
+  where datname = pg_catalog.current_database() and usename = session_user and state = 'active'
+    and wait_event = 'ClientRead' and xact_start < pg_catalog.now() - interval '5 s' and (
+      select true from pg_catalog.pg_locks l join pg_catalog.pg_class c on c.oid = l.relation
+      where l.pid = a.pid and l.mode in ('RowShareLock', 'RowExclusiveLock')
+        and c.relnamespace = pg_catalog.to_regnamespace('fanlight')
+        and c.relname in ('channel_store', 'recent_store', 'recent_channels') limit 1))";
+
+postgres::Batch store_transaction(postgres::Batch statements) {
+  static const std::string settings = fmt::format("{}, {}", store_settings, postgres::durable_commit);
+  if (statements.empty()) return statements;
+  statements.insert(statements.begin(),
+                    {{"begin isolation level read committed, read write", {}, true}, {settings, {}, true}});
+  statements.push_back({"commit", {}, true});
+  return statements;
+}
+
+std::span<const postgres::Rows> rows_before_commit(const postgres::BatchResult& result) {
+  return std::span{result.rows}.first(result.rows.size() - 1);
+}
+
+}  // namespace
+
+StoreSession::StoreSession(net::Loop& loop, const config::DatabaseConfig& config, Options options, Task poll)
+    : loop_{loop},
+      url_{config.unpooled_url()},
+      options_{options},
+      is_direct_{has_direct_url(config)},
+      poll_{std::move(poll)},
+      session_{loop,
+               {.url = url_, .keeps_statements = is_direct_, .patience = store_patience},
+               {.on_notification = [this](int /*sender*/, std::string_view /*payload*/) { wake(); }}} {}
+
+void StoreSession::survey(StoreCallback<Survey> done) {
+  close();
+  session_.run({{std::string{end_stalled_writers_sql}}}, [](const postgres::BatchResult& /*result*/) {});
+  session_.run({channel_sql::survey()},
+               [this, done = std::move(done)](const postgres::BatchResult& result) mutable {
+                 if (result.error) return done(fail_with(failure_of(*result.error)));
+                 const postgres::Rows& facts = result.rows.front();
+                 done(Survey{.version = number_at(facts, 0, 0),
+                             .has_predecessor = facts.is_true(0, 2),
+                             .installation = channel_sql::installation(facts)});
+               });
+}
+
+void StoreSession::install(postgres::Batch steps, StoreCallback<void> done) {
+  if (steps.empty()) return loop_.answer(std::move(done), Result<void, StoreFailure>{});
+  installer_ = std::make_shared<postgres::DatabaseSession>(
+      loop_,
+      postgres::SessionOptions{.url = url_, .keeps_statements = false, .patience = installation_patience});
+  steps.insert(steps.begin(), {"set local enable_seqscan = on"});
+  installer_->run(store_transaction(std::move(steps)),
+                  [this, done = std::move(done)](const postgres::BatchResult& result) mutable {
+                    loop_.post([finished = std::move(installer_)] {});
+                    result.error ? done(fail_with(failure_of(*result.error))) : done({});
+                  });
+}
+
+void StoreSession::open(postgres::Batch steps, Callback<Answer> done) {
+  if (is_direct_) steps.insert(steps.begin(), {fmt::format("listen {}", options_.topic)});
+  session_.forget_statements();
+  session_.run(store_transaction(std::move(steps)),
+               [this, done = std::move(done)](const postgres::BatchResult& result) mutable {
+                 if (result.error) return done(fail_with(failure_of(*result.error)));
+                 is_open_ = true;
+                 poll_timer_.start(first_poll_delay);
+                 done(rows_before_commit(result));
+               });
+}
+
+void StoreSession::run(postgres::Batch writes, postgres::Batch reads, Callback<Answer> done) {
+  if (!is_open_ || !session_.is_open()) {
+    close();
+    return loop_.answer(std::move(done), fail_with(StoreFailure{.fate = StoreFailure::Fate::unsent}));
+  }
+  postgres::Batch batch = store_transaction(std::move(writes));
+  const size_t write_size = batch.size();
+  std::ranges::move(store_transaction(std::move(reads)), std::back_inserter(batch));
+  session_.run(std::move(batch), [this, write_size,
+                                  done = std::move(done)](const postgres::BatchResult& result) mutable {
+    if (!result.error) return done(rows_before_commit(result));
+    close();
+    StoreFailure failure = failure_of(*result.error);
+    if (result.error->kind != postgres::DatabaseError::Kind::statement || result.rows.size() >= write_size)
+      failure.fate = StoreFailure::Fate::in_doubt;
+    done(fail_with(std::move(failure)));
+  });
+}
+
+void StoreSession::wake() {
+  is_woken_ = true;
+  if (!is_open_ || std::exchange(is_polling_, true)) return;
+  is_woken_ = false;
+  poll_();
+}
+
+void StoreSession::end_poll(Duration pause) {
+  is_polling_ = false;
+  poll_timer_.start(pause);
+  // After this turn's reads have left, which must not queue behind a stream of polls.
+  if (is_woken_) loop_.at_turn_end([this] { wake(); });
+}
+
+StoreFailure StoreSession::failure_of(const postgres::DatabaseError& error) const {
+  const bool is_news = options_.tells_of_outages || error.kind == postgres::DatabaseError::Kind::statement;
+  return {is_news ? postgres::loggable(error) : ""};
+}
+
+}  // namespace fanlight::channels

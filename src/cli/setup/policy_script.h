@@ -1,0 +1,35 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "data/catalog/catalog.h"
+
+namespace fanlight::cli {
+
+inline constexpr std::string_view users_policy_name = "fanlight_users";
+inline constexpr std::string_view others_policy_name = "fanlight_others";
+
+// What a migration is to say. It borrows from a Catalog.
+struct PolicyScript {
+  struct Condition {
+    const data::Column* column = nullptr;  // of text, a uuid or an integer
+    std::vector<std::string> claim_path;   // empty for the user's id
+  };
+
+  const data::Table* table = nullptr;
+  std::string login;
+  std::string role;
+  std::set<std::string> user_roles;  // all that Fanlight's clients may run as
+  std::vector<Condition> conditions;
+  bool allows_writes = false;
+  std::vector<std::string> sequences;  // that the table's defaults draw from; quoted and qualified
+};
+
+// Roles and indexes differ between the copies of a database, so the script looks for those when it runs.
+// Wherever it is cut short, nobody has gained a row.
+[[nodiscard]] std::string write_policy_script(const PolicyScript& script);
+
+}  // namespace fanlight::cli

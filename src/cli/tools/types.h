@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/result.h"
+#include "config/config.h"
+
+namespace fanlight::cli {
+
+// Prints the collections' fields, keys and relations as TypeScript, for the SDK's
+// createClient<Database>().
+[[nodiscard]] Result<void> run_types(const config::Config& config);
+
+}  // namespace fanlight::cli

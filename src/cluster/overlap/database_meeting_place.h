@@ -1,0 +1,41 @@
+#pragma once
+
+#include <atomic>
+
+#include "cluster/overlap/meeting_place.h"
+#include "drivers/postgres/session.h"
+
+namespace fanlight::cluster {
+
+// Nodes show in a database by the advisory locks of one session each, and their notes are notifications. That
+// needs no right and no table, and no statement while a node is alone. A node's name is its session's process
+// id.
+//
+// It also finds out who came first. A node without a cluster wants one more lock for itself and the nodes of
+// a cluster share it, so whoever came later is left without it. Of two clusters, the later gives way too.
+class DatabaseMeetingPlace final : public MeetingPlace {
+ public:
+  DatabaseMeetingPlace(net::Loop& loop, const config::Config& config, channels::NodeCard own);
+
+  void enter(Listener& listener) override;
+  void look() override;
+  void tell(std::string note) override;
+  [[nodiscard]] bool wants_looks() const override { return refused_since_ != never; }
+
+  // From any thread: another node has been first for longer than a rolling deploy takes.
+  [[nodiscard]] bool is_split() const { return is_split_; }
+
+ private:
+  void run(postgres::Batch batch, Callback<const std::vector<postgres::Rows>&> done);
+  [[nodiscard]] postgres::Statement claim_to_be_first() const;
+  void note_whether_first(bool is_first);
+
+  const config::ClusterConfig& config_;
+  const channels::NodeCard own_;
+  Listener* listener_ = nullptr;
+  postgres::DatabaseSession session_;
+  Instant refused_since_ = never;
+  std::atomic<bool> is_split_ = false;
+};
+
+}  // namespace fanlight::cluster

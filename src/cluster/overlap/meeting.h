@@ -1,0 +1,73 @@
+#pragma once
+
+#include <set>
+
+#include "base/time.h"
+#include "channels/overlap/channel_sketch.h"
+#include "cluster/overlap/meeting_place.h"
+
+namespace fanlight::cluster {
+
+// What this node says and does in one MeetingPlace. It does no I/O, and asks nothing of the place while the
+// node is alone there.
+//
+// A node that enters says hello, and waits until each of the others has answered that it has seen it. From
+// then on they tell each other on which channels they have published. A node that is killed may have left
+// that untold, so whenever one goes, the others count all channels as missed. They also do so if it has gone
+// before they could look.
+class Meeting final : MeetingPlace::Listener, Pinned {
+ public:
+  class Observer {
+   public:
+    virtual void on_others_changed() = 0;
+    virtual void on_missed(const channels::ChannelSketch& channels) = 0;
+    virtual void on_departure() = 0;
+
+   protected:
+    ~Observer() = default;
+  };
+
+  Meeting(MeetingPlace& place, channels::NodeCard own, Observer& observer)
+      : place_{place}, own_{std::move(own)}, observer_{observer} {}
+
+  // Call it a few times a second. The first call enters the place.
+  void tick(Instant now);
+
+  void tell_published(const channels::ChannelSketch& channels);
+
+  // As they were last seen. Nodes that both have a cluster leave each other out.
+  [[nodiscard]] const MeetingPlace::Nodes& others() const { return others_; }
+
+  // Whether the node may start to serve: the others know of it, or cannot be reached or waited for.
+  [[nodiscard]] bool is_settled() const { return is_settled_; }
+
+ private:
+  void on_entered(std::string own_name) override;
+  void on_looked(MeetingPlace::Nodes seen) override;
+  void on_note(const std::string& sender, std::string_view note) override;
+  void on_lost() override;
+
+  void look();
+  void take_answer(const std::string& sender);
+
+  MeetingPlace& place_;
+  const channels::NodeCard own_;
+  Observer& observer_;
+  Instant now_;
+
+  enum class State : char { outside, entering, inside } state_ = State::outside;
+  std::string own_name_;
+  MeetingPlace::Nodes others_;
+  Instant next_try_;  // to enter, or to look
+  bool is_looking_ = false;
+  std::set<std::string> greeters_;          // since the last look began
+  std::set<std::string> greeters_in_look_;  // before it began
+  bool has_looked_ = false;                 // since it last entered
+
+  bool is_settled_ = false;
+  std::set<std::string> answered_;    // during the first look after entering
+  std::set<std::string> unanswered_;  // of those that it showed
+  Instant start_deadline_ = never;
+};
+
+}  // namespace fanlight::cluster

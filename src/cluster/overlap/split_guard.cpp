@@ -1,0 +1,82 @@
+#include "cluster/overlap/split_guard.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "channels/stores/postgres/store_session.h"
+
+namespace fanlight::cluster {
+namespace {
+
+constexpr Duration tick_while_starting = 5ms;
+constexpr Duration tick_in_company = 50ms;
+constexpr Duration tick_alone = 250ms;
+
+// Each telling disconnects the other nodes' subscribers of the channels in it.
+constexpr Duration pause_between_tellings = 2s;
+
+// A node that keeps nothing there creates no data folder.
+bool meets_in_data_dir(const config::Config& config) {
+  std::error_code unseen;
+  return (config.database.url.empty() && !config.cluster.is_on()) ||
+         std::filesystem::exists(config.server.data_dir, unseen);
+}
+
+}  // namespace
+
+SplitGuard::SplitGuard(const config::Config& config, channels::ChannelBackends& channels, Task on_departure)
+    : channels_{channels}, on_departure_{std::move(on_departure)} {
+  timer_.start(0ms);
+  if (config.cluster.backend == config::ClusterConfig::Backend::none) return;
+  const channels::NodeCard& own = channels.others().own_card();
+  Observer& observer = *this;
+  // Behind a pooler, the locks would stay with a connection that is not this node's, even after it stops.
+  if (own.has_database() && channels::has_direct_url(config.database))
+    meetings_.emplace_back(database_.emplace(thread_.loop(), config, own), own, observer);
+  if (meets_in_data_dir(config))
+    meetings_.emplace_back(folder_.emplace(config.server.data_dir, own), own, observer);
+}
+
+void SplitGuard::start() {
+  const std::future<void> settled = settled_.get_future();
+  thread_.start();
+  settled.wait();
+}
+
+void SplitGuard::tick() {
+  const Instant now = monotonic_now();
+  for (Meeting& meeting : meetings_) meeting.tick(now);
+  channels::OtherNodes& others = channels_.others();
+  if (!others.were_looked_for()) {
+    if (!std::ranges::all_of(meetings_, &Meeting::is_settled)) return timer_.start(tick_while_starting);
+    others.note_looked_for();
+    settled_.set_value();
+  }
+  tell_published(now);
+  if (!meetings_.empty()) timer_.start(others.is_empty() ? tick_alone : tick_in_company);
+}
+
+void SplitGuard::tell_published(Instant now) {
+  if (now < next_telling_) return;
+  const channels::ChannelSketch published = channels_.others().take_unshared();
+  if (published.is_empty()) return;
+  next_telling_ = now + pause_between_tellings;
+  for (Meeting& meeting : meetings_) meeting.tell_published(published);
+}
+
+void SplitGuard::on_others_changed() {
+  std::vector<channels::NodeCard> cards;
+  for (const Meeting& meeting : meetings_) {
+    for (const auto& [name, card] : meeting.others()) cards.push_back(card);
+  }
+  if (channels_.others().is_empty() && !cards.empty()) {
+    log::info(
+        "another Fanlight uses this database or data folder, and the two are not one cluster; while both "
+        "run, "
+        "subscribers get a gap for what the other publishes, and a publish is refused if the other keeps its "
+        "channel in a store that it would not reach");
+  }
+  channels_.others().set(std::move(cards));
+}
+
+}  // namespace fanlight::cluster

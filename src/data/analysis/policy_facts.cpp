@@ -1,0 +1,120 @@
+#include "data/analysis/policy_facts.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "data/analysis/catalog_scan.h"
+#include "data/analysis/equalities.h"
+#include "data/analysis/policy_text.h"
+
+namespace fanlight::data {
+namespace {
+
+bool is_bound_by_policies(const Table& table, const Role& role) {
+  return table.has_row_security && !role.is_superuser && !role.bypasses_row_security &&
+         (table.forces_row_security || !role.has_rights_of.contains(table.owner));
+}
+
+// Only the row's own columns, constants and immutable built-in functions.
+bool is_same_for_everyone(const Catalog& catalog, const Policy& policy) {
+  static const std::set<std::string_view> plain_nodes{
+      "ARRAY",        "ARRAYCOERCEEXPR", "ARRAYEXPR",    "BOOLEANTEST",       "BOOLEXPR",
+      "CASE",         "CASEEXPR",        "CASETESTEXPR", "CASEWHEN",          "COALESCE",
+      "COALESCEEXPR", "CONST",           "DISTINCTEXPR", "FUNCEXPR",          "NULLIFEXPR",
+      "NULLTEST",     "OPEXPR",          "RELABELTYPE",  "SCALARARRAYOPEXPR", "VAR",
+      "WHEN"};
+  Uses uses;
+  scan_node_tree(policy.tree, uses);
+  return std::ranges::all_of(words_after(policy.tree, "{"),
+                             [](std::string_view node) { return plain_nodes.contains(node); }) &&
+         std::ranges::all_of(uses.functions, [&](postgres::Oid oid) {
+           return is_built_in(oid) && catalog.functions.at(oid).is_immutable;
+         });
+}
+
+// True while no policy applies to the current role but those that were found to be the same for everyone.
+std::string alike_guard(const Table& table, const std::vector<const Policy*>& policies) {
+  std::vector<postgres::Parameter> trees;
+  trees.reserve(policies.size());
+  for (const Policy* policy : policies) trees.emplace_back(policy->tree);
+  return fmt::format(
+      "(pg_catalog.to_regclass({0})::pg_catalog.oid = '{1}' and (not "
+      "pg_catalog.row_security_active('{1}'::pg_catalog.oid)"
+      " or ({2} and not exists (select from pg_catalog.pg_policy where polrelid = '{1}' and polcmd in ('r', "
+      "'*')"
+      " and polqual::pg_catalog.text <> all ({3}::pg_catalog.text[]) and exists (select from "
+      "pg_catalog.unnest(polroles) r"
+      " where r = 0 or pg_catalog.pg_has_role(r, 'usage')))))) is true",
+      postgres::quote_literal(table.sql_name), table.oid, table.has_row_security,
+      postgres::quote_literal(postgres::array_parameter(trees)));
+}
+
+// A collation of the application's own may equate texts that we would tell apart.
+bool compares_bytes(const Policy& policy) {
+  return std::ranges::all_of(words_after(policy.tree, ":inputcollid "), [](std::string_view oid) {
+    return is_built_in(parse_number<postgres::Oid>(oid).value_or(-1));
+  });
+}
+
+// A row must pass one permissive policy and every restrictive one, so either kind can tell.
+std::optional<std::vector<PolicyRoute>> routes_of(const Table& table,
+                                                  const std::vector<const Policy*>& policies) {
+  std::optional<std::vector<PolicyRoute>> permitted{std::in_place};
+  std::optional<std::vector<PolicyRoute>> restricted;
+  for (const Policy* policy : policies) {
+    auto routes = compares_bytes(*policy) ? policy_routes(table, policy->expression) : std::nullopt;
+    if (!policy->is_permissive) {
+      if (routes && !restricted) restricted = std::move(routes);
+    } else if (routes && permitted) {
+      permitted->insert(permitted->end(), routes->begin(), routes->end());
+    } else {
+      permitted.reset();
+    }
+  }
+  return permitted ? permitted : restricted;
+}
+
+}  // namespace
+
+PolicyFacts policy_facts(const Catalog& catalog, const Table& table, const Role& role) {
+  PolicyFacts facts;
+  if (table.kind == Table::Kind::view || table.has_foreign_rows) return facts;
+  const auto applies = [&role](postgres::Oid named) {
+    return named == 0 || role.has_rights_of.contains(named);
+  };
+  for (const Policy& policy : table.policies) {
+    if (is_bound_by_policies(table, role) && !policy.tree.empty() &&
+        std::ranges::any_of(policy.roles, applies))
+      facts.policies.push_back(&policy);
+  }
+  if (std::ranges::all_of(facts.policies,
+                          [&](const Policy* each) { return is_same_for_everyone(catalog, *each); })) {
+    facts.alike_guard = alike_guard(table, facts.policies);
+  }
+  if (!catalog.has_policy_texts) return facts;
+
+  facts.columns.emplace();
+  for (const Policy* policy : facts.policies) {
+    auto columns = columns_read_by(table, policy->expression);
+    columns&& facts.columns ? facts.columns->merge(*columns) : facts.columns.reset();
+  }
+  std::vector<std::string> selects;
+  for (const PolicyRoute& route : routes_of(table, facts.policies).value_or(std::vector<PolicyRoute>{})) {
+    selects.push_back(
+        fmt::format("select {}, v::pg_catalog.text from ({}) s (v)", selects.size(), route.values_sql));
+    facts.routing_columns.push_back(route.column);
+  }
+  if (!selects.empty())
+    facts.routing_sql = fmt::format("{} limit {}", fmt::join(selects, " union all "), max_clause_terms + 1);
+  return facts;
+}
+
+bool sees_every_row(const Table& table, const Role& role) {
+  const auto grants = table.grants.find(role.name);
+  return grants != table.grants.end() && grants->second.has_schema && grants->second.has_table &&
+         !is_bound_by_policies(table, role);
+}
+
+}  // namespace fanlight::data

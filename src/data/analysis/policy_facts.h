@@ -1,0 +1,13 @@
+#pragma once
+
+#include "data/schema/schema.h"
+
+namespace fanlight::data {
+
+// The facts point into the table.
+[[nodiscard]] PolicyFacts policy_facts(const Catalog& catalog, const Table& table, const Role& role);
+
+// Whether the role may read the table, and no policy binds it.
+[[nodiscard]] bool sees_every_row(const Table& table, const Role& role);
+
+}  // namespace fanlight::data

@@ -1,0 +1,191 @@
+#include "data/analysis/reach.h"
+
+#include <algorithm>
+#include <string_view>
+
+#include "base/crypto.h"
+
+namespace fanlight::data {
+namespace {
+
+// Built-in functions that are stable only because they heed a setting, such as the time zone, or print any
+// type.
+bool heeds_only_settings(const Function& function) {
+  static const std::set<std::string_view> names{"array_to_json",
+                                                "array_to_string",
+                                                "concat",
+                                                "concat_ws",
+                                                "convert",
+                                                "convert_from",
+                                                "convert_to",
+                                                "current_database",
+                                                "date",
+                                                "date_add",
+                                                "date_part",
+                                                "date_subtract",
+                                                "date_trunc",
+                                                "extract",
+                                                "format",
+                                                "generate_series",
+                                                "json_agg",
+                                                "json_build_array",
+                                                "json_build_object",
+                                                "json_object_agg",
+                                                "json_populate_record",
+                                                "json_populate_recordset",
+                                                "json_to_record",
+                                                "json_to_recordset",
+                                                "jsonb_agg",
+                                                "jsonb_build_array",
+                                                "jsonb_build_object",
+                                                "jsonb_object_agg",
+                                                "jsonb_populate_record",
+                                                "jsonb_populate_recordset",
+                                                "jsonb_to_record",
+                                                "jsonb_to_recordset",
+                                                "length",
+                                                "make_timestamptz",
+                                                "overlaps",
+                                                "phraseto_tsquery",
+                                                "plainto_tsquery",
+                                                "quote_literal",
+                                                "quote_nullable",
+                                                "row_to_json",
+                                                "session_user",
+                                                "timestamp",
+                                                "timestamptz",
+                                                "timezone",
+                                                "to_char",
+                                                "to_date",
+                                                "to_json",
+                                                "to_jsonb",
+                                                "to_number",
+                                                "to_timestamp",
+                                                "to_tsquery",
+                                                "to_tsvector",
+                                                "websearch_to_tsquery"};
+  return function.is_operator_or_cast || (!function.is_volatile && names.contains(function.name.name));
+}
+
+bool tells_identity(const Function& function) {
+  const std::string& name = function.name.name;
+  return name == "current_setting" || name == "set_config" || name == "current_user";
+}
+
+// Sets a setting, or runs SQL that it is given as text.
+bool may_set_anything(const Function& function) {
+  const std::string& name = function.name.name;
+  return name == "set_config" || name.starts_with("query_to_xml") || name == "ts_stat" ||
+         name == "ts_rewrite";
+}
+
+class ReachWalk {
+ public:
+  explicit ReachWalk(const Catalog& catalog, Traced traced = Traced::reads)
+      : catalog_{catalog}, traced_{traced} {}
+
+  void look_into(const Table& table) {
+    if (!tables.insert(table.oid).second) return;
+    reach.is_opaque |=
+        table.has_foreign_rows || table.kind == Table::Kind::sequence || is_built_in(table.oid);
+    follow(table.uses, nullptr);
+    if (traced_ == Traced::writes) follow(table.write_uses, nullptr);
+  }
+
+  void look_into(const Uses& uses) { follow(uses, nullptr); }
+
+  void call(postgres::Oid oid, const Function* caller) {
+    const Function& function = catalog_.functions.at(oid);
+    if (is_built_in(oid) && may_set_anything(function))
+      leaky.insert((caller != nullptr ? *caller : function).name.sql());
+    if (!functions.insert(oid).second) return;
+    if (!function.is_native) return follow(function.uses, &function);
+    if (function.is_immutable) return;
+    const bool is_identity = is_built_in(oid) && tells_identity(function);
+    reads_identity |= is_identity;
+    reach.is_opaque |= !is_identity && !(is_built_in(oid) && heeds_only_settings(function));
+  }
+
+  Reach reach;
+  bool reads_identity = false;
+  std::set<std::string> leaky;
+  std::set<postgres::Oid> tables;  // views too
+  std::set<postgres::Oid> functions;
+
+ private:
+  void follow(const Uses& uses, const Function* within) {
+    reads_identity |= uses.reads_identity;
+    reach.is_opaque |= uses.is_unsteady || uses.runs_unseen_code;
+    if (within != nullptr && (uses.changes_settings || uses.runs_unseen_code))
+      leaky.insert(within->name.sql());
+    for (const postgres::Oid oid : uses.tables) {
+      const auto found = catalog_.tables.find(oid);
+      // What the catalog leaves out, such as a TOAST table, we cannot follow.
+      reach.is_opaque |= found == catalog_.tables.end();
+      if (found == catalog_.tables.end()) continue;
+      const Table& table = found->second;
+      const bool holds_rows = table.kind != Table::Kind::view && table.kind != Table::Kind::sequence;
+      if (holds_rows && !is_built_in(oid)) reach.tables.insert(oid);
+      look_into(table);
+    }
+    for (const postgres::Oid oid : uses.functions) call(oid, within);
+  }
+
+  const Catalog& catalog_;
+  Traced traced_;
+};
+
+// The planner runs an immutable function once and keeps its result in the plan, for whoever comes next.
+bool is_falsely_immutable(const Catalog& catalog, postgres::Oid oid) {
+  const Function& function = catalog.functions.at(oid);
+  if (function.is_native || !function.is_immutable) return false;
+  ReachWalk walk{catalog};
+  walk.call(oid, nullptr);
+  return walk.reads_identity || walk.reach.is_opaque || !walk.tables.empty();
+}
+
+TracedReach reach_of(const Catalog& catalog, ReachWalk& walk) {
+  std::string digests;
+  for (const postgres::Oid oid : walk.tables) {
+    const Table& met = catalog.tables.at(oid);
+    if (met.kind == Table::Kind::view) walk.reach.views.insert(oid);
+    digests += met.digest + catalog.roles.at(met.owner).digest;
+  }
+  for (const postgres::Oid oid : walk.functions) {
+    const Function& met = catalog.functions.at(oid);
+    digests += met.digest;
+    if (!is_built_in(oid)) walk.reach.functions.insert(oid);
+    if (met.is_security_definer) digests += catalog.roles.at(met.owner).digest;
+    if (is_falsely_immutable(catalog, oid)) walk.leaky.insert(met.name.sql());
+  }
+  walk.reach.leaky_functions = {walk.leaky.begin(), walk.leaky.end()};
+  return {std::move(walk.reach), sha256(digests)};
+}
+
+}  // namespace
+
+TracedReach trace_reach(const Catalog& catalog, const Table& table, Traced traced) {
+  ReachWalk walk{catalog, traced};
+  walk.look_into(table);
+  return reach_of(catalog, walk);
+}
+
+TracedReach trace_reach(const Catalog& catalog, const Uses& of_query) {
+  ReachWalk walk{catalog};
+  walk.look_into(of_query);
+  return reach_of(catalog, walk);
+}
+
+bool has_independent_rows(const Catalog& catalog, const Table& table, const Reach& of_writes) {
+  const auto is_written = [&table](postgres::Oid oid) { return table.written_with.contains(oid); };
+  const auto may_write = [&catalog](postgres::Oid oid) {
+    return catalog.functions.at(oid).is_volatile && !catalog.functions.at(oid).is_native;
+  };
+  return table.kind == Table::Kind::ordinary && !table.is_partition && !table.has_children &&
+         !table.has_write_hooks &&
+         std::ranges::none_of(table.foreign_keys, is_written, &ForeignKey::target) &&
+         std::ranges::none_of(of_writes.tables, is_written) && of_writes.leaky_functions.empty() &&
+         std::ranges::none_of(of_writes.functions, may_write);
+}
+
+}  // namespace fanlight::data

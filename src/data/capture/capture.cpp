@@ -1,0 +1,309 @@
+#include "data/capture/capture.h"
+
+#include <deque>
+
+#include "base/log.h"
+#include "data/capture/coverage_table.h"
+#include "data/capture/install/installer.h"
+#include "data/capture/install/report.h"
+#include "data/capture/transaction.h"
+#include "data/capture/trigger_log.h"
+#include "data/capture/wal_stream.h"
+#include "drivers/postgres/errors.h"
+
+namespace fanlight::data {
+namespace {
+
+constexpr Duration busy_poll_interval = 5ms;
+constexpr Duration idle_poll_interval = 40ms;
+constexpr Duration stays_busy_for = 10ms;
+// After a poll with this many commits more are sure to follow, and polling less leaves the writers more time.
+constexpr size_t commits_of_a_flood = 16;
+constexpr Duration signature_interval = 250ms;
+constexpr Duration round_patience = 5s;
+constexpr Duration writers_interval = 25ms;
+constexpr Duration position_interval = 5ms;
+constexpr Duration longest_stream_lag = 2s;
+constexpr Duration stream_retry_pause = 200ms;
+constexpr Duration refused_stream_pause = 10s;
+constexpr int stream_failures_before_triggers = 3;
+
+// Joins the parts and does their I/O. Its work comes in rounds, one at a time, each a single round trip that
+// polls the trigger log, finds how far the stream must get, and checks that no DDL has got in capture's way.
+// The calls of catch_up that were made before a round began share it.
+class DatabaseCapture final : public Capture {
+ public:
+  DatabaseCapture(net::Loop& loop, const config::DatabaseConfig& config, Callbacks callbacks)
+      : loop_{loop},
+        url_{config.unpooled_url()},
+        on_commit_{std::move(callbacks.on_commit)},
+        coverage_{std::move(callbacks.on_coverage)},
+        report_{config.capture},
+        rounds_{loop,
+                {.url = url_, .patience = round_patience},
+                {.on_notification = [this](int /*sender*/, std::string_view /*payload*/) { on_wake_up(); }}},
+        pruner_{loop, {.url = url_}},
+        installer_{loop,
+                   config,
+                   {.on_plan = [this](const CapturePlan& plan) { apply(plan); },
+                    .on_failure = [this](const postgres::DatabaseError& error) { report_.tell(error); }}},
+        round_timer_{loop, [this] { start_round(); }},
+        lag_timer_{loop, [this] { press_stream(); }},
+        stream_timer_{loop, [this] { installer_.survey_now(); }} {}
+
+  void watch(std::set<postgres::Oid> tables) override {
+    coverage_.watch(tables);
+    installer_.watch(std::move(tables));
+  }
+
+  void catch_up(Task done) override {
+    callers_.push_back(std::move(done));
+    hurry();
+  }
+
+  [[nodiscard]] Installation installation() const override { return installer_.installation(); }
+
+ private:
+  struct Round {
+    CoverageTable::Stamp stamp = 0;
+    std::vector<Task> callers;
+    bool polls_log = false;
+    bool finds_horizon = false;
+    bool checks_signatures = false;
+    bool looks_for_writers = false;
+  };
+
+  struct StreamWait {
+    Lsn horizon = 0;
+    Instant deadline;
+    std::vector<Task> callers;
+  };
+
+  // A timer would cost a millisecond.
+  void hurry() {
+    if (std::exchange(is_hurried_, true) || is_in_round_) return;
+    loop_.post([this] { start_round(); });
+  }
+
+  // Any role can send one, so it starts at most one poll for each time that we asked.
+  void on_wake_up() {
+    if (std::exchange(awaits_wake_up_, false)) hurry();
+  }
+
+  void apply(const CapturePlan& plan) {
+    report_.tell(plan);
+    coverage_.apply(plan);
+    if (stream_ && (has_stream_failed_ || !plan.wants_stream)) {
+      give_up_on_stream();
+      stream_.reset();
+    }
+    if (!stream_ && plan.wants_stream && monotonic_now() >= next_stream_at_) open_stream();
+    round_timer_.start(0ms);
+  }
+
+  void report(Commit commit) {
+    std::erase_if(commit.tables,
+                  [this](const TableChange& each) { return !coverage_.is_watched(each.table); });
+    if (!commit.tables.empty()) on_commit_(std::move(commit));
+  }
+
+  void start_round() {
+    if (is_in_round_) return;
+    const Instant now = monotonic_now();
+    const bool asks_for_wake_up = !std::exchange(is_hurried_, false) && !is_flooded_;
+    const ChangeRoutes& logged = coverage_.routes(CaptureMethod::trigger);
+    if (logged.empty()) stop_log();
+    Round round{
+        .stamp = coverage_.stamp(), .callers = std::exchange(callers_, {}), .polls_log = !logged.empty()};
+    const bool has_full_wal = coverage_.has_full(CaptureMethod::wal);
+    if (!has_full_wal && !coverage_.has_full(CaptureMethod::trigger))
+      finish(std::exchange(round.callers, {}));
+    round.finds_horizon = has_full_wal && !round.callers.empty();
+    round.checks_signatures =
+        !round.callers.empty() || !round.polls_log || now - signatures_checked_at_ >= signature_interval;
+    if (coverage_.relations().empty()) return;
+
+    postgres::Batch batch;
+    if (round.polls_log) batch.push_back(log_.poll(logged, now, asks_for_wake_up));
+    awaits_wake_up_ |= asks_for_wake_up;
+    if (round.finds_horizon) batch.push_back(WalStream::horizon_query());
+    if (round.checks_signatures) {
+      signatures_checked_at_ = now;
+      batch.push_back(signatures_query(coverage_.relations()));
+    }
+    // On this connection it follows every poll that was sent without the table.
+    round.looks_for_writers = coverage_.waits_for_writers() && now - writers_seen_at_ >= writers_interval;
+    if (round.looks_for_writers) {
+      writers_seen_at_ = now;
+      batch.push_back(coverage_.writers_query());
+    }
+    if (round.polls_log && !log_.is_following()) batch.push_back({"listen fanlight"});
+    is_in_round_ = true;
+    rounds_.run(capture_transaction(std::move(batch), true),
+                [this, round = std::move(round)](const postgres::BatchResult& result) mutable {
+                  result.error ? fail_round(std::move(round), *result.error)
+                               : end_round(std::move(round), result);
+                  is_in_round_ = false;
+                  schedule_round();
+                });
+  }
+
+  void fail_round(Round round, const postgres::DatabaseError& error) {
+    report_.tell(error);
+    stop_log();
+    coverage_.restart_all();
+    finish(std::move(round.callers));
+  }
+
+  void end_round(Round round, const postgres::BatchResult& result) {
+    auto rows = result.rows.begin() + first_capture_result;
+    const postgres::Rows* polled = round.polls_log ? &*rows++ : nullptr;
+    const Lsn horizon = round.finds_horizon ? WalStream::read_horizon(*rows++) : 0;
+    if (round.checks_signatures && coverage_.check_signatures(round.stamp, read_signatures(*rows++)))
+      installer_.survey_now();
+    if (polled != nullptr) take_poll(*polled);
+    if (round.looks_for_writers) coverage_.take_writers(round.stamp, *rows);
+    if (!coverage_.has_full(CaptureMethod::wal) || stream_->position() >= horizon)
+      return finish(std::move(round.callers));
+    stream_waits_.push_back({horizon, monotonic_now() + longest_stream_lag, std::move(round.callers)});
+    if (stream_waits_.size() == 1) lag_timer_.repeat(position_interval);
+  }
+
+  void schedule_round() {
+    if (std::exchange(is_hurried_, false)) return hurry();
+    if (!log_.is_following()) {
+      const bool is_waiting = coverage_.waits_for_writers() && rounds_.is_open();
+      return round_timer_.start(is_waiting ? writers_interval : signature_interval);
+    }
+    round_timer_.start(monotonic_now() < busy_until_ && !is_flooded_ ? busy_poll_interval
+                                                                     : idle_poll_interval);
+  }
+
+  static void finish(std::vector<Task> callers) {
+    for (Task& done : callers) done();
+  }
+
+  void take_poll(const postgres::Rows& rows) {
+    const Instant now = monotonic_now();
+    TriggerLog::Outcome outcome = log_.take(rows, coverage_.routes(CaptureMethod::trigger), now);
+    if (outcome.has_gap) {
+      coverage_.set_running(CaptureMethod::trigger, false);
+      coverage_.set_running(CaptureMethod::trigger, log_.is_following());
+    }
+    is_flooded_ = outcome.commits.size() >= commits_of_a_flood;
+    if (!outcome.commits.empty()) busy_until_ = now + stays_busy_for;
+    for (Commit& commit : outcome.commits) report(std::move(commit));
+    if (auto pruning = is_pruning_ ? std::nullopt : log_.pruning(now)) {
+      is_pruning_ = true;
+      pruner_.run(capture_transaction({std::move(*pruning)}, true),
+                  [this](const postgres::BatchResult& result) {
+                    is_pruning_ = false;
+                    if (result.error) report_.tell(*result.error);
+                  });
+    }
+  }
+
+  void stop_log() {
+    log_.reset();
+    coverage_.set_running(CaptureMethod::trigger, false);
+  }
+
+  // Only after a survey, so that failures in a row tell of replication and not of an outage.
+  void open_stream() {
+    has_stream_failed_ = false;
+    stream_.emplace(
+        loop_, url_, coverage_.routes(CaptureMethod::wal),
+        WalStream::Callbacks{
+            .on_start =
+                [this] {
+                  installer_.set_stream_fault("");
+                  resume_stream();
+                },
+            .on_commit = [this](Commit commit) { report(std::move(commit)); },
+            .on_progress = [this] { on_stream_progress(); },
+            .on_failure = [this](const postgres::DatabaseError& error) { on_stream_failure(error); }});
+  }
+
+  void resume_stream() {
+    lagging_until_.reset();
+    coverage_.set_running(CaptureMethod::wal, true);
+    round_timer_.start(0ms);
+  }
+
+  void on_stream_progress() {
+    stream_failures_ = 0;
+    if (lagging_until_ && stream_->position() >= *lagging_until_) resume_stream();
+    while (!stream_waits_.empty() && stream_waits_.front().horizon <= stream_->position()) {
+      finish(std::move(stream_waits_.front().callers));
+      stream_waits_.pop_front();
+    }
+    if (stream_waits_.empty()) lag_timer_.stop();
+  }
+
+  void press_stream() {
+    if (monotonic_now() < stream_waits_.front().deadline) return stream_->ask_position();
+    const Lsn horizon = stream_waits_.back().horizon;
+    give_up_on_stream();
+    lagging_until_ = horizon;
+  }
+
+  void on_stream_failure(const postgres::DatabaseError& error) {
+    has_stream_failed_ = true;
+    give_up_on_stream();
+    if (stream_->has_started()) log::warning("replication was interrupted: {}", postgres::loggable(error));
+    const bool is_refused = ++stream_failures_ >= stream_failures_before_triggers;
+    if (is_refused) installer_.set_stream_fault(postgres::loggable(error));
+    const Duration pause = is_refused ? refused_stream_pause : stream_retry_pause;
+    // The loop's timers may fire a little early by this clock.
+    next_stream_at_ = monotonic_now() + pause / 2;
+    stream_timer_.start(pause);
+  }
+
+  void give_up_on_stream() {
+    lagging_until_.reset();
+    lag_timer_.stop();
+    coverage_.set_running(CaptureMethod::wal, false);
+    for (StreamWait& wait : std::exchange(stream_waits_, {})) finish(std::move(wait.callers));
+  }
+
+  net::Loop& loop_;
+  std::string url_;
+  Callback<Commit> on_commit_;
+  CoverageTable coverage_;
+  CaptureReport report_;
+  postgres::DatabaseSession rounds_;
+  postgres::DatabaseSession pruner_;
+  Installer installer_;
+
+  std::vector<Task> callers_;  // of catch_up, for the next round
+  bool is_in_round_ = false;
+  bool is_hurried_ = false;
+  Instant signatures_checked_at_;
+  Instant writers_seen_at_;
+
+  TriggerLog log_;
+  Instant busy_until_;
+  bool is_flooded_ = false;
+  bool awaits_wake_up_ = false;
+  bool is_pruning_ = false;
+
+  std::optional<WalStream> stream_;
+  std::deque<StreamWait> stream_waits_;
+  std::optional<Lsn> lagging_until_;
+  bool has_stream_failed_ = false;
+  int stream_failures_ = 0;
+  Instant next_stream_at_;
+
+  net::Timer round_timer_;
+  net::Timer lag_timer_;
+  net::Timer stream_timer_;
+};
+
+}  // namespace
+
+std::unique_ptr<Capture> start_capture(net::Loop& loop, const config::DatabaseConfig& config,
+                                       Capture::Callbacks callbacks) {
+  return std::make_unique<DatabaseCapture>(loop, config, std::move(callbacks));
+}
+
+}  // namespace fanlight::data

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <set>
+#include <string>
+
+#include "data/capture/install/installation.h"
+#include "data/capture/install/plan.h"
+#include "drivers/postgres/session.h"
+
+namespace fanlight::data {
+
+// Keeps what is installed in step with the watched tables: it surveys, plans, runs the plan's steps, and
+// surveys again. It only ever adds, except where the application's writes would otherwise fail, so nodes with
+// different tables can share a database.
+class Installer : Pinned {
+ public:
+  struct Callbacks {
+    Callback<const CapturePlan&> on_plan;                 // after each survey, before its steps are run
+    Callback<const postgres::DatabaseError&> on_failure;  // it tries again by itself
+  };
+
+  Installer(net::Loop& loop, const config::DatabaseConfig& config, Callbacks callbacks);
+
+  // Also tries again what the database has refused.
+  void watch(std::set<postgres::Oid> tables);
+  void survey_now();
+
+  // Why replication does not work, or empty once it does.
+  void set_stream_fault(std::string fault);
+
+  // From any thread.
+  [[nodiscard]] Installation installation() const { return installation_; }
+
+ private:
+  void survey();
+  void note_progress(const CaptureSurvey& survey, const CapturePlan& plan);
+  void start_steps(const CapturePlan& plan);
+  void run_next_step();
+  void on_step_failed(const postgres::DatabaseError& error);
+  void finish(Duration pause);
+
+  // The steps of one table, or those that all need. After a failure the rest of a group is left out.
+  using Group = std::deque<std::string>;
+
+  config::CaptureMode mode_;
+  Callbacks callbacks_;
+  postgres::DatabaseSession session_;
+  std::set<postgres::Oid> tables_;
+  CaptureSetbacks setbacks_;
+  std::deque<Group> groups_;
+  std::set<std::string> steps_done_;  // of this plan; tables share some
+  bool is_busy_ = false;
+  bool is_outdated_ = false;
+  int attempts_ = 0;  // plans in a row that had steps
+  bool knows_tables_ = false;
+  Instant capture_deadline_ = never;
+  std::atomic<Installation> installation_ = Installation::under_way;
+  net::Timer timer_;
+};
+
+// Whether a step that failed so may succeed later, such as after waiting too long for a lock.
+[[nodiscard]] bool is_passing_failure(const postgres::DatabaseError& error);
+
+}  // namespace fanlight::data

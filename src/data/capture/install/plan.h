@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "config/config.h"
+#include "data/capture/install/survey.h"
+
+// Decides how each table is captured, and what must be installed for that. It does no I/O.
+namespace fanlight::data {
+
+enum class CaptureMethod : char { none, wal, trigger };
+
+struct TablePlan {
+  std::string name;
+  Family family;
+  CaptureMethod method = CaptureMethod::none;
+  std::string reason;         // why not a better method
+  bool lacks_rights = false;  // the method is none, and the script would mend that
+  bool is_installed = false;
+  std::vector<std::string> steps;
+};
+
+struct CapturePlan {
+  std::string refusal;         // why nothing may be installed in this database
+  bool lacks_schema = false;   // and the rights to install it
+  std::string stranded_names;  // of the application's objects in our schema
+  bool is_guarded = false;
+  bool wants_stream = false;
+  std::vector<std::string> steps;  // before those of any table
+  std::map<postgres::Oid, TablePlan> tables;
+
+  [[nodiscard]] bool has_steps() const;
+};
+
+// What failed although the catalog promised otherwise, in PostgreSQL's words.
+struct CaptureSetbacks {
+  std::string stream;
+  std::map<std::string, std::string> steps;  // by their SQL
+};
+
+// Uses what is installed, and adds what the login may.
+[[nodiscard]] CapturePlan plan_capture(const CaptureSurvey& survey, config::CaptureMode mode,
+                                       const CaptureSetbacks& setbacks);
+
+// Everything that the login needs, whatever is installed, as a script for the tables' owner.
+[[nodiscard]] std::string installation_script(CaptureSurvey survey, config::CaptureMode mode);
+
+// Such as "from the WAL", to follow "Changes to TABLE are seen".
+[[nodiscard]] std::string describe_method(const TablePlan& table);
+
+}  // namespace fanlight::data

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "drivers/postgres/statement.h"
+
+// What the catalog says about capturing a set of tables: what is installed, and what the login may do.
+namespace fanlight::data {
+
+// A relation through which a watched table's rows can change. Statement triggers fire only on the relation
+// that a statement names, so that takes in the ancestors as well as the table and its descendants.
+struct Relative {
+  postgres::Oid oid = 0;
+  std::string name;        // qualified and quoted
+  char kind = 'r';         // pg_class.relkind
+  bool is_within = false;  // the table itself or a descendant: all of its rows are the table's
+  bool is_owned = false;
+  bool is_published = false;
+  bool is_subscribed = false;  // written by a subscription, which fires no statement triggers
+  bool has_foreign_rows = false;
+  std::string publication_obstacle;
+  std::vector<std::string> key;
+  std::string trigger_function;  // empty unless all four triggers are there and always fire
+  // Differs after any DDL that may have changed rows unseen or interrupted capture, even if it was undone.
+  std::string signature;
+};
+
+// The table itself comes first. Empty if it no longer exists.
+using Family = std::vector<Relative>;
+
+struct CaptureSurvey {
+  std::string login;  // quoted
+  int schema_version = 0;
+  bool is_standby = false;
+  bool has_logical_wal = false;
+  bool would_be_synchronous = false;  // a stream of ours could be taken for a synchronous standby
+  bool may_replicate = false;
+  bool may_guard = false;
+  bool may_change_schema = false;
+  bool may_publish = false;
+  bool may_read_log = false;
+  bool has_guard = false;
+  bool has_publication = false;
+  bool has_endangered_tables = false;
+  bool is_login_path_due = false;  // see login_path.h
+  bool may_set_login_path = false;
+  std::string obstacle;        // to a first installation
+  std::string stranded_names;  // of the application's objects in our schema
+  std::map<postgres::Oid, Family> families;
+};
+
+[[nodiscard]] postgres::Batch survey_batch(const std::set<postgres::Oid>& tables);
+[[nodiscard]] CaptureSurvey read_survey(const std::set<postgres::Oid>& tables,
+                                        const postgres::BatchResult& result);
+
+// The current signatures, for those of the relations that exist.
+[[nodiscard]] postgres::Statement signatures_query(const std::set<postgres::Oid>& relations);
+[[nodiscard]] std::map<postgres::Oid, std::string_view> read_signatures(const postgres::Rows& rows);
+
+}  // namespace fanlight::data

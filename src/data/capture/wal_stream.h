@@ -1,0 +1,54 @@
+#pragma once
+
+#include <deque>
+#include <string>
+
+#include "data/capture/pgoutput.h"
+#include "drivers/postgres/link.h"
+
+namespace fanlight::data {
+
+// One replication connection with a temporary slot, which PostgreSQL drops when the connection ends. After a
+// failure it is of no more use. Its callbacks must not destroy it.
+class WalStream : Pinned {
+ public:
+  struct Callbacks {
+    Task on_start;  // each transaction that commits from now on will be reported
+    Callback<Commit> on_commit;
+    Task on_progress;  // position() has grown
+    Callback<postgres::DatabaseError> on_failure;
+  };
+
+  WalStream(net::Loop& loop, const std::string& url, const ChangeRoutes& routes, Callbacks callbacks);
+
+  [[nodiscard]] bool has_started() const { return has_started_; }
+  [[nodiscard]] Lsn position() const { return decoder_.position(); }
+
+  // The server tells its position unasked only when it runs out of work.
+  void ask_position() { confirm(true); }
+
+  // A statement for any connection. The stream will reach the position that it returns, and has by then
+  // reported every transaction that was visible before it ran.
+  [[nodiscard]] static postgres::Statement horizon_query();
+  [[nodiscard]] static Lsn read_horizon(const postgres::Rows& rows);
+
+ private:
+  void send_command();
+  void read_answers();
+  void read_stream();
+  void pause_in_flood();
+  void confirm(bool wants_reply);
+
+  Callbacks callbacks_;
+  PgoutputDecoder decoder_;
+  std::deque<std::string> commands_;
+  bool has_started_ = false;
+  postgres::Link link_;
+  net::Timer heartbeat_;
+  net::Timer pause_;
+  Instant window_end_;
+  int short_reads_ = 0;
+  bool has_paused_ = false;
+};
+
+}  // namespace fanlight::data

@@ -1,0 +1,190 @@
+#pragma once
+
+#include <algorithm>
+#include <compare>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "drivers/postgres/own_schema/hidden_columns.h"
+#include "drivers/postgres/statement.h"
+
+// What the database says of its own tables. Immutable once read.
+namespace fanlight::data {
+
+// Whether an object came with PostgreSQL itself.
+[[nodiscard]] constexpr bool is_built_in(postgres::Oid object) { return object < 16384; }
+
+struct QualifiedName {
+  std::string schema;  // empty if it is to be found through a search path
+  std::string name;
+
+  [[nodiscard]] std::string sql() const {
+    return postgres::quote_identifier(schema) + '.' + postgres::quote_identifier(name);
+  }
+  std::strong_ordering operator<=>(const QualifiedName&) const = default;
+};
+
+// What a policy, a view's definition or a function's body uses directly, or may.
+struct Uses {
+  std::set<postgres::Oid> tables;  // views and sequences too
+  std::set<postgres::Oid> functions;
+  bool reads_identity = false;  // by a keyword such as current_user
+  bool is_unsteady = false;     // reads the clock by a keyword, or samples at random
+  bool changes_settings = false;
+  bool runs_unseen_code = false;  // dynamic SQL, or a language that we do not read
+};
+
+struct ColumnType {
+  // A domain has the kind of its base type.
+  enum class Kind : char {
+    boolean,
+    integer,
+    floating,
+    numeric,
+    text,  // text, varchar, char, name and citext
+    enumeration,
+    uuid,
+    date,
+    timestamp,
+    timestamptz,
+    json,
+    jsonb,
+    bytea,
+    array,
+    other,
+  };
+
+  Kind kind = Kind::other;
+  postgres::Oid oid = 0;  // of the base type, as results report it
+  std::string sql_name;   // of the base type: quoted, qualified, with no length or precision; fit for a cast
+  std::shared_ptr<const ColumnType> element;  // of an array
+  std::string schema;
+  std::set<std::string> closed_to;  // those of the roles asked about that may not name it
+};
+
+struct Column {
+  std::string name;
+  ColumnType type;
+  bool is_not_null = false;
+  // Two values are equal exactly when they print alike: integers, booleans, uuids, enums, and text or
+  // varchar with a deterministic collation.
+  bool has_plain_equality = false;
+  bool is_generated = false;  // always, so that it takes no value
+  int number = 0;             // its attnum, which a rename does not change
+};
+
+struct ForeignKey {
+  std::vector<std::string> columns;
+  postgres::Oid target = 0;
+  std::vector<std::string> target_columns;
+  bool is_unique = false;  // the columns are a unique key of their own table
+};
+
+// One that applies to SELECT.
+struct Policy {
+  std::string name;
+  bool is_permissive = true;
+  std::vector<postgres::Oid> roles;  // 0 is PUBLIC
+  std::string xid;                   // of the transaction that last defined it
+  std::string tree;                  // of its USING, as pg_node_tree prints it; empty if it has none
+  // As pg_get_expr prints it, with all but built-in names qualified. Empty if it has no USING, or unless
+  // Catalog::has_policy_texts.
+  std::string expression;
+};
+
+// What one role may read of a table.
+struct Grants {
+  bool has_schema = false;
+  bool has_table = false;
+  std::set<std::string> columns;
+};
+
+struct Table {
+  enum class Kind : char { ordinary, partitioned, view, materialized_view, foreign, sequence };
+
+  [[nodiscard]] bool has_column(std::string_view column) const {
+    return std::ranges::count(columns, column, &Column::name) > 0;
+  }
+
+  postgres::Oid oid = 0;
+  QualifiedName name;
+  std::string sql_name;  // quoted and qualified
+  Kind kind = Kind::ordinary;
+  bool has_children = false;            // by inheritance, not partitioning
+  std::set<postgres::Oid> descendants;  // partitions and children, at any depth
+  bool is_partition = false;
+  bool has_foreign_rows = false;  // it or a descendant is a foreign table
+  std::vector<Column> columns;
+  std::vector<std::string> primary_key;
+  std::vector<std::set<std::string>> unique_keys;  // the primary key too
+  std::vector<ForeignKey> foreign_keys;
+
+  postgres::Oid owner = 0;
+  std::map<std::string, Grants> grants;  // by the name of each role that was asked about and exists
+  bool has_row_security = false;
+  bool forces_row_security = false;
+  std::vector<Policy> policies;
+  Uses uses;  // by a view's definition, or by the policies if row security is on
+  std::set<postgres::Oid>
+      written_with;  // itself, its descendants, and what its foreign keys' actions lead on to
+  Uses write_uses;   // by their defaults, checks and triggers, and its rules and policies for writing
+  bool has_write_hooks = false;  // triggers or rules of the application's
+  bool fires_after_writes =
+      false;  // a trigger of the application's, after an insert or update in `written_with`
+
+  // Of the catalog rows that write_rules_sql() lists. They are no part of `digest`, since reads ignore them.
+  std::vector<std::string> write_rule_xids;
+
+  // Of a view.
+  bool is_security_invoker = false;
+  std::string options;         // its reloptions, as an array's text
+  std::string definition_xid;  // of the transaction that last defined it
+
+  std::string digest;  // of all that can change its rows or their form, short of writing to it
+};
+
+struct Function {
+  QualifiedName name;
+  postgres::Oid owner = 0;
+  bool is_immutable = false;
+  bool is_volatile = false;
+  bool is_security_definer = false;
+  bool is_native = false;            // compiled code of PostgreSQL's own, or of an extension
+  bool is_operator_or_cast = false;  // known only for built-in functions that are stable
+  Uses uses;
+  std::string xid;  // of the transaction that last defined it
+  std::string digest;
+};
+
+struct Role {
+  std::string name;
+  bool is_superuser = false;
+  bool bypasses_row_security = false;
+  bool can_be_assumed = false;            // by the login
+  std::set<postgres::Oid> has_rights_of;  // itself too; empty for a superuser
+  std::string digest;
+};
+
+// The part of the catalog that some tables can reach, as one snapshot saw it.
+struct Catalog {
+  int server_version = 0;
+  std::string login;
+  bool is_in_utc = true;                              // the zone that its sessions start in
+  std::map<std::string, postgres::Oid> named_tables;  // those that were asked for and exist
+  std::map<std::string, Uses> queries;                // what each query that was asked about may use
+  std::set<postgres::Oid> junctions;                  // tables that may link two of them
+  std::map<postgres::Oid, Table> tables;
+  std::map<postgres::Oid, Function> functions;
+  std::map<postgres::Oid, Role> roles;  // those asked about that exist, and the owners of tables and definers
+  // False if a migration held a lock that printing them needs.
+  bool has_policy_texts = false;
+
+  // Nothing unless they were asked for, and the login may use the table that keeps them.
+  std::optional<std::set<postgres::HiddenColumn>> hidden_columns;
+};
+
+}  // namespace fanlight::data

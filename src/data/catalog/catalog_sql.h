@@ -1,0 +1,69 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "data/catalog/catalog.h"
+
+// The statements that read the catalog. Each finds its objects through an index, so the size of the database
+// does not matter, and none but policy_texts_statement() locks a user's table. Those that describe objects
+// return one row for each: its oid, and a JSON object whose text changes only when the object does.
+namespace fanlight::data {
+
+// Objects by oid and by name.
+struct Selection {
+  std::set<postgres::Oid> oids;
+  std::set<QualifiedName> names;
+
+  [[nodiscard]] bool empty() const { return oids.empty() && names.empty(); }
+};
+
+// Everything that a Catalog was made from, or would have been had it existed.
+struct Watched {
+  Selection tables;
+  Selection functions;
+  Selection roles;
+  std::set<postgres::Oid> types;
+  std::set<postgres::Oid> written_with;    // see Table
+  std::set<postgres::Oid> link_targets;    // tables to which a new foreign key matters
+  std::set<postgres::Oid> near_junctions;  // tables that a new unique key could make junctions
+};
+
+// The end of a comparison with the oids. For one oid it is a plain equality, which is cheaper to run.
+[[nodiscard]] std::string is_one_of(const std::set<postgres::Oid>& oids);
+
+// A query for the xmin of each catalog row that concerns only writes to a table: its triggers, defaults,
+// constraints, rules and policies for writing. `table` is an SQL expression for its oid.
+[[nodiscard]] std::string write_rules_sql(std::string_view table);
+
+// Each row has a table's oid, and one xmin of write_rules_sql().
+[[nodiscard]] postgres::Statement write_rules_statement(const std::set<postgres::Oid>& tables);
+
+// Whether the session's zone is UTC. It then sets this one, if it is not empty.
+[[nodiscard]] postgres::Statement time_zone_statement(std::string_view zone);
+
+// Begins the transaction that the others run in. Its second statement returns the login's search path, its
+// name and the server's version.
+[[nodiscard]] postgres::Batch begin_catalog_read();
+
+[[nodiscard]] postgres::Statement tables_statement(const Selection& tables,
+                                                   const std::set<std::string>& roles);
+[[nodiscard]] postgres::Statement functions_statement(const Selection& functions);
+[[nodiscard]] postgres::Statement roles_statement(const Selection& roles);
+[[nodiscard]] postgres::Statement types_statement(const std::set<postgres::Oid>& types,
+                                                  const std::set<std::string>& roles);
+
+// Tables with several foreign keys to the targets, and whether those cover a unique key.
+[[nodiscard]] postgres::Statement junctions_statement(const std::set<postgres::Oid>& targets);
+
+// Functions that a body can call without naming them, through users' operators, casts and domains. Each comes
+// with text that the body must then contain, in lower case, and which may be empty.
+[[nodiscard]] postgres::Statement unnamed_calls_statement();
+
+// Table, policy name and expression.
+[[nodiscard]] postgres::Statement policy_texts_statement(const std::set<postgres::Oid>& tables);
+
+// One value, which changes when any watched object does.
+[[nodiscard]] postgres::Statement fingerprint_statement(const Watched& watched);
+
+}  // namespace fanlight::data

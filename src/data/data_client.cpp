@@ -1,0 +1,117 @@
+#include "data/data_client.h"
+
+#include <algorithm>
+
+#include "data/data_service.h"
+#include "data/live/subscriptions/subscriber.h"
+
+namespace fanlight::data {
+namespace {
+
+std::string meta_text(const Page& page) {
+  std::string text;
+  if (page.query->kind == Query::Kind::list) append_meta(text, page);
+  return text;
+}
+
+bool look_alike(const PageResult& left, const PageResult& right) {
+  if (!left || !right) {
+    return !left && !right && left.error().code == right.error().code &&
+           left.error().message == right.error().message;
+  }
+  const Page& before = **left;
+  const Page& now = **right;
+  const bool has_etag = now.query->kind == Query::Kind::one;
+  const auto same_row = [has_etag](const RowPtr& one, const RowPtr& other) {
+    return one == other || (one->json == other->json && (!has_etag || one->extras == other->extras));
+  };
+  return before.total == now.total && std::ranges::equal(before.rows, now.rows, same_row) &&
+         meta_text(before) == meta_text(now);
+}
+
+class WorkerSubscription final : public DataClient::Subscription {
+ public:
+  WorkerSubscription(net::Loop& loop, DataService& database, identity::IdentityPtr identity,
+                     QueryRequest request, Callback<const PageResult&> report)
+      : loop_{loop},
+        database_{database},
+        report_{std::make_shared<Callback<const PageResult&>>(std::move(report))} {
+    join(std::move(identity), std::move(request));
+  }
+
+  ~WorkerSubscription() override {
+    if (!next_identity_) leave([] {});
+  }
+
+  void become(identity::IdentityPtr identity) override {
+    // One move at a time, however quickly a client changes its principal.
+    if (std::exchange(next_identity_, std::move(identity))) return;
+    leave([this, &loop = loop_, alive = std::weak_ptr{report_}] {
+      loop.post([this, alive] {
+        if (!alive.expired()) join(std::move(next_identity_), *subscriber_->request);
+      });
+    });
+  }
+
+ private:
+  void join(identity::IdentityPtr identity, QueryRequest request) {
+    request.role = identity->role;
+    auto shared = std::make_shared<const QueryRequest>(std::move(request));
+    subscriber_ = std::make_shared<Subscriber>(loop_, std::move(identity), std::move(shared),
+                                               [this](const PageResult& result) {
+                                                 const bool is_news = !last_ || !look_alike(*last_, result);
+                                                 last_ = result;
+                                                 // The copy of the pointer lets the callback destroy this
+                                                 // subscription.
+                                                 if (const auto report = report_; is_news) (*report)(result);
+                                               });
+    database_.join(subscriber_);
+  }
+
+  void leave(Task done) {
+    subscriber_->silence();
+    database_.leave(subscriber_, std::move(done));
+  }
+
+  net::Loop& loop_;
+  DataService& database_;
+  std::shared_ptr<Callback<const PageResult&>> report_;
+  SubscriberPtr subscriber_;
+  identity::IdentityPtr next_identity_;  // while it moves
+  std::optional<PageResult> last_;
+};
+
+}  // namespace
+
+Result<identity::IdentityPtr, DataError> data_identity(const identity::Principal& principal,
+                                                       const config::Config& config) {
+  return identity::sql_identity(principal, config).map_error([](const identity::IdentityRefusal& refusal) {
+    return refusal.needs_sign_in ? DataError{401, "UNAUTHORIZED", std::string{refusal.cause}}
+                                 : DataError{403, "FORBIDDEN", std::string{refusal.cause}};
+  });
+}
+
+void DataClient::read(identity::IdentityPtr identity, QueryRequest request, Callback<PageResult> done) {
+  request.role = identity->role;
+  database_.read(std::move(identity), std::move(request),
+                 [&loop = loop_, done = std::move(done)](PageResult result) mutable {
+                   loop.answer(std::move(done), std::move(result));
+                 });
+}
+
+void DataClient::write(identity::IdentityPtr identity, WriteRequest request, Callback<WriteResult> done) {
+  request.role = identity->role;
+  database_.write(std::move(identity), std::move(request),
+                  [&loop = loop_, done = std::move(done)](WriteResult result) mutable {
+                    loop.answer(std::move(done), std::move(result));
+                  });
+}
+
+std::unique_ptr<DataClient::Subscription> DataClient::subscribe(identity::IdentityPtr identity,
+                                                                QueryRequest request,
+                                                                Callback<const PageResult&> report) {
+  return std::make_unique<WorkerSubscription>(loop_, database_, std::move(identity), std::move(request),
+                                              std::move(report));
+}
+
+}  // namespace fanlight::data

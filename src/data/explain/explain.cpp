@@ -1,0 +1,68 @@
+#include "data/explain/explain.h"
+
+#include <fmt/core.h>
+
+#include "base/json.h"
+#include "base/text.h"
+#include "data/budget.h"
+#include "data/data_client.h"
+#include "data/explain/explainer.h"
+#include "identity/tokens/jwt.h"
+#include "identity/tokens/token_maker.h"
+
+namespace fanlight::data {
+namespace {
+
+// Read as a token's, so that the claims mean what they would from a client.
+Result<identity::PrincipalPtr> principal_to_explain(const ExplainRequest& request,
+                                                    const config::AuthConfig& config) {
+  const std::string claims = identity::identity_claims(
+      config, {.user = request.user, .roles = request.roles, .claims = request.claims});
+  if (claims.empty()) return identity::visitor();
+
+  const std::string text = fmt::format(R"({{"exp":{}{}}})", INT64_MAX, claims);
+  return identity::read_claims(Json::trusted(text), config, identity::Signer::application, wall_now(), {})
+      .map_error([](const identity::TokenError& error) {
+        return fmt::format("a token with these claims would be refused: {}", error.cause);
+      });
+}
+
+Result<Explanation, DataError> explain_and_wait(const config::Config& config, identity::IdentityPtr identity,
+                                                const ExplainRequest& request) {
+  QueryRequest query{.json = request.query, .is_live = true};
+  for (const std::string_view segment : split(request.path, '/')) {
+    if (!segment.empty()) query.path.emplace_back(segment);
+  }
+  net::Loop loop;
+  postgres::DatabaseSession session{loop, direct_sessions(config.database)};
+  Result<Explanation, DataError> outcome;
+  Explainer explainer{session, config, std::move(identity), std::move(query),
+                      [&](Result<Explanation, DataError> result) {
+                        outcome = std::move(result);
+                        loop.stop();
+                      }};
+  loop.run();
+  return outcome;
+}
+
+}  // namespace
+
+std::string failure_text(const DataError& error) {
+  return escape_controls(fmt::format("{}: {}", error.code, error.message));
+}
+
+Result<Explanation> explain(const config::Config& config, const ExplainRequest& request) {
+  if (config.database.url.empty()) return fail("database.url is not set, so there is nothing to explain");
+  const auto principal = principal_to_explain(request, config.auth);
+  if (!principal) return fail(principal.error());
+  const auto identity = data_identity(**principal, config);
+  if (!identity && (*principal)->uid.empty())
+    return fail(fmt::format("a visitor is refused ({}); name a user with --user, or in the form",
+                            identity.error().message));
+  return identity
+      .and_then(
+          [&](const identity::IdentityPtr& reader) { return explain_and_wait(config, reader, request); })
+      .map_error(failure_text);
+}
+
+}  // namespace fanlight::data

@@ -1,0 +1,172 @@
+#include "data/explain/explainer.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "data/analysis/policy_facts.h"
+#include "data/explain/index_advice.h"
+#include "data/explain/step_verdicts.h"
+#include "data/query/sql/sql.h"
+#include "data/schema/access.h"
+
+namespace fanlight::data {
+namespace {
+
+Explanation::LeakyFunction describe_leak(const Catalog& catalog, const std::string& name) {
+  const auto any_overload = [&](auto has_fault) {
+    return std::ranges::any_of(catalog.functions, [&](const auto& entry) {
+      return entry.second.name.sql() == name && has_fault(entry.second);
+    });
+  };
+  if (any_overload([](const Function& function) { return function.uses.runs_unseen_code; })) {
+    return {name, "it runs dynamic SQL, or is in a language that Fanlight does not read",
+            "write it in SQL or PL/pgSQL, without EXECUTE"};
+  }
+  if (any_overload([](const Function& function) { return function.is_immutable; })) {
+    return {name, "it is declared IMMUTABLE, yet its result can change, and a plan would keep it",
+            fmt::format("ALTER FUNCTION {} STABLE;", name)};
+  }
+  return {name, "it may change a setting", "do without set_config, SET and SQL that is passed as text"};
+}
+
+std::string_view timer_reason(const Shape& shape, const config::DatabaseConfig& config) {
+  if (config.capture == config::CaptureMode::off) return "database.capture is off";
+  return shape.is_opaque ? "it depends on the clock, or on a function or table that cannot be followed" : "";
+}
+
+// PostgreSQL's message for a statement may quote a row.
+DataError own_failure(const postgres::DatabaseError& error) {
+  if (error.kind == postgres::DatabaseError::Kind::statement)
+    return {500, error.sqlstate, "the database failed a statement with SQLSTATE " + error.sqlstate};
+  DataError failure = database_unavailable();
+  failure.message = "the database cannot be reached: " + error.message;
+  return failure;
+}
+
+std::shared_ptr<const QueryRequest> asked_by(const identity::SqlIdentity& identity, QueryRequest request) {
+  request.role = identity.role;
+  return std::make_shared<const QueryRequest>(std::move(request));
+}
+
+}  // namespace
+
+Explainer::Explainer(postgres::DatabaseSession& session, const config::Config& config,
+                     identity::IdentityPtr identity, QueryRequest request, Done done)
+    : session_{session},
+      config_{config},
+      identity_{std::move(identity)},
+      request_{asked_by(*identity_, std::move(request))},
+      done_{std::move(done)},
+      reader_{session, catalog_request(config), std::bind_front(&Explainer::on_catalog, this)} {}
+
+void Explainer::on_catalog(Result<CatalogReading, postgres::DatabaseError> reading) {
+  if (!reading) return done_(fail_with(own_failure(reading.error())));
+  catalog_ = std::move(reading->catalog);
+  const BuiltSchema built = build_schema(config_, catalog_);
+  shape_.emplace(request_, built.schema, config_.live);
+  auto usable =
+      shape_->query.and_then([this](const QueryPtr& parsed) { return check_open_to(*parsed, *identity_); });
+  if (usable) return read(!policy_facts_of(query(), identity_->role).routing_sql.empty());
+  if (usable.error().code == "COLLECTION_UNAVAILABLE") add_mends(usable.error(), built.closures);
+  done_(fail_with(usable.error()));
+}
+
+// What the server would log.
+void Explainer::add_mends(DataError& error, const Closures& closures) const {
+  for (const std::string& role : {std::string{}, identity_->role}) {
+    if (const auto found = closures.find({request_->path.front(), role}); found != closures.end())
+      error.message += "; " + found->second;
+  }
+}
+
+void Explainer::read(bool finds_policy_clause) {
+  read_.emplace(*shape_->query, identity_, options(),
+                QueryRead::Extent{.finds_policy_clause = finds_policy_clause});
+  session_.run(read_->batch(), std::bind_front(&Explainer::on_read, this, monotonic_now()));
+}
+
+void Explainer::on_read(Instant began, const postgres::BatchResult& result) {
+  const double milliseconds = 1000 * to_seconds(monotonic_now() - began);
+  auto reading = read_->interpret(result);
+  if (reading) {
+    explanation_.cost = ReadCost{reading->rows.size(), reading->total, milliseconds};
+    has_policy_clause_ = reading->policy_clause.has_value();
+  } else if (reading.error().remedy == ReadFailure::Remedy::no_clause) {
+    return read(false);
+  } else {
+    explanation_.cost = fail_with(reading.error().error);
+  }
+  plan();
+}
+
+void Explainer::plan() {
+  if (query().wants_rows) explanation_.statements.push_back(rows_statement(query()));
+  if (query().wants_total) explanation_.statements.push_back(count_statement(query()));
+  ReadTransaction transaction{options()};
+  const auto add = [&](postgres::Statement statement) {
+    return transaction.read(*identity_, query(), std::move(statement));
+  };
+  const size_t first =
+      add({"select o from pg_catalog.unnest($1::pg_catalog.oid[]) o"
+           " where pg_catalog.row_security_active(o)",
+           {postgres::oid_array(shape_->tables)}});
+  add(storage_statement(query()));
+  for (const postgres::Statement& statement : explanation_.statements) add(plan_statement(statement));
+  session_.run(transaction.finish(), std::bind_front(&Explainer::on_plans, this, first));
+}
+
+void Explainer::on_plans(size_t first, const postgres::BatchResult& result) {
+  if (result.error)
+    return done_(fail_with(explanation_.cost ? own_failure(*result.error) : explanation_.cost.error()));
+  const postgres::Rows& secured = result.rows[first];
+  for (int row = 0; row < secured.size(); ++row)
+    secured_.insert(*parse_number<postgres::Oid>(secured.text(row, 0)));
+  std::vector<Json> plans;
+  plans.reserve(explanation_.statements.size());
+  for (size_t index = 0; index < explanation_.statements.size(); ++index)
+    plans.push_back(Json::trusted(result.rows[first + 2 + index].text(0, 0)));
+
+  explanation_.identity = *identity_;
+  explanation_.database_role = role().name;
+  explanation_.why_timer = timer_reason(*shape_, config_.database);
+  explanation_.steps = step_verdicts(*shape_, catalog_, identity_->role, has_policy_clause_);
+  explanation_.missing_indexes = missing_indexes(catalog_, query(), result.rows[first + 1], plans);
+  describe_reach();
+  done_(std::move(explanation_));
+}
+
+const Role& Explainer::role() const { return *find_database_role(catalog_, identity_->role); }
+
+void Explainer::describe_reach() {
+  Reach all{.tables = {shape_->tables.begin(), shape_->tables.end()}};
+  std::set<std::string> leaky;
+  for (const Source* source : sources_of(query())) {
+    all.tables.insert(source->reach.views.begin(), source->reach.views.end());
+    all.functions.insert(source->reach.functions.begin(), source->reach.functions.end());
+    leaky.insert(source->reach.leaky_functions.begin(), source->reach.leaky_functions.end());
+  }
+  const Table& own = query().collection->source->table;
+  all.tables.erase(own.oid);
+  describe_table(own);
+  for (const postgres::Oid oid : all.tables) describe_table(catalog_.tables.at(oid));
+  for (const postgres::Oid oid : all.functions) {
+    if (const Function& function = catalog_.functions.at(oid); function.is_security_definer)
+      explanation_.run_as_owners.push_back(function.name.sql());
+  }
+  for (const std::string& name : leaky) explanation_.leaky_functions.push_back(describe_leak(catalog_, name));
+}
+
+void Explainer::describe_table(const Table& table) {
+  Explanation::Dependency dependency{.name = table.sql_name,
+                                     .is_view = table.kind == Table::Kind::view,
+                                     .is_followed_by_key = table.oid == shape_->keyed_table,
+                                     .has_row_security = secured_.contains(table.oid)};
+  for (const Policy* policy : policy_facts(catalog_, table, role()).policies)
+    dependency.policies.push_back({policy->name, policy->is_permissive, policy->expression});
+  if (dependency.is_view && !table.is_security_invoker) explanation_.run_as_owners.push_back(table.sql_name);
+  explanation_.dependencies.push_back(std::move(dependency));
+}
+
+}  // namespace fanlight::data

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <deque>
+#include <string>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "data/capture/capture.h"
+#include "data/live/snapshots.h"
+
+namespace fanlight::data {
+
+// What several commits did to one table between two snapshots.
+struct TableDelta {
+  // False only where that is certain.
+  struct Existence {
+    bool before = true;
+    bool after = true;
+  };
+
+  bool is_whole = false;
+  absl::flat_hash_map<std::string, Existence> keys;
+};
+
+struct Delta {
+  size_t commits = 0;
+  absl::flat_hash_map<postgres::Oid, TableDelta> tables;
+};
+
+// Commits that capture has reported and that no round has dealt with yet. A commit can be reported before it
+// is visible, so it stays until a snapshot sees it. When too many wait, their keys are forgotten.
+class ChangeLog {
+ public:
+  void add(Commit commit);
+
+  [[nodiscard]] Delta take_seen_by(const Snapshot& snapshot);
+  [[nodiscard]] bool is_empty() const { return commits_.empty(); }
+
+ private:
+  std::deque<Commit> commits_;
+  size_t weight_ = 0;
+  Delta overflow_;  // the oldest commits, as whole tables
+};
+
+}  // namespace fanlight::data

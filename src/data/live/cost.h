@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+
+#include "base/time.h"
+
+namespace fanlight::data {
+
+// What keeping one shape up to date has taken of the database.
+class UpkeepCost {
+ public:
+  void add_read(Instant::duration took) {
+    ++reads_;
+    add(took);
+  }
+
+  void add_probe(Instant::duration took) {
+    ++probes_;
+    add(took);
+  }
+
+  [[nodiscard]] size_t reads() const { return reads_; }
+  [[nodiscard]] size_t probes() const { return probes_; }
+
+  // Seconds of the database's time in each second, mostly over the last minute.
+  [[nodiscard]] double load(Instant now) const {
+    return load_ * std::exp(-to_seconds(now - updated_) / memory);
+  }
+
+ private:
+  static constexpr double memory = 60;
+
+  void add(Instant::duration took) {
+    const Instant now = monotonic_now();
+    load_ = load(now) + to_seconds(took) / memory;
+    updated_ = now;
+  }
+
+  size_t reads_ = 0;
+  size_t probes_ = 0;
+  double load_ = 0;
+  Instant updated_;
+};
+
+}  // namespace fanlight::data

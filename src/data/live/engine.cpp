@@ -1,0 +1,370 @@
+#include "data/live/engine.h"
+
+#include <algorithm>
+
+#include "base/crypto.h"
+#include "data/live/steps.h"
+
+namespace fanlight::data {
+namespace {
+
+const Counter live_commits{"fanlight_live_commits_total",
+                           "Captured commits that have been dealt with, counted once no read is waiting."};
+
+const Gauge captured_tables{"fanlight_live_captured_tables", "Tables whose every change is being captured."};
+const Gauge awaited_tables{"fanlight_live_awaited_tables",
+                           "Tables that are read on a timer until their capture begins."};
+
+const Histogram capture_lag{"fanlight_capture_lag_seconds",
+                            "From a snapshot until capture has reported every commit in it.",
+                            {0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30}};
+
+// Under steady writes, rounds keep this far apart, so that we do not take the database's time from the
+// application. A few in a row, after a quiet spell, wait for nothing.
+constexpr Duration round_spacing = 20ms;
+constexpr int free_rounds = 8;
+
+// They keep further apart the more commits each brings.
+constexpr auto spacing_per_commit = 100us;
+constexpr Duration max_round_spacing = 100ms;
+
+constexpr auto retry_after_failed_round = 250ms;
+constexpr auto max_snapshot_age = 2s;
+constexpr auto recheck_until_captured = 500ms;
+constexpr auto recheck_while_locked = 300ms;
+
+}  // namespace
+
+LiveEngine::LiveEngine(net::Loop& loop, const config::Config& config, SchemaWatch& schemas)
+    : loop_{loop},
+      config_{config},
+      schemas_{schemas},
+      snapshots_{loop, config.database},
+      reads_{loop,
+             config,
+             current_,
+             registry_,
+             store_,
+             {.on_result = std::bind_front(&LiveEngine::on_result, this),
+              .on_failure = std::bind_front(&LiveEngine::on_failure, this),
+              .on_idle = [this] { count_settled_commits(); }}},
+      probes_{loop, config},
+      capture_{start_capture(loop, config.database,
+                             {.on_commit = std::bind_front(&LiveEngine::on_commit, this),
+                              .on_coverage = std::bind_front(&LiveEngine::on_coverage, this)})},
+      jitter_{random_number()},
+      rest_{loop, [this] { start_round(); }},
+      ticker_{loop, [this] { tick(); }} {
+  ticker_.repeat(100ms);
+}
+
+void LiveEngine::use(const SchemaPtr& schema) {
+  schema_ = schema;
+  const std::set<postgres::Oid> tables = tables_behind(*schema);
+  absl::erase_if(coverage_, [&](const auto& entry) { return !tables.contains(entry.first); });
+  for (const postgres::Oid table : tables) coverage_.try_emplace(table, Coverage::pending);
+  count_coverage();
+  capture_->watch(tables);
+  reads_.forget_statements();
+  probes_.forget_statements();
+  std::vector<SubscriberPtr> moved = registry_.use(schema);
+  for (const SubscriberPtr& subscriber : moved) leave(subscriber);
+  for (const SubscriberPtr& subscriber : std::exchange(early_, {})) moved.push_back(subscriber);
+  for (const SubscriberPtr& subscriber : moved) join(subscriber);
+}
+
+void LiveEngine::note_reachable(bool is_reachable) {
+  is_away_ = !is_reachable;
+  if (is_reachable) return;
+  for (const SubscriberPtr& subscriber : early_) subscriber->offer(fail_with(database_unavailable()));
+}
+
+void LiveEngine::join(const SubscriberPtr& subscriber) {
+  if (!registry_.has_schema()) {
+    early_.insert(subscriber);
+    if (is_away_) subscriber->offer(fail_with(database_unavailable()));
+    return;
+  }
+  LiveQuery& query = registry_.add(subscriber);
+  const auto usable = query.shape->query.and_then(
+      [&](const QueryPtr& parsed) { return check_open_to(*parsed, *query.identity); });
+  query.is_refused = !usable;
+  if (!usable) return subscriber->offer(fail_with(usable.error()));
+  subscriber->first_round = last_round_ + 1;
+  invalidate(query);
+}
+
+void LiveEngine::leave(const SubscriberPtr& subscriber) {
+  if (early_.erase(subscriber) > 0) return;
+  if (subscriber->query->subscribers.size() == 1) cancel_recheck(*subscriber->query);
+  registry_.remove(subscriber);
+}
+
+void LiveEngine::on_commit(Commit commit) {
+  changes_.add(std::move(commit));
+  if (!registry_.is_empty()) want_round();
+}
+
+void LiveEngine::on_coverage(postgres::Oid table, Coverage coverage) {
+  coverage_[table] = coverage;
+  count_coverage();
+  invalidate_readers_of(table);
+}
+
+bool LiveEngine::misses_changes() const {
+  return config_.database.capture == config::CaptureMode::off ||
+         std::ranges::count(coverage_, Coverage::none, &decltype(coverage_)::value_type::second) > 0;
+}
+
+void LiveEngine::note_written(const std::vector<postgres::Oid>& tables) {
+  if (registry_.is_empty()) return;
+  written_.insert(tables.begin(), tables.end());
+  want_round();
+}
+
+void LiveEngine::note_unknown_writes() {
+  std::vector<postgres::Oid> tables;
+  for (const auto& [table, coverage] : coverage_) {
+    if (coverage != Coverage::full) tables.push_back(table);
+  }
+  if (!tables.empty()) note_written(tables);
+}
+
+void LiveEngine::invalidate_written() {
+  if (written_.empty()) return;
+  std::set<postgres::Oid> concerned = written_;
+  for (const Source& source : schema_->sources) {
+    std::set<postgres::Oid> behind = tables_behind(source);
+    const auto is_written_partition = [&](postgres::Oid table) {
+      return written_.contains(table) && !behind.contains(table);
+    };
+    if (std::ranges::any_of(source.stored_in, is_written_partition)) concerned.merge(behind);
+  }
+  written_.clear();
+  for (const auto& [table, coverage] : coverage_) {
+    if (coverage != Coverage::full && concerned.contains(table)) invalidate_readers_of(table);
+  }
+}
+
+void LiveEngine::invalidate_readers_of(postgres::Oid table) {
+  registry_.for_each_unkeyed(table, [this](LiveQuery& query) { invalidate(query); });
+  if (const RouteIndex* index = registry_.keyed_on(table)) {
+    for (LiveQuery* query : index->all()) invalidate(*query);
+  }
+}
+
+void LiveEngine::count_coverage() const {
+  const auto count = [this](Coverage wanted) {
+    return std::ranges::count(coverage_, wanted, &decltype(coverage_)::value_type::second);
+  };
+  captured_tables.set(count(Coverage::full));
+  awaited_tables.set(count(Coverage::pending));
+}
+
+void LiveEngine::invalidate(LiveQuery& query) {
+  if (query.is_refused || std::exchange(query.is_invalidated, true)) return;
+  invalidated_.push_back(query.shared_from_this());
+  want_round();
+}
+
+void LiveEngine::want_round() {
+  if (state_ != State::idle) return;
+  const auto for_load = std::chrono::ceil<Duration>(spacing_per_commit * last_round_commits_);
+  const Duration spacing =
+      std::min(std::clamp(for_load, round_spacing, max_round_spacing), config_.live.max_wait);
+  const Instant now = monotonic_now();
+  earned_until_ = std::max(earned_until_, now - free_rounds * round_spacing) + spacing;
+  state_ = State::resting;
+  if (earned_until_ > now) return rest_.start(std::chrono::ceil<Duration>(earned_until_ - now));
+  // After the rest of this turn, which may bring more for the same round.
+  loop_.at_turn_end([this] { start_round(); });
+}
+
+void LiveEngine::start_round() {
+  state_ = State::running;
+  round_began_ = monotonic_now();
+  ++last_round_;
+  invalidate_written();
+  invalidated_in_round_ = std::exchange(invalidated_, {});
+  for (const LiveQueryPtr& query : invalidated_in_round_) query->is_invalidated = false;
+  snapshots_.take([this](std::optional<Snapshot> snapshot) {
+    if (!snapshot) return fail_round();
+    capture_->catch_up([this, taken = monotonic_now(), snapshot = std::move(*snapshot)] {
+      capture_lag.observe(to_seconds(monotonic_now() - taken));
+      look_up(snapshot);
+    });
+  });
+}
+
+void LiveEngine::look_up(const Snapshot& snapshot) {
+  CurrentSnapshot next{last_round_, snapshot.name};
+  Delta delta = changes_.take_seen_by(snapshot);
+  unsettled_commits_ += last_round_commits_ = delta.commits;
+  std::vector<Probe> looks;
+  for (auto& [table, changed] : delta.tables) {
+    Matcher& matcher = matchers_.emplace_back(table, std::move(changed));
+    if (const RouteIndex* index = registry_.keyed_on(table)) matcher.add_looks(looks, *index, current_, next);
+  }
+  probes_.run(std::move(looks), [this, next = std::move(next)]() mutable { match(std::move(next)); });
+}
+
+void LiveEngine::match(CurrentSnapshot next) {
+  std::vector<LiveQueryPtr> unsure = std::exchange(invalidated_in_round_, {});
+  std::vector<AffectedQuery> affected_queries;
+  for (const Matcher& matcher : matchers_) {
+    registry_.for_each_unkeyed(matcher.table(), [&](LiveQuery& query) {
+      fallback_unkeyed.add();
+      unsure.push_back(query.shared_from_this());
+    });
+    if (const RouteIndex* index = registry_.keyed_on(matcher.table()))
+      std::ranges::move(matcher.affected_queries(*index), std::back_inserter(affected_queries));
+  }
+  patcher_ = std::make_unique<Patcher>(
+      Patcher::Context{.probes = probes_,
+                       .store = store_,
+                       .config = config_.live,
+                       .before = current_,
+                       .after = next,
+                       .on_total_reused = std::bind_front(&LiveEngine::recount_in_time, this),
+                       .read = std::bind_front(&ReadLane::read, &reads_)});
+  current_ = std::move(next);
+
+  // A read that starts now sees all of this round, so no query is asked for twice.
+  absl::flat_hash_set<const LiveQuery*> handled;
+  for (const LiveQueryPtr& query : unsure) {
+    if (handled.insert(query.get()).second) read_afresh(*query);
+  }
+  for (AffectedQuery& affected : affected_queries) {
+    if (handled.contains(affected.query.get())) continue;
+    if (const Counter* reason = reason_to_read(affected)) {
+      reason->add();
+      reads_.read(*affected.query);
+    } else {
+      patcher_->add(std::move(affected));
+    }
+  }
+  patcher_->run([this] { loop_.post([this] { end_round(); }); });
+}
+
+// What its policies let it see may have changed too.
+void LiveEngine::read_afresh(LiveQuery& query) {
+  registry_.set_policy_clause(query, std::nullopt);
+  query.clause_is_outdated = true;
+  reads_.read(query);
+}
+
+// Null if it can be patched.
+const Counter* LiveEngine::reason_to_read(const AffectedQuery& affected) {
+  const LiveQuery& query = *affected.query;
+  if (!query.shape->why_not_patched.empty()) return &fallback_unpatchable;
+  if (affected.candidates.empty()) return &fallback_many_rows;
+  if (probes_.leaves_out(query)) return &fallback_probe_failed;
+  const bool is_exact =
+      query.page && query.window && query.reading == LiveQuery::Reading::no && !query.is_invalidated &&
+      std::ranges::all_of(query.shape->tables,
+                          [this](postgres::Oid table) { return coverage_[table] == Coverage::full; });
+  return is_exact ? nullptr : &fallback_unsettled;
+}
+
+void LiveEngine::count_settled_commits() {
+  if (state_ != State::running && reads_.is_idle()) live_commits.add(std::exchange(unsettled_commits_, 0));
+}
+
+void LiveEngine::end_round() {
+  patcher_.reset();
+  matchers_.clear();
+  state_ = State::idle;
+  count_settled_commits();
+  if (registry_.is_empty()) {
+    current_.snapshot.clear();
+    snapshots_.release_all();
+  } else if (!invalidated_.empty() || !written_.empty() || !changes_.is_empty()) {
+    want_round();
+  }
+}
+
+// Those who have a result keep it, and catch up when the database is back.
+void LiveEngine::fail_round() {
+  current_.snapshot.clear();
+  for (const LiveQueryPtr& query : std::exchange(invalidated_in_round_, {})) {
+    for (const SubscriberPtr& subscriber : query->subscribers) {
+      if (!std::exchange(subscriber->has_result, true)) subscriber->offer(fail_with(database_unavailable()));
+    }
+    if (!query->is_abandoned()) invalidate(*query);
+  }
+  state_ = State::resting;
+  rest_.start(retry_after_failed_round);
+}
+
+void LiveEngine::on_result(LiveQuery& query) {
+  query.failures = 0;
+  query.has_tried_new_schema = false;
+  query.locked_since = never;
+  cancel_recheck(query);
+  const Duration slow = config_.live.recheck_interval;
+  const Duration jittered = slow - Duration{jitter_() % (slow.count() / 4 + 1)};
+  if (query.shape->is_opaque || (query.query().wants_total && !query.page->total))
+    recheck_within(query, jittered);
+  for (const postgres::Oid table : query.shape->tables) {
+    const Coverage coverage = coverage_[table];
+    if (coverage != Coverage::full)
+      recheck_within(query, coverage == Coverage::none ? jittered : recheck_until_captured);
+  }
+  if (query.page->total_as_of) recount_in_time(query);
+}
+
+void LiveEngine::recount_in_time(LiveQuery& query) {
+  if (!query.is_abandoned())
+    recheck_within(query, query.counted_at + config_.live.recount_interval - wall_now());
+}
+
+void LiveEngine::on_failure(LiveQuery& query, ReadFailure failure, Round round) {
+  constexpr int max_quiet_retries = 5;
+  using enum ReadFailure::Remedy;
+  query.page.reset();
+  if (failure.remedy == unlocking) {
+    const Instant now = monotonic_now();
+    query.locked_since = std::min(query.locked_since, now);
+    if (now - query.locked_since >= config_.database.statement_timeout)
+      query.publish(fail_with(std::move(failure.error)), round);
+    return recheck_within(query, recheck_while_locked);
+  }
+  query.failures = std::min(query.failures + 1, 16);
+  if (failure.remedy == new_snapshot && query.failures <= max_quiet_retries) return invalidate(query);
+  if (failure.remedy != new_schema) return report(query, std::move(failure.error), round);
+  // If a migration explains it, the subscribers move to a new live query and need never know.
+  schemas_.refresh(
+      [this, query = query.shared_from_this(), error = std::move(failure.error), round]() mutable {
+        if (query->is_abandoned() || query->page) return;
+        std::exchange(query->has_tried_new_schema, true) ? report(*query, std::move(error), round)
+                                                         : invalidate(*query);
+      });
+}
+
+void LiveEngine::report(LiveQuery& query, DataError error, Round round) {
+  query.publish(fail_with(std::move(error)), round);
+  recheck_within(query, std::min<Duration>(125ms * (1 << query.failures), config_.live.recheck_interval));
+}
+
+void LiveEngine::recheck_within(LiveQuery& query, Duration delay) {
+  const Instant due = std::min(query.recheck_at, monotonic_now() + delay);
+  cancel_recheck(query);
+  rechecks_.insert({query.recheck_at = due, &query});
+}
+
+void LiveEngine::cancel_recheck(LiveQuery& query) {
+  rechecks_.erase({std::exchange(query.recheck_at, never), &query});
+}
+
+void LiveEngine::tick() {
+  const Instant now = monotonic_now();
+  while (!rechecks_.empty() && rechecks_.begin()->first <= now) {
+    LiveQuery& query = *rechecks_.begin()->second;
+    cancel_recheck(query);
+    invalidate(query);
+  }
+  if (!changes_.is_empty() || (!current_.snapshot.empty() && now - round_began_ > max_snapshot_age))
+    want_round();
+}
+
+}  // namespace fanlight::data

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <memory>
+#include <random>
+#include <vector>
+
+#include <absl/container/btree_set.h>
+
+#include "base/metrics.h"
+#include "data/live/change_log.h"
+#include "data/live/patch/patcher.h"
+#include "data/live/read_lane.h"
+#include "data/live/subscriptions/registry.h"
+#include "data/schema/watch.h"
+
+namespace fanlight::data {
+
+// Keeps live queries up to date, in rounds. A round takes a snapshot, lets capture catch up with it, and
+// matches the commits that it sees with the queries that they concern. Those are patched where that is sure
+// to be enough, and else read again. All reading is done in a round's snapshot, so a result is never newer
+// than what capture has reported, nor older than the one before.
+//
+// The first change starts a round at once; later ones gather while it runs.
+class LiveEngine : Pinned {
+ public:
+  LiveEngine(net::Loop& loop, const config::Config& config, SchemaWatch& schemas);
+
+  void use(const SchemaPtr& schema);
+  void note_reachable(bool is_reachable);
+
+  void join(const SubscriberPtr& subscriber);
+  void leave(const SubscriberPtr& subscriber);
+
+  // Whether a table may change with no word from capture. If so, writers name the tables after their commit.
+  [[nodiscard]] bool misses_changes() const;
+  void note_written(const std::vector<postgres::Oid>& tables);
+  void note_unknown_writes();
+
+  [[nodiscard]] std::string costs_json() const { return registry_.costs_json(); }
+
+  // From any thread.
+  [[nodiscard]] Installation installation() const { return capture_->installation(); }
+
+ private:
+  void on_commit(Commit commit);
+  void on_coverage(postgres::Oid table, Coverage coverage);
+  void count_coverage() const;
+
+  // Has the query read in a snapshot that is yet to be taken.
+  void invalidate(LiveQuery& query);
+  void invalidate_readers_of(postgres::Oid table);
+  void invalidate_written();
+
+  void want_round();
+  void start_round();
+  void look_up(const Snapshot& snapshot);
+  void match(CurrentSnapshot next);
+  void read_afresh(LiveQuery& query);
+  [[nodiscard]] const Counter* reason_to_read(const AffectedQuery& affected);
+  void end_round();
+  void fail_round();
+  void count_settled_commits();
+
+  void on_result(LiveQuery& query);
+  void on_failure(LiveQuery& query, ReadFailure failure, Round round);
+  void report(LiveQuery& query, DataError error, Round round);
+  void recount_in_time(LiveQuery& query);
+  void recheck_within(LiveQuery& query, Duration delay);
+  void cancel_recheck(LiveQuery& query);
+  void tick();
+
+  net::Loop& loop_;
+  const config::Config& config_;
+  SchemaWatch& schemas_;
+  Registry registry_{config_.live};
+  RowStore store_;
+  ChangeLog changes_;
+  SnapshotKeeper snapshots_;
+  CurrentSnapshot current_;
+  ReadLane reads_;
+  ProbeRunner probes_;
+  std::unique_ptr<Capture> capture_;
+  absl::flat_hash_map<postgres::Oid, Coverage> coverage_;
+  SchemaPtr schema_;
+  std::set<postgres::Oid> written_;  // since the last round began
+
+  absl::flat_hash_set<SubscriberPtr> early_;  // until there is a schema
+  bool is_away_ = false;
+  std::vector<LiveQueryPtr> invalidated_;
+
+  absl::btree_set<std::pair<Instant, LiveQuery*>> rechecks_;
+  std::minstd_rand jitter_;
+
+  // The running round's.
+  std::vector<LiveQueryPtr> invalidated_in_round_;
+  std::deque<Matcher> matchers_;
+  std::unique_ptr<Patcher> patcher_;
+  size_t last_round_commits_ = 0;
+  size_t unsettled_commits_ = 0;
+
+  Round last_round_ = 0;
+  enum class State : char { idle, resting, running } state_ = State::idle;
+  Instant round_began_;
+  Instant earned_until_;
+  net::Timer rest_;
+  net::Timer ticker_;
+};
+
+}  // namespace fanlight::data

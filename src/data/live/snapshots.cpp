@@ -1,0 +1,59 @@
+#include "data/live/snapshots.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace fanlight::data {
+namespace {
+
+// Capture reports the low 32 bits, which PostgreSQL compares around a circle.
+std::uint32_t short_transaction_id(std::string_view text) {
+  return static_cast<std::uint32_t>(parse_number<std::uint64_t>(text).value_or(0));
+}
+
+Snapshot parse_snapshot(std::string_view name, std::string_view bounds) {
+  const auto parts = split(bounds, ':');
+  Snapshot snapshot{std::string{name}, short_transaction_id(parts.at(1))};
+  if (!parts.at(2).empty())
+    std::ranges::transform(split(parts[2], ','), std::back_inserter(snapshot.running), short_transaction_id);
+  std::ranges::sort(snapshot.running);
+  return snapshot;
+}
+
+postgres::SessionOptions holder_sessions(const config::DatabaseConfig& config) {
+  return {.url = config.unpooled_url(), .patience = 5s};
+}
+
+}  // namespace
+
+bool Snapshot::sees(std::uint32_t transaction) const {
+  return static_cast<std::int32_t>(transaction - next_transaction) < 0 &&
+         !std::ranges::binary_search(running, transaction);
+}
+
+SnapshotKeeper::SnapshotKeeper(net::Loop& loop, const config::DatabaseConfig& config)
+    : holders_{{{loop, holder_sessions(config)}, {loop, holder_sessions(config)}}} {}
+
+void SnapshotKeeper::take(Callback<std::optional<Snapshot>> done) {
+  postgres::DatabaseSession& holder = holders_[1 - newest_];
+  postgres::Batch batch{{"begin isolation level repeatable read read only", {}, true},
+                        {"select pg_catalog.pg_export_snapshot(), pg_catalog.pg_current_snapshot(),"
+                         " pg_catalog.set_config('idle_in_transaction_session_timeout', '10s', true)",
+                         {},
+                         true}};
+  if (holder.is_in_transaction()) batch.insert(batch.begin(), {"commit", {}, true});
+  holder.run(std::move(batch), [this, done = std::move(done)](const postgres::BatchResult& result) mutable {
+    if (result.error) return done(std::nullopt);
+    newest_ = 1 - newest_;
+    done(parse_snapshot(result.rows.back().text(0, 0), result.rows.back().text(0, 1)));
+  });
+}
+
+void SnapshotKeeper::release_all() {
+  for (postgres::DatabaseSession& holder : holders_) {
+    if (holder.is_in_transaction()) holder.run({{"commit", {}, true}}, [](const postgres::BatchResult&) {});
+  }
+}
+
+}  // namespace fanlight::data

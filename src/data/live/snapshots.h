@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "config/config.h"
+#include "drivers/postgres/session.h"
+
+namespace fanlight::data {
+
+// One moment of the database, which other sessions can read in for as long as it is held.
+struct Snapshot {
+  std::string name;
+  std::uint32_t next_transaction = 0;
+  std::vector<std::uint32_t> running;  // sorted
+
+  // For a transaction that is known to have committed, now or since.
+  [[nodiscard]] bool sees(std::uint32_t transaction) const;
+};
+
+// Holds the last two snapshots, each in an idle transaction that has no lock on any table.
+class SnapshotKeeper : Pinned {
+ public:
+  SnapshotKeeper(net::Loop& loop, const config::DatabaseConfig& config);
+
+  // Gives up the older one. Nothing if the database cannot be reached.
+  void take(Callback<std::optional<Snapshot>> done);
+
+  // A held snapshot keeps vacuum from removing rows, so none is held longer than it is needed.
+  void release_all();
+
+ private:
+  std::array<postgres::DatabaseSession, 2> holders_;
+  size_t newest_ = 0;
+};
+
+}  // namespace fanlight::data

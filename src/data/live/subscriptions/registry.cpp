@@ -1,0 +1,101 @@
+#include "data/live/subscriptions/registry.h"
+
+#include "base/crypto.h"
+#include "base/json.h"
+#include "base/metrics.h"
+
+namespace fanlight::data {
+namespace {
+
+const Gauge live_subscriptions{"fanlight_live_subscriptions", "Subscriptions to live queries."};
+const Gauge live_queries{"fanlight_live_queries", "Distinct results that are kept up to date."};
+
+std::string shape_key(const QueryRequest& request) {
+  return sha256(static_cast<char>(request.kind) + json_string(request.role) +
+                json_string_array(request.path) + request.json);
+}
+
+}  // namespace
+
+LiveQuery& Registry::add(const SubscriberPtr& subscriber) {
+  Family& family = families_[shape_key(*subscriber->request)];
+  if (!family.shape) {
+    family.shape = std::make_shared<Shape>(subscriber->request, schema_, config_);
+    for (const postgres::Oid table : family.shape->tables) {
+      if (table != family.shape->keyed_table) unkeyed_[table].insert(&family);
+    }
+  }
+  const std::string& role = subscriber->identity->role;
+  // A result that others share would not be refused.
+  const bool is_out_of_scope = !subscriber->identity->may_filter_on_relations && family.shape->query &&
+                               (*family.shape->query)->filters_on_relations;
+  const identity::IdentityPtr identity = !is_out_of_scope && family.shape->why_not_shared(role).empty()
+                                             ? identity::anyone_with_role(role)
+                                             : subscriber->identity;
+  LiveQueryPtr& query = family.by_identity[std::cref(*identity)];
+  if (!query) {
+    query = std::make_shared<LiveQuery>();
+    query->shape = family.shape;
+    query->identity = identity;
+    if (family.shape->keyed_table != 0) keyed_[family.shape->keyed_table].add(*query);
+    live_queries.add(1);
+  }
+  subscriber->query = query.get();
+  query->subscribers.insert(subscriber);
+  live_subscriptions.add(1);
+  return *query;
+}
+
+void Registry::remove(const SubscriberPtr& subscriber) {
+  const LiveQueryPtr query = std::exchange(subscriber->query, nullptr)->shared_from_this();
+  query->subscribers.erase(subscriber);
+  live_subscriptions.add(-1);
+  if (!query->is_abandoned()) return;
+  const Shape& shape = *query->shape;
+  if (shape.keyed_table != 0) keyed_[shape.keyed_table].remove(*query);
+  const auto family = families_.find(shape_key(*shape.request));
+  family->second.by_identity.erase(std::cref(*query->identity));
+  live_queries.add(-1);
+  if (!family->second.by_identity.empty()) return;
+  for (const postgres::Oid table : shape.tables) unkeyed_[table].erase(&family->second);
+  families_.erase(family);
+}
+
+void Registry::set_policy_clause(LiveQuery& query, std::optional<Clause> clause) {
+  if (query.is_abandoned() || clause == query.policy_clause) return;
+  RouteIndex& index = keyed_.at(query.shape->keyed_table);
+  index.remove(query);
+  query.policy_clause = std::move(clause);
+  index.add(query);
+}
+
+std::vector<SubscriberPtr> Registry::use(SchemaPtr schema) {
+  schema_ = std::move(schema);
+  std::vector<SubscriberPtr> concerned;
+  for (const auto& [key, family] : families_) {
+    Shape now{family.shape->request, schema_, config_};
+    if (now.version == family.shape->version) {
+      family.shape->query = std::move(now.query);
+      continue;
+    }
+    for (const auto& [identity, query] : family.by_identity) {
+      concerned.insert(concerned.end(), query->subscribers.begin(), query->subscribers.end());
+    }
+  }
+  return concerned;
+}
+
+const RouteIndex* Registry::keyed_on(postgres::Oid table) const {
+  const auto found = keyed_.find(table);
+  return found == keyed_.end() || found->second.all().empty() ? nullptr : &found->second;
+}
+
+void Registry::for_each_unkeyed(postgres::Oid table, absl::FunctionRef<void(LiveQuery&)> visit) const {
+  const auto found = unkeyed_.find(table);
+  if (found == unkeyed_.end()) return;
+  for (const Family* family : found->second) {
+    for (const auto& [identity, query] : family->by_identity) visit(*query);
+  }
+}
+
+}  // namespace fanlight::data

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <absl/container/node_hash_map.h>
+#include <absl/functional/function_ref.h>
+
+#include "data/live/patch/route_index.h"
+
+namespace fanlight::data {
+
+// Who subscribes to what, and which live queries depend on which table.
+class Registry : Pinned {
+ public:
+  explicit Registry(const config::LiveConfig& config) : config_{config} {}
+
+  // Returns the live query that the subscriber now belongs to, new or not.
+  LiveQuery& add(const SubscriberPtr& subscriber);
+  void remove(const SubscriberPtr& subscriber);
+
+  void set_policy_clause(LiveQuery& query, std::optional<Clause> clause);
+
+  // Returns the subscribers whose queries the new schema concerns. The caller removes and adds them again.
+  [[nodiscard]] std::vector<SubscriberPtr> use(SchemaPtr schema);
+
+  // Those that follow the table key by key; null if there is none.
+  [[nodiscard]] const RouteIndex* keyed_on(postgres::Oid table) const;
+
+  // The others that depend on it. The visitor must not add or remove.
+  void for_each_unkeyed(postgres::Oid table, absl::FunctionRef<void(LiveQuery&)> visit) const;
+
+  // The costliest shapes and the sum for each collection, as a JSON object.
+  [[nodiscard]] std::string costs_json() const;
+
+  [[nodiscard]] bool has_schema() const { return schema_ != nullptr; }
+  [[nodiscard]] bool is_empty() const { return families_.empty(); }
+
+ private:
+  struct Family {
+    std::shared_ptr<Shape> shape;
+    absl::flat_hash_map<std::reference_wrapper<const identity::SqlIdentity>, LiveQueryPtr,
+                        absl::Hash<identity::SqlIdentity>, std::equal_to<identity::SqlIdentity>>
+        by_identity;
+  };
+
+  const config::LiveConfig& config_;
+  SchemaPtr schema_;
+  absl::node_hash_map<std::string, Family> families_;
+  absl::flat_hash_map<postgres::Oid, absl::flat_hash_set<const Family*>> unkeyed_;
+  absl::node_hash_map<postgres::Oid, RouteIndex> keyed_;
+};
+
+}  // namespace fanlight::data

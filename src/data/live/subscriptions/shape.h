@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "data/analysis/equalities.h"
+#include "data/live/cost.h"
+#include "identity/access/sql_identity.h"
+
+namespace fanlight::data {
+
+// A request as the current schema reads it, and which steps can keep its result up to date.
+struct Shape {
+  Shape(std::shared_ptr<const QueryRequest> asked, const SchemaPtr& schema, const config::LiveConfig& config);
+
+  // Why every principal of the role needs a result of their own; empty if one serves them all.
+  [[nodiscard]] std::string_view why_not_shared(const std::string& role) const;
+
+  std::shared_ptr<const QueryRequest> request;
+  Result<QueryPtr, DataError> query;
+  std::string version;                // differs after any migration that concerns it
+  std::vector<postgres::Oid> tables;  // every one that its result depends on
+  bool is_opaque = false;
+  bool has_shortcuts = false;
+
+  // Changes to this table are followed key by key. Any change to the others means reading again.
+  postgres::Oid keyed_table = 0;
+  std::string_view why_not_keyed;
+  std::vector<Clause> clauses;
+  std::optional<std::vector<std::string>> deciding;
+
+  std::string_view why_not_patched;  // empty if it is
+  size_t window_size = 0;
+
+  mutable UpkeepCost cost;
+};
+
+}  // namespace fanlight::data

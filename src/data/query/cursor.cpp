@@ -1,0 +1,127 @@
+#include "data/query/cursor.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/crypto.h"
+#include "base/text.h"
+#include "data/query/parse/order.h"
+#include "data/query/row_id.h"
+
+namespace fanlight::data {
+
+std::optional<size_t> key_part_of(const Query& query, const SortKey& sort_key) {
+  const auto& key = query.collection->key;
+  const auto found = std::ranges::find(key, sort_key.operand.field);
+  if (found == key.end() || query.is_distinct || sort_key.operand.may_be_null()) return std::nullopt;
+  return found - key.begin();
+}
+
+std::string cursor_at(const Query& query, const Row& row) {
+  const auto parts = split(row.key, '\0');
+  auto extras = Json::trusted(row.extras).children();
+  std::string values;
+  for (const SortKey& key : query.selection.order) {
+    if (!values.empty()) values += ',';
+    if (const auto part = key_part_of(query, key)) {
+      append_json_string(values, parts[*part]);
+    } else {
+      values += (*extras).value.raw();
+      ++extras;
+    }
+  }
+  std::string keys;
+  for (size_t index = 0; index < query.asked_sort_keys; ++index) {
+    const SortKey& key = query.selection.order[index];
+    keys += fmt::format(R"({}[{},"{}","{}"])", index == 0 ? "" : ",", json_string(key.operand.name()),
+                        key.is_descending ? "desc" : "asc", key.has_nulls_first ? "first" : "last");
+  }
+  return to_base64url(fmt::format(R"({{"k":[{}],"v":[{}]}})", keys, values));
+}
+
+namespace parsing {
+namespace {
+
+[[noreturn]] void refuse_cursor(std::string message = "after is not a nextCursor of this query") {
+  refuse("INVALID_CURSOR", std::move(message));
+}
+
+// The rows beyond `literal` in this key, and those level with it that meet `if_tied`.
+Filter beyond_in_key(const SortKey& key, const Literal& literal, std::optional<Filter> if_tied) {
+  using Kind = Filter::Kind;
+  const Operand& operand = key.operand;
+  if (literal.is_null()) {
+    return Filter::group(key.has_nulls_first ? Kind::any : Kind::all,
+                         Filter::null_test(operand, !key.has_nulls_first),
+                         if_tied ? std::move(*if_tied) : Filter::nothing());
+  }
+  const auto value = typed_value(operand.type(), literal);
+  if (!value) refuse_cursor(fmt::format("the cursor needs {} for {}", value.error(), shown(operand.name())));
+  Filter beyond = comparison(operand, key.is_descending ? Operator::less : Operator::greater, *value);
+  if (if_tied) {
+    // With the bound on its own, an index scan can start at the cursor.
+    Filter bound = comparison(operand, key.is_descending ? Operator::at_most : Operator::at_least, *value);
+    beyond = Filter::group(Kind::all, std::move(bound),
+                           Filter::group(Kind::any, std::move(beyond), std::move(*if_tied)));
+  }
+  if (key.has_nulls_first || !operand.may_be_null()) return beyond;
+  return Filter::group(Kind::any, std::move(beyond), Filter::null_test(operand, true));
+}
+
+Filter beyond_place(const std::vector<SortKey>& order, const std::vector<Literal>& place) {
+  if (order.empty() || place.size() != order.size()) refuse_cursor();
+  std::optional<Filter> filter;
+  for (size_t index = order.size(); index-- > 0;)
+    filter = beyond_in_key(order[index], place[index], std::move(filter));
+  return std::move(*filter);
+}
+
+}  // namespace
+
+Cursor::Cursor(Json encoded) : json_{from_base64url(encoded.as_string().value_or("")).value_or("")} {
+  const auto json = Json::parse(json_);
+  if (!json || !(*json)["k"].is(Json::Type::array) || !(*json)["v"].is(Json::Type::array)) refuse_cursor();
+}
+
+std::vector<SortKey> Cursor::order(const Collection& collection) const {
+  try {
+    return parse_order(collection, Json::trusted(json_)["k"]);
+  } catch (const Refusal&) {
+    refuse_cursor();
+  }
+}
+
+Filter Cursor::rows_beyond(const std::vector<SortKey>& complete_order) const {
+  std::vector<Literal> place;
+  for (const auto& [key, value] : Json::trusted(json_)["v"].children()) {
+    if (place.size() == complete_order.size()) refuse_cursor();
+    const auto text = value.as_string();
+    place.push_back(text ? Literal{*text} : Literal::of(value));
+  }
+  return beyond_place(complete_order, place);
+}
+
+Filter rows_beyond_row(const RowSelection& selection, Json row) {
+  if (!row.is(Json::Type::object)) refuse_cursor(R"(startAfter must be {"id":…,"values":{…}})");
+  const auto& key = selection.collection->key;
+  const std::optional<std::string> id = id_text(row["id"]);
+  const Json values = row["values"];
+  const auto parts = id ? key_parts(*selection.collection, *id) : std::vector<Literal>{};
+  std::vector<Literal> place;
+  for (const SortKey& sort_key : selection.order) {
+    const Operand& operand = sort_key.operand;
+    const size_t part = std::ranges::find(key, operand.field) - key.begin();
+    if (operand.is_whole_field() && part < parts.size()) {
+      place.push_back(parts[part]);
+      continue;
+    }
+    const Json value = values[operand.name()];
+    if (!value.exists()) refuse_cursor(fmt::format("startAfter has no value for {}", shown(operand.name())));
+    place.push_back(Literal::of(value));
+  }
+  return beyond_place(selection.order, place);
+}
+
+}  // namespace parsing
+}  // namespace fanlight::data

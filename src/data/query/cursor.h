@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "data/query/page.h"
+#include "data/query/parse/literal.h"
+
+// A cursor is a place in an order: the values that one row has for its sort keys.
+namespace fanlight::data {
+
+// Which part of Row::key holds a sort key's value, if any does. The others' are in Row::extras.
+[[nodiscard]] std::optional<size_t> key_part_of(const Query& query, const SortKey& sort_key);
+
+// For a query that issues cursors.
+[[nodiscard]] std::string cursor_at(const Query& query, const Row& row);
+
+namespace parsing {
+
+class Cursor {
+ public:
+  explicit Cursor(Json encoded);
+
+  // The sort keys that its query asked for.
+  [[nodiscard]] std::vector<SortKey> order(const Collection& collection) const;
+  [[nodiscard]] Filter rows_beyond(const std::vector<SortKey>& complete_order) const;
+
+ private:
+  std::string json_;
+};
+
+// From {"id":…,"values":{field:…}}.
+[[nodiscard]] Filter rows_beyond_row(const RowSelection& selection, Json row);
+
+}  // namespace parsing
+}  // namespace fanlight::data

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "data/schema/schema.h"
+
+// The parts of a query, as plain trees. They point into a Schema.
+namespace fanlight::data {
+
+// A field, or a place inside a JSON field.
+struct Operand {
+  const Field* field = nullptr;
+  std::vector<std::string> path;
+  bool is_text = false;  // read as text, as by `->>`
+
+  // What it is compared as. `json` has no operators, so it is jsonb here.
+  [[nodiscard]] const ColumnType& type() const;
+  // As clients say it.
+  [[nodiscard]] std::string name() const;
+  [[nodiscard]] bool is_whole_field() const { return path.empty() && !is_text; }
+  [[nodiscard]] bool may_be_null() const { return !path.empty() || !field->column->is_not_null; }
+
+  bool operator==(const Operand&) const = default;
+};
+
+enum class Operator : char {
+  equal,
+  not_equal,
+  greater,
+  at_least,
+  less,
+  at_most,
+  in,
+  not_in,
+  contains,  // only while parsing; it becomes contains_all
+  contains_any,
+  contains_all,
+  contained_by,
+  like,
+  ilike,
+  not_like,
+  not_ilike,
+  is_null,
+  is_not_null,
+};
+
+// The type that values are sent as. It is wider than the operand's own where that would refuse or round one.
+enum class Cast : char { own, bigint, numeric, timestamp, text };
+
+struct Filter {
+  enum class Kind : char {
+    all,         // of the children; true if there is none
+    any,         // false if there is none
+    negation,    // of all the children together
+    comparison,  // of `operand` by `op` with `values`
+    search,      // some text field matches the ILIKE pattern in `values`
+    related,     // `relation` leads to a row that meets all the children
+    parent,      // `relation` leads here from a row of `parent` that meets all the children
+  };
+
+  Kind kind = Kind::all;
+  std::vector<Filter> children;  // an `all` never holds another directly
+
+  Operand operand;
+  Operator op = Operator::equal;
+  // None is NULL. For a column with plain equality and Cast::own, they are as PostgreSQL prints them.
+  std::vector<std::string> values;
+  Cast cast = Cast::own;
+
+  const Relation* relation = nullptr;
+  const Collection* parent = nullptr;
+
+  void add(Filter child);
+
+  [[nodiscard]] static Filter group(Kind kind, Filter first);
+  [[nodiscard]] static Filter group(Kind kind, Filter first, Filter second);
+  [[nodiscard]] static Filter null_test(const Operand& operand, bool is_null);
+  [[nodiscard]] static Filter nothing() { return {.kind = Kind::any}; }
+};
+
+struct SortKey {
+  Operand operand;
+  bool is_descending = false;
+  bool has_nulls_first = false;
+
+  bool operator==(const SortKey&) const = default;
+};
+
+struct Include;
+
+// Which rows of one collection, in what order and with what in them.
+struct RowSelection {
+  const Collection* collection = nullptr;
+  std::vector<const Field*> fields;  // in the table's order
+  Filter filter;                     // of the kind `all`
+  std::vector<SortKey> order;        // leaves no two different rows tied
+  std::vector<Include> includes;
+};
+
+struct Include {
+  const Relation* relation = nullptr;
+  RowSelection selection;
+  std::optional<size_t> limit;  // for each parent
+};
+
+}  // namespace fanlight::data

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/time.h"
+#include "data/query/query.h"
+
+// A query's result as clients see it. REST and subscriptions write the same text.
+namespace fanlight::data {
+
+struct Row {
+  std::string json;    // an object, with what the query includes
+  std::string key;     // the key's columns as PostgreSQL prints them, joined by NUL; empty if not selected
+  std::string extras;  // whatever else its cursor or ETag is made from; usually empty
+  bool is_followed = false;  // the last of a page that looks ahead, if there are more
+
+  bool operator==(const Row&) const = default;
+};
+
+using RowPtr = std::shared_ptr<const Row>;
+
+struct Page {
+  QueryPtr query;
+  std::vector<RowPtr> rows;
+  std::optional<std::uint64_t> total;   // missing although the query wants it: the count failed
+  std::optional<WallTime> total_as_of;  // only when an earlier count is reused
+
+  bool operator==(const Page&) const = default;
+};
+
+using PagePtr = std::shared_ptr<const Page>;
+
+// Decodes the result of rows_statement(). Nothing if its columns are no longer of the schema's types.
+[[nodiscard]] std::optional<std::vector<RowPtr>> decode_rows(const Query& query, const postgres::Rows& rows);
+
+// Decodes one row of a statement that casts each column to its type by name. A migration may have given
+// that name to a new type, and the row may be committed by now, so this cannot fail.
+[[nodiscard]] Row decode_cast_row(const Query& query, const postgres::Rows& rows, int row = 0);
+
+// The length of their JSON array.
+[[nodiscard]] size_t size_of_rows(const Page& page);
+
+// The JSON array of the rows.
+void append_rows(std::string& out, const Page& page);
+
+// The JSON object `meta` of a list.
+void append_meta(std::string& out, const Page& page);
+
+// For the row of a query of one row. With its double quotes.
+[[nodiscard]] std::string etag_of(const Query& query, const Row& row);
+
+}  // namespace fanlight::data

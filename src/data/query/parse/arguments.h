@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "data/query/parse/parsing.h"
+
+namespace fanlight::data::parsing {
+
+// A request's arguments under one set of names, whatever its dialect. Those that are absent or null are
+// missing, and a URL's are JSON strings. The request must outlive this.
+class Arguments : Pinned {
+ public:
+  explicit Arguments(const QueryRequest& request);
+
+  Json where, logical, search;
+  Json order_by, direction, limit, offset, page, after, start_after;
+  Json include, fields, distinct, count, count_only;
+  Json deleted, search_explain, vector_search;
+  std::vector<Json::Member> field_filters;
+  std::vector<std::pair<Filter::Kind, Json>> groups;
+
+ private:
+  std::string url_as_json_;
+};
+
+// False if it is missing.
+[[nodiscard]] bool is_set(Json flag, std::string_view name);
+
+}  // namespace fanlight::data::parsing

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "data/query/parse/parsing.h"
+
+// What a row holds: its fields and the relations that it includes.
+namespace fanlight::data::parsing {
+
+// All of them if `names` is missing or empty.
+[[nodiscard]] std::vector<const Field*> parse_fields(const Collection& collection, Json names,
+                                                     bool adds_key = true);
+
+void parse_includes(RowSelection& selection, Json include, Usage& usage);
+
+}  // namespace fanlight::data::parsing

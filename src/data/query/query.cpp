@@ -1,0 +1,259 @@
+#include "data/query/query.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "data/query/cursor.h"
+#include "data/query/parse/arguments.h"
+#include "data/query/parse/filter_parser.h"
+#include "data/query/parse/order.h"
+#include "data/query/parse/projection.h"
+#include "data/query/row_id.h"
+
+namespace fanlight::data {
+namespace parsing {
+namespace {
+
+// An id that cannot be a key is no row's.
+Filter row_with_id(const Collection& collection, std::string_view id) {
+  if (collection.key.empty())
+    refuse("BAD_REQUEST", fmt::format("{} has no key, so its rows have no id", collection.name));
+  const std::vector<Literal> parts = key_parts(collection, id);
+  if (parts.empty()) return Filter::nothing();
+  Filter all;
+  for (size_t index = 0; index < parts.size(); ++index) {
+    const Field* field = collection.key[index];
+    // As text, a word that is not one of the enum's labels is no error.
+    const Operand operand{.field = field,
+                          .is_text = field->column->type.kind == ColumnType::Kind::enumeration};
+    auto value = typed_value(operand.type(), parts[index]);
+    if (!value || value->cast == Cast::numeric) return Filter::nothing();
+    all.add(comparison(operand, Operator::equal, std::move(*value)));
+  }
+  return all;
+}
+
+class QueryParser {
+ public:
+  QueryParser(Query& query, const QueryRequest& request)
+      : query_{query}, selection_{query.selection}, request_{request}, arguments_{request} {
+    usage_.role = request.role;
+  }
+
+  void parse() {
+    read_path();
+    refuse_what_is_not_supported();
+    if (query_.kind == Query::Kind::one) {
+      read_one();
+    } else {
+      read_filters();
+      read_fields();
+      query_.kind == Query::Kind::count ? read_count() : read_list();
+    }
+    query_.filters_on_relations = usage_.filters_on_relations;
+    query_.other_sources = std::move(usage_.other_sources);
+  }
+
+ private:
+  [[nodiscard]] bool is_socket() const { return request_.dialect == QueryRequest::Dialect::socket; }
+
+  [[nodiscard]] bool selects(const Field* field) const {
+    return std::ranges::binary_search(selection_.fields, field);
+  }
+
+  void read_path() {
+    const auto& path = request_.path;
+    const std::string_view name = path.empty() ? std::string_view{} : path.front();
+    const Collections& collections = query_.schema->collections_for(request_.role);
+    const auto found = collections.find(name);
+    if (found == collections.end()) {
+      throw Refusal{{404, "NOT_FOUND", fmt::format("there is no collection {}", shown(name)),
+                     R"({"missing":"collection"})"}};
+    }
+    selection_.collection = &found->second;
+    require_open(*selection_.collection->source);
+    if (path.size() > 2 * max_hops + 2)
+      refuse("BAD_REQUEST", fmt::format("a path may cross {} relations", max_hops));
+    for (size_t index = 1; index < path.size(); index += 2) {
+      selection_.filter.add(row_with_id(*selection_.collection, path[index]));
+      if (index + 1 < path.size()) descend(path[index + 1]);
+    }
+    query_.collection = selection_.collection;
+
+    const bool names_row = path.size() % 2 == 0;
+    if (request_.kind != QueryRequest::Kind::by_path &&
+        names_row != (request_.kind == QueryRequest::Kind::one)) {
+      refuse("BAD_REQUEST",
+             names_row ? "the path names a row, not a list" : "the path names a list, not a row");
+    }
+    if (names_row) query_.kind = Query::Kind::one;
+    if (request_.kind == QueryRequest::Kind::count) query_.kind = Query::Kind::count;
+  }
+
+  void descend(std::string_view name) {
+    const Collection& parent = *selection_.collection;
+    const Relation* relation = find_relation(parent, name);
+    if (relation == nullptr)
+      refuse("UNKNOWN_RELATION", fmt::format("{} has no relation {}", parent.name, shown(name)), 404);
+    usage_.read(*parent.source);
+    if (relation->junction != nullptr) usage_.read(*relation->junction);
+    require_open(*relation->target->source);
+    Filter from_parent = Filter::group(Filter::Kind::parent, std::move(selection_.filter));
+    from_parent.relation = relation;
+    from_parent.parent = &parent;
+    selection_.filter = Filter::group(Filter::Kind::all, std::move(from_parent));
+    selection_.collection = relation->target;
+  }
+
+  void refuse_what_is_not_supported() const {
+    if (arguments_.vector_search.exists()) {
+      if (request_.is_live) refuse("VECTOR_SEARCH_NOT_LIVE", "a vector search cannot be subscribed to");
+      refuse_unsupported("vector search");
+    }
+    if (is_set(arguments_.search_explain, "searchExplain")) refuse_unsupported("ranked search");
+    if (!arguments_.deleted.exists()) return;
+    // Any other value is a filter on a column of that name.
+    if (arguments_.deleted.equals("include") || arguments_.deleted.equals("only") || is_socket() ||
+        find_field(*query_.collection, "deleted") == nullptr) {
+      refuse_unsupported("soft delete");
+    }
+  }
+
+  void read_one() {
+    query_.limit = 1;
+    query_.wants_total = false;
+    selection_.fields = parse_fields(*query_.collection, arguments_.fields);
+    complete_order(selection_, false);  // nothing makes the key of a view unique
+    parse_includes(selection_, arguments_.include, usage_);
+  }
+
+  void read_filters() {
+    FilterParser parser{*query_.collection, usage_};
+    Filter& filter = selection_.filter;
+    for (const auto& [name, value] : arguments_.field_filters)
+      filter.add(parser.parameter(*name.as_string(), value));
+    if (arguments_.deleted.exists()) filter.add(parser.parameter("deleted", arguments_.deleted));
+    if (arguments_.where.exists()) filter.add(parser.where(arguments_.where));
+    if (arguments_.logical.exists()) filter.add(parser.logical(arguments_.logical));
+    for (const auto& [kind, text] : arguments_.groups) filter.add(parser.text_group(kind, text));
+    if (arguments_.search.exists()) {
+      Filter terms = FilterParser::search(arguments_.search);
+      query_.short_page_is_total = terms.children.empty();
+      filter.add(std::move(terms));
+    }
+  }
+
+  // With the key added, no two rows would ever be equal; so `distinct` adds none.
+  void read_fields() {
+    const bool wants_distinct = is_set(arguments_.distinct, "distinct");
+    selection_.fields = parse_fields(*query_.collection, arguments_.fields, !wants_distinct);
+    const auto& key = query_.collection->key;
+    const bool has_key =
+        !key.empty() && std::ranges::all_of(key, [this](const Field* field) { return selects(field); });
+    query_.is_distinct = wants_distinct && !has_key;
+    if (query_.is_distinct) query_.short_page_is_total = false;
+  }
+
+  void read_count() {
+    if (request_.except_id) {
+      selection_.filter.add(
+          Filter::group(Filter::Kind::negation, row_with_id(*query_.collection, *request_.except_id)));
+    }
+    query_.wants_rows = false;
+    query_.short_page_is_total = false;
+    complete_order(selection_, query_.is_distinct);
+  }
+
+  void read_list() {
+    read_window();
+    read_order();
+    parse_includes(selection_, arguments_.include, usage_);
+    if (query_.is_distinct && !selection_.includes.empty()) {
+      refuse("INVALID_INCLUDE", "include cannot be used with distinct, whose rows have no key");
+    }
+    query_.wants_rows = !is_set(arguments_.count_only, "countOnly");
+    query_.wants_total = !arguments_.count.equals("none");
+    if (query_.wants_total && arguments_.count.exists() && !arguments_.count.equals("exact")) {
+      refuse("BAD_REQUEST", "count must be none or exact");
+    }
+    if (query_.after || !query_.wants_rows) query_.short_page_is_total = false;
+  }
+
+  void read_window() {
+    const Arguments& given = arguments_;
+    if (given.limit.exists())
+      query_.limit = whole_number(given.limit, "limit", "INVALID_LIMIT", 1, max_limit);
+    if (given.page.exists()) {
+      if (given.offset.exists() && !is_socket()) refuse("PAGE_WITH_OFFSET", "give page or offset, not both");
+      query_.offset = (whole_number(given.page, "page", "INVALID_PAGE", 1, max_offset) - 1) * query_.limit;
+    } else if (given.offset.exists()) {
+      query_.offset = whole_number(given.offset, "offset", "INVALID_OFFSET", 0, max_offset);
+    }
+    if ((given.after.exists() && (given.offset.exists() || given.page.exists())) ||
+        (given.start_after.exists() && query_.offset > 0)) {
+      refuse("CURSOR_WITH_OFFSET", "a cursor cannot be combined with offset or page");
+    }
+  }
+
+  void read_order() {
+    const Collection& collection = *query_.collection;
+    selection_.order = parse_order(collection, arguments_.order_by, arguments_.direction);
+    std::optional<Cursor> cursor;
+    if (arguments_.after.exists()) {
+      std::vector<SortKey> order = cursor.emplace(arguments_.after).order(collection);
+      if (selection_.order.empty()) {
+        selection_.order = std::move(order);
+      } else if (completed(selection_.order) != completed(std::move(order))) {
+        refuse("CURSOR_ORDER_MISMATCH", "the cursor was made for another orderBy");
+      }
+    }
+    query_.asked_sort_keys = selection_.order.size();
+    complete_order(selection_, query_.is_distinct);
+
+    bool has_places = query_.is_distinct || !collection.key.empty();
+    bool selects_all_keys = true;
+    for (const SortKey& key : selection_.order) {
+      has_places &= !key.operand.is_text || !key.operand.path.empty();
+      selects_all_keys &= selects(key.operand.field);
+      if (query_.is_distinct && !selects_all_keys) {
+        refuse("INVALID_ORDER_BY",
+               fmt::format("with distinct, {} must be among the fields", shown(key.operand.name())));
+      }
+    }
+    query_.issues_cursors = has_places && selects_all_keys;
+    if (!cursor && !arguments_.start_after.exists()) return;
+    if (!has_places) refuse("INVALID_CURSOR", "these rows have no key for a cursor; use offset");
+    query_.after =
+        cursor ? cursor->rows_beyond(selection_.order) : rows_beyond_row(selection_, arguments_.start_after);
+  }
+
+  [[nodiscard]] std::vector<SortKey> completed(std::vector<SortKey> order) const {
+    RowSelection trial{
+        .collection = selection_.collection, .fields = selection_.fields, .order = std::move(order)};
+    complete_order(trial, query_.is_distinct);
+    return std::move(trial.order);
+  }
+
+  Query& query_;
+  RowSelection& selection_;
+  const QueryRequest& request_;
+  const Arguments arguments_;
+  Usage usage_;
+};
+
+}  // namespace
+}  // namespace parsing
+
+Result<QueryPtr, DataError> parse_query(const SchemaPtr& schema, const QueryRequest& request) {
+  auto query = std::make_shared<Query>();
+  query->schema = schema;
+  try {
+    parsing::QueryParser{*query, request}.parse();
+  } catch (parsing::Refusal& refusal) {
+    return fail_with(std::move(refusal.error));
+  }
+  return query;
+}
+
+}  // namespace fanlight::data

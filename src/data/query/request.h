@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace fanlight::data {
+
+// A read as a client asked for it, not yet checked against any schema.
+struct QueryRequest {
+  enum class Kind : char {
+    by_path,  // a list if the path has an odd number of segments, else one row
+    list,
+    one,  // the path ends with the row's id
+    count,
+  };
+  enum class Dialect : char {
+    url,     // `parameters`
+    body,    // `json`: an object with the names and meanings of a URL's parameters
+    socket,  // `json`: a frame's payload
+  };
+
+  Kind kind = Kind::by_path;
+  Dialect dialect = Dialect::socket;
+  std::vector<std::string> path;  // decoded segments
+  std::vector<std::pair<std::string, std::string>> parameters;
+  std::string json;  // valid JSON
+  bool is_live = false;
+  std::optional<std::string> except_id;  // of a row to leave out of a count
+  std::string role;  // the reader's database role, whose grants decide which fields and relations exist
+};
+
+// A write as a client asked for it. All of it happens in one transaction, or none of it.
+struct WriteRequest {
+  enum class Kind : char { create, update, remove };
+
+  Kind kind = Kind::create;
+  bool is_bulk = false;
+  bool wants_rows = true;
+  bool upserts = false;
+  std::vector<std::string> path;  // decoded. It ends with the id of a single row, which a new one may lack.
+  std::string json;               // valid JSON: the row's fields, or the body of a bulk write
+  std::string on_conflict;        // JSON that names an upsert's fields; empty for the key
+  std::optional<std::string> if_match;  // ETags, or `*`, between commas
+  std::string idempotency_key;
+  std::string role;  // the writer's database role
+};
+
+struct WriteAnswer {
+  std::string json;  // the row, or an array of them for a bulk write; empty if none is given
+  std::string etag;  // of a single row
+  bool is_replayed = false;
+};
+
+struct DataError {
+  int status = 400;  // as HTTP would say it
+  std::string code;
+  std::string message;  // names the cause, and shows no row and no other collection
+  std::string details;  // a JSON object, if there are any
+};
+
+}  // namespace fanlight::data

@@ -1,0 +1,160 @@
+#include "data/query/sql/sql.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+
+#include "data/query/parse/projection.h"
+#include "data/query/sql/sql_writer.h"
+
+namespace fanlight::data {
+namespace {
+
+constexpr auto root_alias = SqlWriter::Alias::root;
+
+void write_list(SqlWriter& sql, const std::vector<std::string>& items) {
+  for (const std::string& item : items) sql << (&item == &items.front() ? "" : ", ") << item;
+}
+
+void write_select(SqlWriter& sql, const Query& query, const std::vector<std::string>& sort_keys) {
+  sql << "select ";
+  if (query.is_distinct && !sort_keys.empty()) {
+    write_list(sql << "distinct on (", sort_keys);
+    sql << ") ";
+  }
+  std::string_view comma;
+  const auto next = [&]() -> SqlWriter& { return sql << std::exchange(comma, ", "); };
+  for (const Field* field : fields_to_read(query)) next().column(root_alias, *field->column);
+  for (const Include& include : query.selection.includes) next().included_rows(root_alias, include);
+  for (size_t index = 0; query.issues_cursors && index < sort_keys.size(); ++index) {
+    if (!query.selection.order[index].operand.path.empty()) next() << sort_keys[index];
+  }
+}
+
+// More conditions may follow, each after " and ".
+void write_from_where(SqlWriter& sql, const Query& query) {
+  (sql << " from ").table(root_alias, *query.collection->source);
+  (sql << " where ").filter(root_alias, *query.collection, query.selection.filter);
+}
+
+// The limit is a literal, since a generic plan would otherwise expect a tenth of the table.
+void write_window(SqlWriter& sql, size_t limit, size_t offset) {
+  sql << " limit " << std::to_string(limit);
+  if (offset > 0) sql << " offset " << sql.parameter(std::to_string(offset), "pg_catalog.int8");
+}
+
+void write_key_columns(SqlWriter& sql, const Query& query) {
+  for (const Field* field : query.collection->key) {
+    (sql << (field == query.collection->key.front() ? "" : ", ")).column(root_alias, *field->column);
+  }
+}
+
+void write_key_condition(SqlWriter& sql, const Query& query, const KeyList& keys) {
+  const std::vector<const Field*>& fields = query.collection->key;
+  std::vector<std::vector<postgres::Parameter>> values(fields.size());
+  for (const std::string_view key : keys) {
+    const auto parts = split(key, '\0');
+    if (parts.size() != fields.size()) continue;
+    for (size_t part = 0; part < parts.size(); ++part) values[part].emplace_back(parts[part]);
+  }
+  // The planner takes a list for ten keys, and then may choose another index than the key's.
+  const bool is_single = values.front().size() == 1;
+  std::vector<std::string> lists;
+  for (size_t part = 0; part < fields.size(); ++part) {
+    const std::string list =
+        sql.parameter(is_single ? *values[part].front() : postgres::array_parameter(values[part]),
+                      Operand{fields[part]}.type().sql_name, !is_single);
+    lists.push_back(is_single || fields.size() == 1 ? list : "pg_catalog.unnest(" + list + ")");
+  }
+  std::vector<std::string> compared;
+  compared.reserve(fields.size());
+  for (const Field* field : fields) compared.push_back(sql.expression(root_alias, {field}));
+  write_list(sql << "(", compared);
+  write_list(sql << (is_single ? ") = (" : fields.size() == 1 ? ") = any (" : ") in (select "), lists);
+  sql << ")";
+}
+
+postgres::Statement slice_statement(const Query& query, size_t limit, size_t offset) {
+  SqlWriter sql;
+  const auto sort_keys = sql.expressions(root_alias, query.selection.order);
+  write_select(sql, query, sort_keys);
+  write_from_where(sql, query);
+  if (query.after) (sql << " and ").filter(root_alias, *query.collection, *query.after);
+  sql.order_by(query.selection.order, sort_keys);
+  write_window(sql, limit, offset);
+  return sql.finish();
+}
+
+}  // namespace
+
+std::vector<const Field*> fields_to_read(const Query& query) {
+  return query.kind == Query::Kind::one ? parsing::parse_fields(*query.collection, {})
+                                        : query.selection.fields;
+}
+
+postgres::Statement rows_statement(const Query& query) {
+  return slice_statement(query, query.limit + (query.looks_ahead() ? 1 : 0), query.offset);
+}
+
+postgres::Statement first_rows_statement(const Query& query, size_t count) {
+  return slice_statement(query, count, 0);
+}
+
+postgres::Statement rows_by_key_statement(const Query& query, const KeyList& keys, bool is_ordered) {
+  SqlWriter sql;
+  // PostgreSQL refuses a parameter that nothing uses.
+  const auto sort_keys = is_ordered || query.issues_cursors
+                             ? sql.expressions(root_alias, query.selection.order)
+                             : std::vector<std::string>{};
+  write_select(sql, query, sort_keys);
+  write_from_where(sql, query);
+  write_key_condition(sql << " and ", query, keys);
+  if (is_ordered) sql.order_by(query.selection.order, sort_keys);
+  return sql.finish();
+}
+
+postgres::Statement keys_statement(const Query& query, const KeyList& keys, bool is_ordered) {
+  SqlWriter sql;
+  write_key_columns(sql << "select ", query);
+  write_from_where(sql, query);
+  write_key_condition(sql << " and ", query, keys);
+  if (is_ordered) sql.order_by(query.selection.order, sql.expressions(root_alias, query.selection.order));
+  return sql.finish();
+}
+
+postgres::Statement columns_statement(const Query& query, const KeyList& keys,
+                                      const std::vector<std::string>& columns, size_t max_length) {
+  const Source& source = *query.collection->source;
+  SqlWriter sql;
+  write_key_columns(sql << "select ", query);
+  for (const std::string& name : columns) {
+    const Column& column = *std::ranges::find(source.table.columns, name, &Column::name);
+    const bool is_text = column.type.kind == ColumnType::Kind::text;
+    (sql << (is_text ? ", pg_catalog.left(" : ", ")).column(root_alias, column);
+    if (is_text) sql << "::pg_catalog.text, " << std::to_string(max_length) << ")";
+  }
+  (sql << " from ").table(root_alias, source);
+  write_key_condition(sql << " where ", query, keys);
+  return sql.finish();
+}
+
+std::string key_at(const Query& query, const postgres::Rows& rows, int row) {
+  std::string key{rows.text(row, 0)};
+  for (int part = 1; part < std::ssize(query.collection->key); ++part)
+    key.append(1, '\0').append(rows.text(row, part));
+  return key;
+}
+
+postgres::Statement count_statement(const Query& query) {
+  SqlWriter sql;
+  sql << "select pg_catalog.count(*)";
+  const bool collapses = query.is_distinct && !query.selection.order.empty();
+  if (collapses)
+    write_list(sql << " from (select distinct ", sql.expressions(root_alias, query.selection.order));
+  write_from_where(sql, query);
+  if (collapses) sql << ") t";
+  return sql.finish();
+}
+
+}  // namespace fanlight::data

@@ -1,0 +1,293 @@
+#include "data/query/sql/sql_writer.h"
+
+#include <algorithm>
+
+#include <absl/strings/ascii.h>
+#include <fmt/core.h>
+
+#include "data/query/values/type_oids.h"
+
+namespace fanlight::data {
+namespace {
+
+using TypeKind = ColumnType::Kind;
+
+std::string alias_sql(SqlWriter::Alias alias) { return "t" + std::to_string(static_cast<int>(alias)); }
+
+std::string column_sql(SqlWriter::Alias alias, const Column& column) {
+  return alias_sql(alias).append(".").append(postgres::quote_identifier(column.name));
+}
+
+// `json` has no operators, and those of enums do not take a domain over one.
+std::string comparable_column(SqlWriter::Alias alias, const Column& column) {
+  std::string sql = column_sql(alias, column);
+  if (column.type.kind == TypeKind::json) sql += "::pg_catalog.jsonb";
+  if (column.type.kind == TypeKind::enumeration) sql.append("::").append(column.type.sql_name);
+  return sql;
+}
+
+// Where the schema of citext is not in the search path, a plain `=` would quietly be that of text.
+std::string operator_sql(const ColumnType& type, std::string_view symbol) {
+  if (type.kind != TypeKind::text || is_built_in(type.oid)) return fmt::format(" {} ", symbol);
+  return fmt::format(" operator({}.{}) ", type.sql_name.substr(0, type.sql_name.rfind('.')), symbol);
+}
+
+// What must follow a column for it to be matched against a pattern.
+std::string_view pattern_suffix(const Column& column) {
+  if (column.type.kind == TypeKind::enumeration) return "::pg_catalog.text";
+  const bool is_nondeterministic =
+      (column.type.oid == type_oids::text || column.type.oid == type_oids::varchar) &&
+      !column.has_plain_equality;
+  return is_nondeterministic ? R"( collate pg_catalog."default")" : "";
+}
+
+std::string_view cast_sql(Cast cast, const ColumnType& own) {
+  switch (cast) {
+    case Cast::bigint:
+      return "pg_catalog.int8";
+    case Cast::numeric:
+      return "pg_catalog.numeric";
+    case Cast::timestamp:
+      return "pg_catalog.timestamp";
+    case Cast::text:
+      return "pg_catalog.text";
+    default:
+      return own.sql_name;
+  }
+}
+
+struct OperatorSql {
+  enum class Right : char { value, pattern, any, all, array };
+
+  std::string_view symbol;
+  Right right = Right::value;
+};
+
+OperatorSql sql_of(Operator op, bool is_json) {
+  using Right = OperatorSql::Right;
+  const Right items = is_json ? Right::value : Right::array;
+  switch (op) {
+    case Operator::not_equal:
+      return {"<>"};
+    case Operator::greater:
+      return {">"};
+    case Operator::at_least:
+      return {">="};
+    case Operator::less:
+      return {"<"};
+    case Operator::at_most:
+      return {"<="};
+    case Operator::in:
+      return {"=", Right::any};
+    case Operator::not_in:
+      return {"<>", Right::all};
+    case Operator::contains_any:
+      return is_json ? OperatorSql{"@>", Right::any} : OperatorSql{"&&", items};
+    case Operator::contains_all:
+      return {"@>", items};
+    case Operator::contained_by:
+      return {"<@", items};
+    case Operator::like:
+      return {"~~", Right::pattern};
+    case Operator::ilike:
+      return {"~~*", Right::pattern};
+    case Operator::not_like:
+      return {"!~~", Right::pattern};
+    case Operator::not_ilike:
+      return {"!~~*", Right::pattern};
+    default:
+      return {"="};
+  }
+}
+
+// JSON is passed on unread, so it must be JSON even if a migration has just changed the column.
+bool holds_json(const ColumnType& type) {
+  return type.kind == TypeKind::array ? holds_json(*type.element)
+                                      : type.kind == TypeKind::json || type.kind == TypeKind::jsonb;
+}
+
+}  // namespace
+
+SqlWriter& SqlWriter::operator<<(std::string_view sql) {
+  if (statement_.sql.empty()) statement_.sql.reserve(256);
+  statement_.sql += sql;
+  return *this;
+}
+
+std::string SqlWriter::parameter(postgres::Parameter value, std::string_view type, bool is_array) {
+  statement_.parameters.emplace_back(std::move(value));
+  return fmt::format("${}::{}{}", statement_.parameters.size(), type, is_array ? "[]" : "");
+}
+
+std::string SqlWriter::expression(Alias alias, const Operand& operand) {
+  const Column& column = *operand.field->column;
+  if (operand.path.empty()) {
+    return operand.is_text ? column_sql(alias, column) + "::pg_catalog.text"
+                           : comparable_column(alias, column);
+  }
+  std::string sql = "(" + comparable_column(alias, column);
+  for (const std::string& step : operand.path) {
+    // Only `#>` takes a number for both an array's index and an object's key.
+    const bool is_number = std::ranges::all_of(step, absl::ascii_isdigit);
+    sql.append(is_number ? " #>" : " ->")
+        .append(operand.is_text && &step == &operand.path.back() ? "> " : " ");
+    sql += parameter(is_number ? postgres::array_parameter({step}) : step, "pg_catalog.text", is_number);
+  }
+  return sql += ')';
+}
+
+std::vector<std::string> SqlWriter::expressions(Alias alias, const std::vector<SortKey>& order) {
+  std::vector<std::string> each;
+  each.reserve(order.size());
+  for (const SortKey& key : order) each.push_back(expression(alias, key.operand));
+  return each;
+}
+
+void SqlWriter::column(Alias alias, const Column& column) { *this << column_sql(alias, column); }
+
+void SqlWriter::table(Alias alias, const Source& source) {
+  *this << source.table.sql_name << " " << alias_sql(alias);
+}
+
+void SqlWriter::filter(Alias alias, const Collection& collection, const Filter& filter) {
+  switch (filter.kind) {
+    case Filter::Kind::all:
+      return all_of(alias, collection, filter);
+    case Filter::Kind::any:
+    case Filter::Kind::negation:
+      *this << (filter.kind == Filter::Kind::any ? "(" : "not (");
+      all_of(alias, collection, filter, filter.kind == Filter::Kind::any ? " or " : " and ");
+      break;
+    case Filter::Kind::comparison:
+      return comparison(alias, filter);
+    case Filter::Kind::search:
+      return search(alias, collection, filter.values.front());
+    case Filter::Kind::related:
+    case Filter::Kind::parent:
+      const bool is_parent = filter.kind == Filter::Kind::parent;
+      const Collection& other = is_parent ? *filter.parent : *filter.relation->target;
+      const Alias inner = new_alias();
+      (*this << "exists (select from ").table(inner, *other.source);
+      (*this << " where ").link(is_parent ? inner : alias, *filter.relation, is_parent ? alias : inner);
+      (*this << " and ").all_of(inner, other, filter);
+      break;
+  }
+  *this << ")";
+}
+
+void SqlWriter::all_of(Alias alias, const Collection& collection, const Filter& group,
+                       std::string_view joint) {
+  if (group.children.empty()) *this << (group.kind == Filter::Kind::any ? "false" : "true");
+  for (const Filter& child : group.children) {
+    if (&child != &group.children.front()) *this << joint;
+    filter(alias, collection, child);
+  }
+}
+
+void SqlWriter::comparison(Alias alias, const Filter& filter) {
+  using Right = OperatorSql::Right;
+  const Operand& operand = filter.operand;
+  const ColumnType& type = operand.type();
+  const std::string left = expression(alias, operand);
+  if (filter.op == Operator::is_null || filter.op == Operator::is_not_null) {
+    *this << left << (filter.op == Operator::is_null ? " is null" : " is not null");
+    return;
+  }
+  const auto [symbol, right] = sql_of(filter.op, type.kind == TypeKind::jsonb);
+  const std::string_view cast = cast_sql(filter.cast, type);
+  const bool widens_array = type.kind == TypeKind::array && filter.cast != Cast::own;
+  if (operand.is_text && filter.cast == Cast::numeric) {
+    *this << "case when " << left << " ~ '^-?[0-9]{1,255}([.][0-9]{1,255})?$' then " << left << "::" << cast
+          << " end";
+  } else {
+    *this << left;
+  }
+  if (widens_array) *this << "::" << cast << "[]";
+  if (right == Right::pattern && operand.is_whole_field()) *this << pattern_suffix(*operand.field->column);
+  *this << operator_sql(type, symbol);
+  if (right == Right::value || right == Right::pattern) {
+    *this << parameter(filter.values.front(), cast, widens_array);
+    return;
+  }
+  std::string items = postgres::array_parameter({filter.values.begin(), filter.values.end()});
+  if (right == Right::array) {
+    *this << parameter(std::move(items), cast, widens_array);
+  } else {
+    *this << (right == Right::any ? "any(" : "all(") << parameter(std::move(items), cast, true) << ")";
+  }
+}
+
+void SqlWriter::search(Alias alias, const Collection& collection, const std::string& pattern) {
+  std::string term;
+  *this << "(false";
+  for (const Field& field : collection.fields) {
+    if (field.column->type.kind != TypeKind::text) continue;
+    if (term.empty()) term = parameter(pattern, "pg_catalog.text");
+    *this << " or " << column_sql(alias, *field.column) << pattern_suffix(*field.column) << " ilike " << term;
+  }
+  *this << ")";
+}
+
+void SqlWriter::link(Alias from, const Relation& relation, Alias to) {
+  if (relation.junction == nullptr) return join(from, relation.join, to);
+  const Alias junction = new_alias();
+  (*this << "exists (select from ").table(junction, *relation.junction);
+  (*this << " where ").join(from, relation.join, junction);
+  (*this << " and ").join(junction, relation.onward_join, to);
+  *this << ")";
+}
+
+void SqlWriter::join(Alias left, const Relation::Join& pairs, Alias right) {
+  for (const auto& pair : pairs) {
+    const auto& [ours, theirs] = pair;
+    *this << (&pair == &pairs.front() ? "" : " and ") << comparable_column(left, *ours)
+          << (ours->type.oid == theirs->type.oid ? operator_sql(ours->type, "=") : " = ")
+          << comparable_column(right, *theirs);
+  }
+}
+
+void SqlWriter::order_by(const std::vector<SortKey>& order, const std::vector<std::string>& expressions) {
+  for (size_t index = 0; index < order.size(); ++index) {
+    const SortKey& key = order[index];
+    *this << (index == 0 ? " order by " : ", ") << expressions[index] << (key.is_descending ? " desc" : "");
+    // An index serves only its own placement, even for a column without NULLs.
+    if (key.has_nulls_first != key.is_descending && key.operand.may_be_null()) {
+      *this << (key.has_nulls_first ? " nulls first" : " nulls last");
+    }
+  }
+}
+
+void SqlWriter::included_rows(Alias parent, const Include& include) {
+  const RowSelection& selection = include.selection;
+  const Alias alias = new_alias();
+  *this << "pg_catalog.array_to_string(array(select row(";
+  for (const Field* field : selection.fields) {
+    (*this << (field == selection.fields.front() ? "" : ", ")).column(alias, *field->column);
+    if (holds_json(field->column->type)) *this << "::" << field->column->type.sql_name;
+  }
+  *this << ")::pg_catalog.text";
+  for (const Include& nested : selection.includes) {
+    (*this << " || '[' || ").included_rows(alias, nested);
+    *this << " || ']'";
+  }
+  (*this << " from ").table(alias, *selection.collection->source);
+  (*this << " where ").link(parent, *include.relation, alias);
+  if (!selection.filter.children.empty())
+    (*this << " and ").filter(alias, *selection.collection, selection.filter);
+  if (include.relation->is_many) {
+    order_by(selection.order, expressions(alias, selection.order));
+    if (include.limit) *this << " limit " << std::to_string(*include.limit);
+  } else {
+    *this << " limit 1";
+  }
+  *this << "), '')";
+}
+
+postgres::Statement SqlWriter::finish() {
+  // A huge statement is unlikely to come again, and its plan would stay in every connection's memory.
+  constexpr size_t max_prepared_size = 16'384;
+  statement_.is_frequent = statement_.sql.size() <= max_prepared_size;
+  return std::move(statement_);
+}
+
+}  // namespace fanlight::data

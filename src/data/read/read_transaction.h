@@ -1,0 +1,81 @@
+#pragma once
+
+#include <vector>
+
+#include "data/query/query.h"
+#include "identity/access/sql_identity.h"
+
+namespace fanlight::data {
+
+// Builds the one kind of transaction in which rows are read for clients, and judges its outcome. Nothing in
+// the result may be used unless verdict() is `sound`.
+class ReadTransaction {
+ public:
+  struct Options {
+    Duration timeout;            // for each statement
+    std::string_view time_zone;  // database.time_zone
+    std::string snapshot;        // an exported one to read in; empty for a fresh one
+    bool uses_generic_plans = false;
+  };
+
+  enum class Verdict : char {
+    sound,
+    failed,        // the result has an error
+    schema_moved,  // row-level security did not bind as the schema says
+    locked,        // a migration holds a table
+    too_early,     // the snapshot is gone, or is older than a migration
+  };
+
+  explicit ReadTransaction(const Options& options);
+
+  // Adds a statement that reads the query's sources as that identity, and returns its place in the result.
+  // The identity must outlive this, and all identities of a transaction must agree in `role` and
+  // `stands_for_all`.
+  size_t read(const identity::SqlIdentity& identity, const Query& query, postgres::Statement statement);
+
+  // Adds a statement that runs as the login and fails rather than be filtered. Only before any read().
+  size_t look(const Source& source, postgres::Statement statement);
+
+  // Fails the transaction here if it has run that long, since it holds locks that a migration may wait for.
+  void stop_if_older_than(Duration age);
+
+  [[nodiscard]] postgres::Batch finish();
+  [[nodiscard]] Verdict verdict(const postgres::BatchResult& result) const;
+
+ private:
+  size_t add(postgres::Statement statement);
+  void note(const Source& source);
+
+  postgres::Batch batch_;
+  postgres::Statement settings_;
+  bool imports_snapshot_;
+  const identity::SqlIdentity* identity_ = nullptr;
+  bool may_have_leftovers_ = true;
+  bool has_run_leaky_code_ = false;
+  std::vector<const Source*> sources_;
+  size_t opening_place_ = 0;
+  size_t guard_place_ = 0;
+};
+
+// Expressions that set what every transaction that yields rows needs, so that a row always prints alike.
+inline constexpr std::string_view row_settings =
+    "pg_catalog.set_config('jit', 'off', true), pg_catalog.set_config('DateStyle', 'ISO', true),"
+    " pg_catalog.set_config('bytea_output', 'hex', true),"
+    " pg_catalog.set_config('extra_float_digits', '1', true)";
+
+// A boolean expression: the sources' rules_guard, all together.
+[[nodiscard]] std::string rules_are_current(const std::vector<const Source*>& sources);
+
+// An expression that fails the transaction unless `check` is true and row-level security binds the identity
+// as the schema says.
+[[nodiscard]] std::string security_check(const std::vector<const Source*>& sources,
+                                         const identity::SqlIdentity* identity, std::string check = "true");
+
+// The statement, made to share no plan with another role's.
+[[nodiscard]] postgres::Statement planned_for(const identity::SqlIdentity& identity,
+                                              postgres::Statement statement);
+
+// The collection's source and all others that the query reads.
+[[nodiscard]] std::vector<const Source*> sources_of(const Query& query);
+
+}  // namespace fanlight::data

@@ -1,0 +1,88 @@
+#include "data/read/rule_transaction.h"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/core.h>
+
+#include "data/read/read_transaction.h"
+#include "drivers/postgres/errors.h"
+#include "drivers/postgres/locks.h"
+#include "identity/own_statements.h"
+
+namespace fanlight::data {
+namespace {
+
+constexpr size_t rule_answer_place = 4;
+constexpr size_t rule_guard_place = 5;
+constexpr size_t unreviewed_tables_place = 6;
+
+// The tables and views that the query has touched without the schema's knowledge, as through dynamic SQL, and
+// on which no policy bound it.
+postgres::Statement unreviewed_tables_statement(const Source& source) {
+  std::set<postgres::Oid> reviewed = source.stored_in;
+  reviewed.insert(source.reach.views.begin(), source.reach.views.end());
+  return {fmt::format("select oid::pg_catalog.regclass from pg_catalog.pg_class where oid = any ({})"
+                      " and relkind in ('r', 'p', 'v', 'm', 'f') and oid <> all ($1::pg_catalog.oid[])"
+                      " and not pg_catalog.row_security_active(oid)",
+                      postgres::locked_relations_sql),
+          {postgres::oid_array(reviewed)},
+          true};
+}
+
+bool says_yes(const postgres::Rows& answer) {
+  if (answer.size() == 0) return false;
+  if (answer.columns() == 0) return true;
+  const std::string_view value = answer.value(0, 0).value_or("null");
+  const bool is_zero = value.starts_with('0') && value.find_first_not_of("0.") == std::string_view::npos;
+  return value != "null" && value != "f" && value != "false" && !is_zero;
+}
+
+// Of the connection, a rollback, a lack of resources, a lock, or a cancelled statement.
+bool may_pass(const postgres::DatabaseError& error) {
+  constexpr std::array<std::string_view, 5> classes{"08", "40", "53", "55", "57"};
+  return error.kind == postgres::DatabaseError::Kind::unavailable ||
+         error.kind == postgres::DatabaseError::Kind::busy ||
+         std::ranges::count(classes, error.sqlstate.substr(0, 2)) > 0;
+}
+
+}  // namespace
+
+// Plans are discarded because one may have the last principal folded into it. The rollback also undoes any
+// setting that the query made.
+postgres::Batch RuleTransaction::batch(const RuleQuery& query, const Source& source,
+                                       const identity::SqlIdentity& identity, const std::string& channel,
+                                       const config::DatabaseConfig& config) {
+  const auto& [sql, is_open] = query;
+  return {{"begin read only"},
+          {"discard plans"},
+          identity::identity_settings(config),
+          identity::assume(identity),
+          {fmt::format(
+               "with fanlight_channel as (select $1::pg_catalog.text) select * from (\n{}\n) as rule limit 1",
+               sql),
+           {channel}},
+          {"select " + security_check({&source}, &identity, source.rules_guard), {}, true},
+          is_open ? postgres::Statement{"select where false"} : unreviewed_tables_statement(source),
+          {"rollback"}};
+}
+
+RuleTransaction::Verdict RuleTransaction::verdict(const postgres::BatchResult& result) {
+  using enum Verdict::Kind;
+  if (result.error) {
+    if (may_pass(*result.error)) return {unavailable};
+    if (result.rows.size() == rule_guard_place) return {schema_moved};
+    // A name that does not fit the query, as doc:abc does not fit a cast to a number, is the caller's fault.
+    if (result.error->sqlstate.starts_with("22")) return {no};
+    return {mistake, postgres::loggable(*result.error)};
+  }
+  if (const postgres::Rows& unreviewed = result.rows[unreviewed_tables_place]; unreviewed.size() > 0) {
+    return {schema_moved,
+            fmt::format(
+                "it reads {}, where row-level security does not bind the role, and open = true is not set",
+                unreviewed.text(0, 0))};
+  }
+  return {says_yes(result.rows[rule_answer_place]) ? yes : no};
+}
+
+}  // namespace fanlight::data

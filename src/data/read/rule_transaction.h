@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+
+#include "data/schema/schema.h"
+#include "identity/access/sql_identity.h"
+
+namespace fanlight::data {
+
+// The transaction in which a channel rule's query is asked, as the user, whether they may use a channel. It
+// has the guards of a collection's read.
+class RuleTransaction {
+ public:
+  struct Verdict {
+    enum class Kind : char {
+      yes,
+      no,
+      unavailable,   // the database did not answer
+      schema_moved,  // a migration may explain it
+      mistake,       // the query cannot run
+    };
+
+    Kind kind = Kind::no;
+    std::string cause;  // for the log, if the rule refuses everyone until it is mended
+  };
+
+  [[nodiscard]] static postgres::Batch batch(const RuleQuery& query, const Source& source,
+                                             const identity::SqlIdentity& identity,
+                                             const std::string& channel,
+                                             const config::DatabaseConfig& config);
+
+  [[nodiscard]] static Verdict verdict(const postgres::BatchResult& result);
+};
+
+}  // namespace fanlight::data

@@ -1,0 +1,255 @@
+#include "data/schema/build.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/crypto.h"
+#include "base/json.h"
+#include "data/analysis/policy_facts.h"
+#include "data/analysis/reach.h"
+#include "data/schema/access.h"
+#include "data/schema/fields.h"
+#include "data/schema/guards.h"
+#include "data/schema/relations.h"
+#include "drivers/postgres/time_zone.h"
+
+namespace fanlight::data {
+namespace {
+
+constexpr auto misfit_reason = "its settings do not fit its table";
+
+const std::string& configured_table(const config::CollectionConfig& config) {
+  return config.table.empty() ? config.name : config.table;
+}
+
+std::set<std::string> roles_in_use(const config::DatabaseConfig& config) {
+  std::set<std::string> roles{config.allowed_roles.begin(), config.allowed_roles.end()};
+  roles.insert(config.role.empty() ? login_role_key : config.role);
+  if (!config.anon_role.empty()) roles.insert(config.anon_role);
+  return roles;
+}
+
+std::set<RuleQuery> rule_queries_in(const config::Config& config) {
+  std::set<RuleQuery> queries;
+  for (const config::ChannelRule& rule : config.channels) {
+    for (const auto* audience : {&rule.subscribe, &rule.publish, &rule.presence}) {
+      if (*audience && (*audience)->kind == config::Audience::Kind::sql)
+        queries.emplace((*audience)->text, (*audience)->open);
+    }
+  }
+  return queries;
+}
+
+// One collection's settings can rename another's relations, so every source's version has all of them.
+std::string settings_digest(const std::vector<config::CollectionConfig>& collections) {
+  std::string text;
+  for (const config::CollectionConfig& each : collections) {
+    text += fmt::format("{}{}{}{}{:d}{}", json_string_array(std::vector{each.name, each.table}),
+                        json_string_array(each.key), json_string_array(each.columns),
+                        json_string_array(each.hidden), each.open, static_cast<int>(each.naming));
+  }
+  return sha256(text);
+}
+
+std::string closure_text(const std::vector<Obstacle>& obstacles, const std::string& role) {
+  std::vector<std::string> details;
+  std::string mends;
+  for (const Obstacle& obstacle : obstacles) {
+    if (obstacle.role != role || std::ranges::count(details, obstacle.detail) > 0) continue;
+    details.push_back(obstacle.detail);
+    if (!obstacle.mend.empty()) mends += ' ' + obstacle.mend;
+  }
+  return fmt::format("{}{}{}", fmt::join(details, "; "), mends.empty() ? "" : closure_mend_opening, mends);
+}
+
+class SchemaBuilder {
+ public:
+  SchemaBuilder(const config::Config& config, const Catalog& catalog)
+      : config_{config}, catalog_{catalog}, roles_{roles_in_use(config.database)} {}
+
+  BuiltSchema build() {
+    for (const config::CollectionConfig& each : config_.collections) add_collection(each);
+    std::vector<const Source*> junctions;
+    for (const postgres::Oid oid : catalog_.junctions) {
+      const auto is_it = [oid](const auto& named) { return named.second == oid; };
+      if (std::ranges::none_of(catalog_.named_tables, is_it))
+        junctions.push_back(&add_junction(catalog_.tables.at(oid)));
+    }
+    link_collections(*schema_, config_.collections, junctions);
+    for (const std::string& role : roles_) {
+      if (auto narrowed = narrow_to_grants(schema_->collections, catalog_, role))
+        schema_->narrowed_collections[role] = std::move(*narrowed);
+    }
+    for (const RuleQuery& query : rule_queries_in(config_)) add_channel_rule(query);
+
+    for (const Source& source : schema_->sources) {
+      built_.version += fmt::format("{}{}{:d}{:d}{:d}{:d}", source.version, source.write_rules_guard,
+                                    source.has_leaky_writes, source.has_independent_rows,
+                                    source.table.has_write_hooks, source.table.fires_after_writes);
+    }
+    for (const auto& [query, source] : schema_->channel_rules)
+      built_.version += fmt::format("{}{:d}{}", json_string(query.first), query.second, source.version);
+    built_.version += settings_digest_;
+    built_.schema = schema_;
+    return std::move(built_);
+  }
+
+ private:
+  void add_collection(const config::CollectionConfig& config) {
+    Source& source = schema_->sources.emplace_back();
+    Collection& collection = schema_->collections[config.name] = {config.name, &source};
+    std::vector<Obstacle> obstacles;
+    if (const auto found = catalog_.named_tables.find(configured_table(config));
+        found != catalog_.named_tables.end()) {
+      source.table = catalog_.tables.at(found->second);
+      lay_out_and_audit(collection, source, config, obstacles);
+    } else {
+      obstacles.push_back(
+          {"", "its table does not exist",
+           fmt::format("the login finds no table or view {}: create it, or set table to its schema.name",
+                       postgres::quote_literal(configured_table(config)))});
+    }
+    close(source, obstacles);
+    for (const Obstacle& each : obstacles)
+      built_.closures[{config.name, each.role}] = closure_text(obstacles, each.role);
+  }
+
+  void lay_out_and_audit(Collection& collection, Source& source, const config::CollectionConfig& config,
+                         std::vector<Obstacle>& obstacles) {
+    FieldLayout layout = lay_out_fields(collection, config, catalog_, roles_);
+    for (std::string& misfit : layout.misfits) obstacles.push_back({"", misfit_reason, std::move(misfit)});
+    if (!layout.missing_columns.empty()) {
+      built_.missing_columns[config.name] =
+          fmt::format("columns names {}, which {} does not have", fmt::join(layout.missing_columns, ", "),
+                      source.table.sql_name);
+    }
+    AccessNeeds needs{.roles = roles_, .is_open = config.open};
+    for (const Field& field : collection.fields) needs.columns.push_back(field.column->name);
+    for (const Field* field : collection.key) needs.required_columns.push_back(field->column->name);
+    audit_table(source, needs, obstacles);
+
+    const std::string hidden_guard = and_hidden_stay_hidden(source.table, layout.hidden);
+    source.rules_guard += hidden_guard;
+    source.write_rules_guard += hidden_guard;
+    source.version += hidden_guard;
+    built_.hidden_columns.merge(layout.hidden);
+  }
+
+  void add_channel_rule(const RuleQuery& query) {
+    const Uses& uses = catalog_.queries.at(query.first);
+    Source& source = schema_->channel_rules[query];
+    std::vector<Obstacle> obstacles;
+    audit_reads(source, audit_access(catalog_, uses, {.roles = roles_, .is_open = query.second}),
+                trace_reach(catalog_, uses), obstacles);
+    close(source, obstacles);
+    for (const Obstacle& each : obstacles)
+      built_.rule_closures[{query.first, each.role}] = closure_text(obstacles, each.role);
+  }
+
+  const Source& add_junction(const Table& table) {
+    Source& source = schema_->sources.emplace_back(Source{table});
+    AccessNeeds needs{roles_};
+    for (const ForeignKey& key : table.foreign_keys) {
+      const auto holds_key = [&key](const std::set<std::string>& unique) {
+        return std::ranges::all_of(key.columns,
+                                   [&unique](const std::string& name) { return unique.contains(name); });
+      };
+      if (std::ranges::any_of(table.unique_keys, holds_key))
+        needs.columns.insert(needs.columns.end(), key.columns.begin(), key.columns.end());
+    }
+    needs.required_columns = needs.columns;
+    std::vector<Obstacle> obstacles;
+    audit_table(source, needs, obstacles);
+    close(source, obstacles);
+    if (source.closed_to_roles.size() == roles_.size())
+      source.closed_because = source.closed_to_roles.begin()->second;
+    return source;
+  }
+
+  // The one check of everything that is read as a user: collections, junctions and channel rules.
+  void audit_reads(Source& source, AccessAudit access, TracedReach traced,
+                   std::vector<Obstacle>& obstacles) const {
+    obstacles.insert(obstacles.end(), access.obstacles.begin(), access.obstacles.end());
+    source.guard = std::move(access.guard);
+    source.reach = std::move(traced.reach);
+    source.rules_guard = rules_guard(catalog_, source.reach, source.table);
+    for (const postgres::Oid oid : tables_behind(source)) {
+      const std::set<postgres::Oid>& descendants = catalog_.tables.at(oid).descendants;
+      source.stored_in.insert(oid);
+      source.stored_in.insert(descendants.begin(), descendants.end());
+    }
+    audit_time_zone(tables_behind(source), obstacles);
+    for (const std::string& key : roles_) {
+      if (const Role* role = find_database_role(catalog_, key)) traced.digest += role->digest;
+    }
+    source.version = to_hex(sha256(traced.digest + settings_digest_));
+  }
+
+  void audit_table(Source& source, const AccessNeeds& needs, std::vector<Obstacle>& obstacles) const {
+    const Table& table = source.table;
+    audit_reads(source, audit_access(catalog_, table, needs), trace_reach(catalog_, table), obstacles);
+    for (const std::string& key : roles_) {
+      if (const Role* role = find_database_role(catalog_, key))
+        source.facts_by_role[key] = policy_facts(catalog_, table, *role);
+    }
+    source.login_sees_all = sees_every_row(table, *find_database_role(catalog_, login_role_key));
+    source.version += fmt::format("{:d}{:d}", source.login_sees_all, catalog_.has_policy_texts);
+
+    const Reach written = trace_reach(catalog_, table, Traced::writes).reach;
+    audit_time_zone(written.tables, obstacles);
+    source.has_leaky_writes = !written.leaky_functions.empty();
+    source.has_independent_rows = has_independent_rows(catalog_, table, written);
+    source.write_rules_guard = write_rules_guard(catalog_, written, table);
+  }
+
+  void audit_time_zone(const std::set<postgres::Oid>& tables, std::vector<Obstacle>& obstacles) const {
+    if (catalog_.is_in_utc || !config_.database.time_zone.empty()) return;
+    const auto lacks_zone = [](const Column& column) {
+      return column.type.kind == ColumnType::Kind::timestamp;
+    };
+    for (const postgres::Oid oid : tables) {
+      const Table& table = catalog_.tables.at(oid);
+      const auto column = std::ranges::find_if(table.columns, lacks_zone);
+      if (column == table.columns.end()) continue;
+      obstacles.push_back(
+          {"", "database.time_zone must say which zone its timestamps are in",
+           postgres::unknown_zone_advice(table.sql_name + '.' + postgres::quote_identifier(column->name))});
+      return;
+    }
+  }
+
+  static void close(Source& source, const std::vector<Obstacle>& obstacles) {
+    for (const Obstacle& obstacle : obstacles) {
+      std::string& reason =
+          obstacle.role.empty() ? source.closed_because : source.closed_to_roles[obstacle.role];
+      if (reason.empty()) reason = obstacle.reason;
+    }
+  }
+
+  const config::Config& config_;
+  const Catalog& catalog_;
+  std::set<std::string> roles_;
+  std::shared_ptr<Schema> schema_ = std::make_shared<Schema>();
+  std::string settings_digest_ = settings_digest(config_.collections);
+  BuiltSchema built_;
+};
+
+}  // namespace
+
+CatalogRequest catalog_request(const config::Config& config) {
+  CatalogRequest request{.roles = roles_in_use(config.database), .time_zone = config.database.time_zone};
+  request.roles.erase(login_role_key);
+  for (const config::CollectionConfig& collection : config.collections) {
+    request.tables.insert(configured_table(collection));
+    request.wants_hidden_columns |= !collection.hidden.empty();
+  }
+  for (const RuleQuery& query : rule_queries_in(config)) request.queries.insert(query.first);
+  return request;
+}
+
+BuiltSchema build_schema(const config::Config& config, const Catalog& catalog) {
+  return SchemaBuilder{config, catalog}.build();
+}
+
+}  // namespace fanlight::data

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <utility>
+
+#include "config/config.h"
+#include "data/catalog/catalog_reader.h"
+#include "data/schema/schema.h"
+
+namespace fanlight::data {
+
+// Why each is closed and how to mend it, for the log. The key is a collection and a role, empty for all
+// roles.
+using Closures = std::map<std::pair<std::string, std::string>, std::string>;
+
+// In a closure's text, this stands before the SQL, if there is any.
+inline constexpr std::string_view closure_mend_opening = ". To mend it, run:";
+
+struct BuiltSchema {
+  SchemaPtr schema;
+  Closures closures;
+  Closures rule_closures;                              // by a channel rule's query, in place of a collection
+  std::map<std::string, std::string> missing_columns;  // by collection, the warning about its `columns`
+  std::set<postgres::HiddenColumn> hidden_columns;
+  std::string version;  // the same for two schemas that serve alike
+};
+
+[[nodiscard]] CatalogRequest catalog_request(const config::Config& config);
+
+[[nodiscard]] BuiltSchema build_schema(const config::Config& config, const Catalog& catalog);
+
+}  // namespace fanlight::data

@@ -1,0 +1,81 @@
+#include "data/schema/guards.h"
+
+#include <fmt/format.h>
+
+#include "data/catalog/catalog_sql.h"
+
+namespace fanlight::data {
+namespace {
+
+// Catalog rows, and the versions that they should have.
+class RuleVersions {
+ public:
+  RuleVersions(const Catalog& catalog, const Reach& reach, const Table& own) {
+    std::set<postgres::Oid> tables = reach.tables;
+    if (own.oid != 0) tables.insert(own.oid);
+    for (const postgres::Oid oid : tables) {
+      for (const Policy& policy : catalog.tables.at(oid).policies) xids_.push_back(policy.xid);
+    }
+    add_rows("pg_policy where polcmd in ('r', '*') and polrelid", tables);
+
+    std::set<postgres::Oid> views = reach.views;
+    std::erase_if(views, is_built_in);
+    for (const postgres::Oid oid : views) xids_.push_back(catalog.tables.at(oid).definition_xid);
+    add_rows("pg_rewrite where rulename = '_RETURN' and ev_class", views);
+
+    for (const postgres::Oid oid : reach.functions) xids_.push_back(catalog.functions.at(oid).xid);
+    add_rows("pg_proc where oid", reach.functions);
+  }
+
+  void add_write_rules(const Table& table) {
+    selects_.push_back(write_rules_sql(fmt::format("'{}'", table.oid)));
+    xids_.insert(xids_.end(), table.write_rule_xids.begin(), table.write_rule_xids.end());
+  }
+
+  // A row that was added or changed has an xmin that is not listed, and one that was dropped lowers the
+  // count.
+  [[nodiscard]] std::string guard() const {
+    if (selects_.empty()) return "true";
+    return fmt::format(
+        "(select pg_catalog.count(*) = {} and pg_catalog.every(xmin = any ('{{{}}}')) is not false from ({}) "
+        "v)",
+        xids_.size(), fmt::join(xids_, ","), fmt::join(selects_, " union all "));
+  }
+
+ private:
+  void add_rows(std::string_view where, const std::set<postgres::Oid>& oids) {
+    if (!oids.empty())
+      selects_.push_back(fmt::format("select xmin from pg_catalog.{} {}", where, is_one_of(oids)));
+  }
+
+  std::vector<std::string> selects_;
+  std::vector<std::string> xids_;
+};
+
+}  // namespace
+
+std::string rules_guard(const Catalog& catalog, const Reach& reach, const Table& own) {
+  return RuleVersions{catalog, reach, own}.guard();
+}
+
+std::string write_rules_guard(const Catalog& catalog, const Reach& of_writes, const Table& own) {
+  RuleVersions versions{catalog, of_writes, own};
+  versions.add_write_rules(own);
+  return versions.guard();
+}
+
+std::string and_hidden_stay_hidden(const Table& table, const std::set<postgres::HiddenColumn>& hidden) {
+  if (hidden.empty()) return "";
+  std::vector<int> numbers;
+  std::vector<postgres::Parameter> names;
+  for (const postgres::HiddenColumn& column : hidden) {
+    numbers.push_back(column.number);
+    names.emplace_back(column.name);
+  }
+  return fmt::format(
+      " and not exists (select from pg_catalog.pg_attribute where attrelid = '{}' and attnum = any ('{{{}}}')"
+      " and not attisdropped and attname <> all ({}))",
+      table.oid, fmt::join(numbers, ","), postgres::quote_literal(postgres::array_parameter(names)));
+}
+
+}  // namespace fanlight::data

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/config.h"
+#include "data/schema/schema.h"
+
+namespace fanlight::data {
+
+// A column's or relation's name as clients say it.
+[[nodiscard]] std::string apply_naming(config::CollectionConfig::Naming naming, std::string_view name);
+
+// Gives each collection its relations. `junctions` are the sources that no collection has.
+void link_collections(Schema& schema, const std::vector<config::CollectionConfig>& configs,
+                      const std::vector<const Source*>& junctions);
+
+}  // namespace fanlight::data

@@ -1,0 +1,131 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "data/catalog/catalog.h"
+
+// The configured collections, resolved against the catalog. A Schema is immutable; a migration makes a new
+// one. Its parts point at each other, so whoever holds a part holds the SchemaPtr too.
+namespace fanlight::data {
+
+// What reading a table can depend on besides its own rows: through its policies, its definition if it is a
+// view, the functions that those call, and so on. It errs on the side of too much.
+struct Reach {
+  std::set<postgres::Oid>
+      tables;  // that hold rows. It has the table itself only if a policy reads its other rows.
+  std::set<postgres::Oid> views;      // itself too, if it is one
+  std::set<postgres::Oid> functions;  // that are not built in
+  // The clock, or something that we could not look into, may change the result with no change to a table.
+  bool is_opaque = false;
+  // Functions that may carry one principal's identity into the next one's read, in a cached plan or a
+  // setting. Plans and settings are discarded between principals unless this is empty.
+  std::vector<std::string> leaky_functions;
+};
+
+// What the policies that apply to one database role let us conclude. It can spare a read, never grant a row.
+struct PolicyFacts {
+  std::vector<const Policy*> policies;
+  // Not empty if they treat all identities alike: a boolean SQL expression that is true while that is so.
+  std::string alike_guard;
+  // Not empty if a visible row always has, in one of these columns, a value that does not depend on the row.
+  std::vector<std::string> routing_columns;
+  std::string routing_sql;  // yields those values for the current identity: a column's number, and text
+  std::optional<std::set<std::string>> columns;  // all that they read of a row, if that is known
+};
+
+// A table or view that a query may read directly: a collection's, or a junction between two. A channel rule's
+// query is one too, with no table of its own.
+struct Source {
+  Table table;
+  Reach reach;
+  std::set<postgres::Oid> stored_in;  // its table and those in reach, with their partitions
+  // Why it cannot be served now, fit for a client; the rest of this is then not to be used.
+  std::string closed_because;
+  // The same for single database roles, such as one without the grant.
+  std::map<std::string, std::string> closed_to_roles;
+  // A boolean SQL expression: true only if row-level security binds the current role on everything that
+  // this reads, as it must. It is checked after each read, in its transaction. Empty if `open`.
+  std::string guard;
+  // Another: true only while the policies, views and functions in its reach are exactly those of this schema,
+  // and no hidden column has been renamed.
+  std::string rules_guard;
+
+  // The same for all that a write may run too: triggers, defaults, checks and the policies for writing.
+  std::string write_rules_guard;
+
+  // Differs between two schemas whenever anything that can change this source's rows or their form does.
+  std::string version;
+  std::map<std::string, PolicyFacts> facts_by_role;
+  bool has_leaky_writes = false;      // as Reach::leaky_functions, for what a write may run
+  bool has_independent_rows = false;  // nothing that a write runs can see the rows written before it
+  bool login_sees_all = false;        // so that it can look up which values a changed row had
+};
+
+struct Field {
+  std::string name;  // as clients say it
+  const Column* column = nullptr;
+};
+
+struct Collection;
+
+// A foreign key, followed in either direction or across a junction.
+struct Relation {
+  // Rows are related where the first column of each pair equals the second.
+  using Join = std::vector<std::pair<const Column*, const Column*>>;
+
+  std::string name;
+  const Collection* target = nullptr;
+  bool is_many = false;
+  Join join;  // our columns, with the junction's if there is one and else the target's
+  const Source* junction = nullptr;
+  Join onward_join;  // the junction's columns with the target's
+};
+
+struct Collection {
+  std::string name;
+  const Source* source = nullptr;
+  std::vector<Field> fields;      // in the table's order, only the columns that are served
+  std::vector<const Field*> key;  // never hidden; empty if a table has none
+  std::vector<Relation> relations;
+};
+
+// Every configured one, closed or not.
+using Collections = std::map<std::string, Collection, std::less<>>;
+
+// The text of a channel rule's query, and its `open`.
+using RuleQuery = std::pair<std::string, bool>;
+
+struct Schema {
+  [[nodiscard]] const Collections& collections_for(const std::string& role) const {
+    const auto found = narrowed_collections.find(role);
+    return found == narrowed_collections.end() ? collections : found->second;
+  }
+
+  std::deque<Source> sources;
+  Collections collections;                                  // with every column that some role is granted
+  std::map<std::string, Collections> narrowed_collections;  // for each database role that is granted fewer
+  std::map<RuleQuery, Source> channel_rules;
+};
+
+using SchemaPtr = std::shared_ptr<const Schema>;
+
+// The tables whose changes can alter what the source yields.
+inline std::set<postgres::Oid> tables_behind(const Source& source) {
+  std::set<postgres::Oid> tables = source.reach.tables;
+  if (source.table.oid != 0 && source.table.kind != Table::Kind::view) tables.insert(source.table.oid);
+  return tables;
+}
+
+inline std::set<postgres::Oid> tables_behind(const Schema& schema) {
+  std::set<postgres::Oid> tables;
+  for (const Source& source : schema.sources) tables.merge(tables_behind(source));
+  return tables;
+}
+
+}  // namespace fanlight::data

@@ -1,0 +1,387 @@
+#include "data/write/write_transaction.h"
+
+#include <algorithm>
+#include <set>
+#include <span>
+#include <utility>
+
+#include <absl/container/flat_hash_map.h>
+#include <fmt/format.h>
+
+#include "base/json.h"
+#include "base/text.h"
+#include "data/query/sql/sql.h"
+#include "data/read/reader.h"
+#include "data/write/write_sql.h"
+
+namespace fanlight::data {
+namespace {
+
+constexpr size_t max_stored_answer = 16 * megabyte;
+
+postgres::Statement keyword(const char* sql) { return {sql, {}, true}; }
+
+// Whether its one statement writes one row, or else does nothing at all.
+bool is_all_or_nothing(const Write& write) {
+  const Table& table = write.collection().source->table;
+  if (write.rows.size() != 1 || write.parent || table.kind != Table::Kind::ordinary || table.has_write_hooks)
+    return false;
+  return write.kind == WriteRequest::Kind::create || write.has_unique_key();
+}
+
+// An INSTEAD OF trigger may return a row without the key that it was given.
+bool has_whole_key(const Collection& collection, const Row& row) {
+  return std::ranges::all_of(collection.key, [json = Json::trusted(row.json)](const Field* field) {
+    return json[field->name].has_value();
+  });
+}
+
+bool matches_etag(std::string_view list, std::string_view etag) {
+  return std::ranges::any_of(split(list, ','), [etag](std::string_view item) {
+    item = trim(item);
+    return item == "*" || item.substr(item.starts_with("W/") ? 2 : 0) == etag;
+  });
+}
+
+WriteFailure no_such_row(const Collection& collection) {
+  return {{404, "NOT_FOUND", collection.name + " has no such row"}};
+}
+
+WriteFailure miscounted(const Write& write, size_t item, int count) {
+  using enum WriteFailure::Remedy;
+  if (count > 1)
+    return {{409, "CONFLICT", "the id names more than one row, so the key is not unique"}, none, item};
+  if (write.kind != WriteRequest::Kind::create) return {no_such_row(write.collection()).error, look, item};
+  return {{409, "CONFLICT",
+           "no row was written: a trigger skipped it, it has another parent, or its parent has gone or has "
+           "no value to refer to"},
+          none,
+          item};
+}
+
+WriteFailure bulk_has_failed() { return {.remedy = WriteFailure::Remedy::row_by_row}; }
+
+WriteFailure schema_has_moved() {
+  return {collection_is_changing({}).error, WriteFailure::Remedy::new_schema};
+}
+
+}  // namespace
+
+WriteTransaction::WriteTransaction(Write write, const identity::SqlIdentity& identity,
+                                   const WriteRequest& request, Options options)
+    : write_{std::move(write)},
+      identity_{identity},
+      request_{request},
+      options_{options},
+      commits_at_once_{request.idempotency_key.empty() && !request.if_match && is_all_or_nothing(write_)} {
+  if (!request.idempotency_key.empty()) key_.emplace(identity, request);
+  if (options.manner == Manner::one_statement && !fits_one_statement(write_))
+    options_.manner = Manner::row_by_row;
+}
+
+// The isolation level is the database's default, which the application's own rules may rely on.
+postgres::Batch WriteTransaction::first_batch() {
+  if (!key_) return writing_batch({keyword("begin")});
+  return {keyword("begin"),
+          {"select pg_catalog.set_config('statement_timeout', $1, true),"
+           " pg_catalog.set_config('idle_in_transaction_session_timeout', $1, true)",
+           {fmt::to_string(options_.timeout.count())},
+           true},
+          key_->claim(),
+          key_->look_up()};
+}
+
+bool WriteTransaction::is_leaky() const {
+  return write_.collection().source->has_leaky_writes ||
+         std::ranges::any_of(write_.target->other_sources,
+                             [](const Source* each) { return !each->reach.leaky_functions.empty(); });
+}
+
+// RETURNING comes before the triggers that run after a statement, and they may change the rows again. From a
+// view it gives what an INSTEAD OF trigger or a rule says, or columns that are computed from the old rows.
+bool WriteTransaction::rereads_rows() const {
+  const Table& table = write_.collection().source->table;
+  return !commits_at_once_ && !write_.collection().key.empty() &&
+         (table.fires_after_writes || table.kind == Table::Kind::view);
+}
+
+// It follows the statements whose locks keep a migration out until the commit.
+postgres::Statement WriteTransaction::closing_check() const {
+  const Query& target = *write_.target;
+  const std::string rules =
+      target.collection->source->write_rules_guard + " and " + rules_are_current(target.other_sources);
+  return {"select " + security_check(sources_of(target), &identity_, rules), {}, true};
+}
+
+// Security is checked before and after the rows, for the reasons that ReadTransaction gives.
+postgres::Batch WriteTransaction::writing_batch(postgres::Batch batch) {
+  stage_ = Stage::writing;
+  const auto add = [&batch](postgres::Statement statement) {
+    batch.push_back(std::move(statement));
+    return batch.size() - 1;
+  };
+  const bool must_clean = is_leaky();
+  if (must_clean) batch.insert(batch.end(), {keyword("discard plans"), keyword("reset all")});
+
+  const std::string check = security_check(sources_of(*write_.target), &identity_);
+  postgres::Statement opening = identity::assume(identity_);
+  opening.parameters.emplace_back(fmt::to_string(options_.timeout.count()));
+  const auto limit = [&](std::string_view name) {
+    return fmt::format(", pg_catalog.set_config('{}', ${}, true)", name, opening.parameters.size());
+  };
+  // Should this node stall between batches, its locks must not outlast the limit.
+  opening.sql += fmt::format(", pg_catalog.num_nulls({}{}{}{}), {}", row_settings,
+                             postgres::and_set_time_zone(options_.time_zone), limit("statement_timeout"),
+                             commits_at_once_ ? "" : limit("idle_in_transaction_session_timeout"), check);
+  opening_place_ = add(std::move(opening));
+
+  // A delete returns the row that it locked. Locking it first would take the right to update.
+  const bool is_delete = write_.kind == WriteRequest::Kind::remove;
+  if (write_.parent) precondition_place_ = add(planned_for(identity_, rows_statement(*write_.parent)));
+  if (request_.if_match)
+    precondition_place_ =
+        is_delete ? batch.size() : add(planned_for(identity_, lock_statement(*write_.target)));
+  // Unless it is returned, a new row need not be one that its author may read.
+  const bool returns_rows =
+      is_delete ? request_.if_match.has_value()
+                : request_.wants_rows || (write_.kind == WriteRequest::Kind::update && !request_.is_bulk);
+  first_row_place_ = batch.size();
+  if (options_.manner == Manner::one_statement) {
+    add(planned_for(identity_, bulk_statement(write_, returns_rows)));
+  } else if (options_.manner == Manner::deletes_together) {
+    add_joint_delete(batch);
+  } else {
+    for (const RowWrite& row : write_.rows)
+      add(planned_for(identity_, write_statement(write_, row, returns_rows)));
+  }
+  guard_place_ = add(closing_check());
+  // Deferred triggers must run while the identity is in place, and before we ask what was written.
+  if (key_ || must_clean || options_.finds_written_tables || (returns_rows && rereads_rows()))
+    add(keyword("set constraints all immediate"));
+  if (options_.finds_written_tables) tables_place_ = add(written_tables_statement());
+  if (commits_at_once_) std::ranges::move(committing_batch(), std::back_inserter(batch));
+  return batch;
+}
+
+// Together, each delete's policies see the rows as they were before all. So they are first tried in order,
+// where a row that is not found may be gone with another, or be protected or hidden. Only if both ways delete
+// as many rows was it always the first.
+void WriteTransaction::add_joint_delete(postgres::Batch& batch) {
+  const postgres::Statement tally = deleted_rows_statement(*write_.collection().source);
+  batch.insert(batch.end(), {keyword("savepoint in_order"), tally});
+  rehearsal_place_ = batch.size();
+  for (const RowWrite& row : write_.rows)
+    batch.push_back(planned_for(identity_, write_statement(write_, row, false)));
+  batch.insert(batch.end(), {tally, keyword("rollback to in_order"), tally});
+  first_row_place_ = batch.size();
+  batch.insert(batch.end(), {planned_for(identity_, joint_delete_statement(write_)), tally});
+}
+
+postgres::Batch WriteTransaction::committing_batch() {
+  postgres::Batch batch;
+  if (key_) batch = {keyword("set local role none"), key_->store(*outcome_)};
+  if (is_leaky()) batch.push_back(keyword("reset all"));
+  batch.push_back(keyword("commit"));
+  return batch;
+}
+
+postgres::Batch WriteTransaction::roll_back(Outcome outcome) {
+  stage_ = Stage::rolling_back;
+  written_tables_.clear();
+  outcome_ = std::move(outcome);
+  return {keyword("rollback")};
+}
+
+postgres::Batch WriteTransaction::next_batch(const postgres::BatchResult& result) {
+  if (stage_ == Stage::claiming) {
+    auto earlier = IdempotencyKey::earlier_answer(result.rows.back());
+    if (!earlier) return writing_batch({});
+    return roll_back(
+        std::move(*earlier).map_error([](DataError error) { return WriteFailure{std::move(error)}; }));
+  }
+  if (stage_ == Stage::rereading) {
+    take_reread_rows(result);
+  } else if (stage_ != Stage::writing) {
+    return {};
+  } else if (auto failure = take_written_rows(result)) {
+    outcome_ = fail_with(std::move(*failure));
+  } else if (!rows_.empty() && rereads_rows()) {
+    return rereading_batch();
+  }
+  if (outcome_) outcome_ = make_answer();
+  if (commits_at_once_) return {};
+  if (!outcome_) return roll_back(outcome_);
+  stage_ = Stage::committing;
+  return committing_batch();
+}
+
+std::optional<WriteFailure> WriteTransaction::take_written_rows(const postgres::BatchResult& result) {
+  if (precondition_place_) {
+    if (auto failure = check_precondition(result.rows[*precondition_place_])) return failure;
+  }
+  if (auto failure = check_counts(result)) return failure;
+  rows_ = returned_rows(result);
+  for (int row = 0; options_.finds_written_tables && row < result.rows[tables_place_].size(); ++row)
+    written_tables_.push_back(
+        parse_number<postgres::Oid>(result.rows[tables_place_].text(row, 0)).value_or(0));
+  return std::nullopt;
+}
+
+postgres::Batch WriteTransaction::rereading_batch() {
+  stage_ = Stage::rereading;
+  // PostgreSQL has no list of arrays, so keys that hold one are looked up one at a time.
+  const bool is_listable = std::ranges::none_of(write_.collection().key, [](const Field* field) {
+    return field->column->type.kind == ColumnType::Kind::array;
+  });
+  std::vector<KeyList> lists;
+  std::set<std::string_view> listed;
+  for (const Row& row : rows_) {
+    if (!has_whole_key(write_.collection(), row) || !listed.insert(row.key).second) continue;
+    (is_listable && !lists.empty() ? lists.back() : lists.emplace_back()).emplace_back(row.key);
+  }
+  postgres::Batch batch;
+  for (const KeyList& keys : lists)
+    batch.push_back(planned_for(identity_, rows_by_key_statement(*write_.target, keys, false)));
+  // A view may read tables that the write has not locked.
+  guard_place_ = batch.size();
+  batch.push_back(closing_check());
+  return batch;
+}
+
+// A row stays as it was written unless its key finds exactly one. A trigger may have hidden or deleted it,
+// and nothing makes the key of a view unique.
+void WriteTransaction::take_reread_rows(const postgres::BatchResult& result) {
+  absl::flat_hash_map<std::string, std::vector<RowPtr>> by_key;
+  for (const postgres::Rows& rows : std::span{result.rows}.first(guard_place_)) {
+    for (const RowPtr& row : decode_rows(*write_.target, rows).value_or(std::vector<RowPtr>{}))
+      by_key[row->key].push_back(row);
+  }
+  for (Row& row : rows_) {
+    const std::vector<RowPtr>& found = by_key[row.key];
+    if (found.size() == 1 && has_whole_key(write_.collection(), row)) row = *found.front();
+  }
+}
+
+WriteTransaction::Outcome WriteTransaction::make_answer() const {
+  WriteAnswer answer;
+  for (const Row& row : rows_) {
+    if (!request_.is_bulk) answer.etag = etag_of(*write_.target, row);
+    if (request_.wants_rows) answer.json.append(answer.json.empty() ? "" : ",").append(row.json);
+  }
+  if (request_.is_bulk) answer.json = '[' + answer.json + ']';
+  if (key_ && answer.json.size() > max_stored_answer) {
+    return fail_with(WriteFailure{
+        {400, "RESULT_TOO_LARGE",
+         fmt::format("an Idempotency-Key keeps {} bytes of rows; write fewer, or prefer return=minimal",
+                     max_stored_answer)}});
+  }
+  return answer;
+}
+
+std::optional<WriteFailure> WriteTransaction::check_counts(const postgres::BatchResult& result) const {
+  const auto written = std::span{result.rows}.subspan(first_row_place_);
+  if (options_.manner == Manner::one_statement)
+    return std::cmp_equal(written.front().affected(), write_.rows.size()) ? std::nullopt
+                                                                          : std::optional{bulk_has_failed()};
+  if (options_.manner == Manner::deletes_together) return check_joint_delete(result);
+  for (size_t item = 0; item < write_.rows.size(); ++item) {
+    if (const int count = written[item].affected(); count != 1) return miscounted(write_, item, count);
+  }
+  return std::nullopt;
+}
+
+std::optional<WriteFailure> WriteTransaction::check_joint_delete(const postgres::BatchResult& result) const {
+  const auto number_at = [&result](size_t place, size_t row = 0) {
+    return parse_number<std::int64_t>(result.rows[place].text(static_cast<int>(row), 0)).value_or(0);
+  };
+  const size_t items = write_.rows.size();
+  for (size_t item = 0; item < items; ++item) {
+    if (const auto count = static_cast<int>(number_at(first_row_place_, item)); count != 1)
+      return miscounted(write_, item, count);
+  }
+  const std::int64_t in_order = number_at(rehearsal_place_ + items) - number_at(rehearsal_place_ - 1);
+  const std::int64_t together = number_at(first_row_place_ + 1) - number_at(first_row_place_ - 1);
+  const auto tries = std::span{result.rows}.subspan(rehearsal_place_, items);
+  const auto misses = std::ranges::count(tries, 0, &postgres::Rows::affected);
+  if (misses == 0 || (in_order == together && together > 0)) return std::nullopt;
+  WriteFailure failure{row_is_protected()};
+  if (misses == 1) failure.item = std::ranges::find(tries, 0, &postgres::Rows::affected) - tries.begin();
+  return failure;
+}
+
+// In the order of the request.
+std::vector<Row> WriteTransaction::returned_rows(const postgres::BatchResult& result) const {
+  if (write_.kind == WriteRequest::Kind::remove || write_.rows.empty() ||
+      result.rows[first_row_place_].size() == 0)
+    return {};
+  const bool has_places =
+      options_.manner == Manner::one_statement && write_.kind == WriteRequest::Kind::update;
+  std::vector<Row> returned(write_.rows.size());
+  size_t item = 0;
+  for (const postgres::Rows& rows :
+       std::span{result.rows}.subspan(first_row_place_, guard_place_ - first_row_place_)) {
+    for (int row = 0; row < rows.size(); ++row, ++item) {
+      if (has_places) item = parse_number<size_t>(rows.text(row, rows.columns() - 1)).value_or(0) - 1;
+      returned.at(item) = decode_cast_row(*write_.target, rows, row);
+    }
+  }
+  return returned;
+}
+
+std::optional<WriteFailure> WriteTransaction::check_precondition(const postgres::Rows& rows) const {
+  if (write_.parent)
+    return rows.size() == 0 ? std::optional{no_such_row(*write_.parent->collection)} : std::nullopt;
+  if (rows.size() != 1) return miscounted(write_, 0, rows.size());
+  const std::string etag = etag_of(*write_.target, decode_cast_row(*write_.target, rows));
+  if (matches_etag(*request_.if_match, etag)) return std::nullopt;
+  return WriteFailure{{412, "PRECONDITION_FAILED", "the row has changed since that ETag was read",
+                       fmt::format(R"({{"collection":{},"id":{},"expected":{},"current":{}}})",
+                                   json_string(write_.collection().name), json_string(write_.rows.front().id),
+                                   json_string(*request_.if_match), json_string(etag))}};
+}
+
+WriteTransaction::Outcome WriteTransaction::conclude(const postgres::BatchResult& result) {
+  if (!result.error || stage_ == Stage::rolling_back) return std::move(outcome_);
+  const postgres::DatabaseError& error = *result.error;
+  const bool has_sent_commit = stage_ == Stage::committing || (stage_ == Stage::writing && commits_at_once_);
+  // The two states are PostgreSQL's own words for it, as from a foreign table's server.
+  if (has_sent_commit && (error.may_have_run || error.sqlstate == "08007" || error.sqlstate == "40003")) {
+    if (options_.finds_written_tables) written_tables_.push_back(write_.collection().source->table.oid);
+    return fail_with(
+        WriteFailure{{504, "WRITE_OUTCOME_UNKNOWN",
+                      "the database's answer to the commit was lost, so the write may have happened; read "
+                      "the row, or repeat the request if it had an Idempotency-Key"}});
+  }
+  written_tables_.clear();
+  return fail_with(explain(result));
+}
+
+WriteFailure WriteTransaction::explain(const postgres::BatchResult& result) const {
+  const postgres::DatabaseError& error = *result.error;
+  const std::string& state = error.sqlstate;
+  if (stage_ == Stage::claiming && (state == "42501" || state == "42P01" || state == "3F000")) {
+    return {{503, "IDEMPOTENCY_UNAVAILABLE",
+             "the server cannot use the table fanlight.idempotency_keys; see fanlight setup"}};
+  }
+  const size_t place = result.rows.size();
+  if (stage_ == Stage::rereading && error.kind == postgres::DatabaseError::Kind::statement &&
+      place == guard_place_ && state != "57014")
+    return schema_has_moved();
+  std::optional<size_t> item;
+  if (stage_ == Stage::writing && error.kind == postgres::DatabaseError::Kind::statement) {
+    if ((place == opening_place_ || place == guard_place_) && state != "57014") return schema_has_moved();
+    // Here the closing check has not vouched for the row, so not even its ETag is shown.
+    if (precondition_place_ && place > *precondition_place_) {
+      if (auto failure = check_precondition(result.rows[*precondition_place_])) {
+        failure->error.details.clear();
+        return std::move(*failure);
+      }
+    }
+    if (place == first_row_place_ && options_.manner == Manner::one_statement) return bulk_has_failed();
+    if (place >= first_row_place_ && place < guard_place_ && options_.manner == Manner::row_by_row)
+      item = place - first_row_place_;
+  }
+  return describe_write_failure(write_, item, error);
+}
+
+}  // namespace fanlight::data

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "data/query/page.h"
+#include "data/write/idempotency.h"
+#include "data/write/write_failure.h"
+
+namespace fanlight::data {
+
+// The one kind of transaction in which rows are written for clients: results in, batches out.
+//
+// Most single writes are one batch, COMMIT included. Where the rows must be judged first (an ETag, a parent,
+// many rows), the commit or rollback is a second. An Idempotency-Key is claimed in one more, ahead of both,
+// and rows that triggers may have changed again are read in one between them.
+class WriteTransaction : Pinned {
+ public:
+  // How the rows of a bulk write are given to the database.
+  enum class Manner : char {
+    one_statement,  // where they fit one, and else row by row
+    row_by_row,
+    deletes_together,  // see joint_delete_statement()
+  };
+
+  struct Options {
+    Duration timeout;            // for each statement
+    std::string_view time_zone;  // database.time_zone
+    bool finds_written_tables = false;
+    Manner manner = Manner::one_statement;
+  };
+  using Outcome = Result<WriteAnswer, WriteFailure>;
+
+  // The identity and the request must outlive it.
+  WriteTransaction(Write write, const identity::SqlIdentity& identity, const WriteRequest& request,
+                   Options options);
+
+  [[nodiscard]] postgres::Batch first_batch();
+
+  // After a batch that succeeded. Empty once the transaction has ended.
+  [[nodiscard]] postgres::Batch next_batch(const postgres::BatchResult& result);
+
+  // From the last batch's result. A failure does not yet name its item.
+  [[nodiscard]] Outcome conclude(const postgres::BatchResult& result);
+
+  [[nodiscard]] const Write& write() const { return write_; }
+
+  // After conclude(): those that were, or may have been, changed. Empty unless the options ask for them.
+  [[nodiscard]] const std::vector<postgres::Oid>& written_tables() const { return written_tables_; }
+
+ private:
+  enum class Stage : char { claiming, writing, rereading, committing, rolling_back };
+
+  [[nodiscard]] postgres::Batch writing_batch(postgres::Batch batch);
+  void add_joint_delete(postgres::Batch& batch);
+  [[nodiscard]] postgres::Batch rereading_batch();
+  [[nodiscard]] postgres::Batch committing_batch();
+  [[nodiscard]] postgres::Batch roll_back(Outcome outcome);
+  [[nodiscard]] postgres::Statement closing_check() const;
+  [[nodiscard]] bool is_leaky() const;
+  [[nodiscard]] bool rereads_rows() const;
+
+  [[nodiscard]] std::optional<WriteFailure> take_written_rows(const postgres::BatchResult& result);
+  void take_reread_rows(const postgres::BatchResult& result);
+  [[nodiscard]] Outcome make_answer() const;
+  [[nodiscard]] std::optional<WriteFailure> check_counts(const postgres::BatchResult& result) const;
+  [[nodiscard]] std::optional<WriteFailure> check_joint_delete(const postgres::BatchResult& result) const;
+  [[nodiscard]] std::vector<Row> returned_rows(const postgres::BatchResult& result) const;
+  [[nodiscard]] std::optional<WriteFailure> check_precondition(const postgres::Rows& rows) const;
+  [[nodiscard]] WriteFailure explain(const postgres::BatchResult& result) const;
+
+  Write write_;
+  const identity::SqlIdentity& identity_;
+  const WriteRequest& request_;
+  Options options_;
+  std::optional<IdempotencyKey> key_;
+  bool commits_at_once_;
+
+  Stage stage_ = Stage::claiming;
+  // In the writing batch.
+  size_t opening_place_ = 0;
+  std::optional<size_t> precondition_place_;
+  size_t rehearsal_place_ = 0;
+  size_t first_row_place_ = 0;
+  size_t guard_place_ = 0;  // and later, in the rereading batch
+  size_t tables_place_ = 0;
+
+  std::vector<Row> rows_;  // in the order of the request
+  Outcome outcome_;
+  std::vector<postgres::Oid> written_tables_;
+};
+
+}  // namespace fanlight::data

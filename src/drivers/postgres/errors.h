@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "drivers/postgres/statement.h"
+
+namespace fanlight::postgres {
+
+// The failure that a result reports.
+[[nodiscard]] DatabaseError error_of(const pg_result* result);
+
+// What the log may say of the error: its message if that quotes only names, or else its SQLSTATE and what
+// that means.
+[[nodiscard]] std::string loggable(const DatabaseError& error);
+
+}  // namespace fanlight::postgres

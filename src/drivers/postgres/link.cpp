@@ -1,0 +1,152 @@
+#include "drivers/postgres/link.h"
+
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+
+#include <libpq-fe.h>
+#include <openssl/ssl.h>
+
+#include "base/text.h"
+
+namespace fanlight::postgres {
+namespace {
+
+constexpr auto dial_timeout = 5s;  // for each address
+
+// libpq quotes a URL that it cannot parse, and takes part of a password with a bare @ or / for a host or
+// name.
+bool errors_may_quote_password(const std::string& url) {
+  const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options{
+      PQconninfoParse(url.c_str(), nullptr), PQconninfoFree};
+  if (!options) return true;
+  for (const PQconninfoOption* option = options.get(); option->keyword != nullptr; ++option) {
+    const std::string_view name = option->keyword;
+    const std::string_view value = option->val == nullptr ? "" : option->val;
+    if ((name == "host" || name == "port" || name == "dbname") && value.find('@') != std::string_view::npos)
+      return true;
+  }
+  return false;
+}
+
+size_t bytes_waiting(int socket) {
+  int count = 0;
+  ::ioctl(socket, FIONREAD, &count);
+  return count;
+}
+
+// Before 15.19 and its like, libpq may leave the end of a long TLS record in OpenSSL, where the socket does
+// not announce it. PostgreSQL's own records are short enough, and a proxy's need not be.
+bool read_whole_records(pg_conn* connection) {
+  while (PQconsumeInput(connection) != 0) {
+    const auto* tls = static_cast<const SSL*>(PQsslStruct(connection, "OpenSSL"));
+    if (tls == nullptr || SSL_pending(tls) == 0) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+void Link::Finish::operator()(pg_conn* connection) const { PQfinish(connection); }
+
+Link::Link(net::Loop& loop, const std::string& url, Mode mode, Callbacks callbacks)
+    : loop_{loop},
+      callbacks_{std::move(callbacks)},
+      hides_errors_{errors_may_quote_password(url)},
+      timer_{loop, [this] { on_timer(); }} {
+  // The URL overrides what stands before it, and is overridden by what follows.
+  const std::array<const char*, 6> names{"fallback_application_name", "keepalives_idle", "dbname",
+                                         "client_encoding",           "replication",     nullptr};
+  const std::array<const char*, 6> values{
+      "fanlight", "30", url.c_str(), "UTF8", mode == Mode::replication ? "database" : nullptr, nullptr};
+  native_.reset(PQconnectStartParams(names.data(), values.data(), 1));
+  // Notices can quote rows, so they stay out of the log.
+  PQsetNoticeProcessor(native(), [](void*, const char*) {}, nullptr);
+  timer_.start(dial_timeout);
+  continue_dialling(PQstatus(native()) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING);
+}
+
+void Link::continue_dialling(int status) {
+  if (status == PGRES_POLLING_FAILED) return fail();
+  watch_.emplace(loop_, PQsocket(native()), static_cast<net::Watch::Listener&>(*this));
+  watch_->want({.read = status != PGRES_POLLING_WRITING, .write = status == PGRES_POLLING_WRITING});
+  if (status != PGRES_POLLING_OK) return;
+  PQsetnonblocking(native(), 1);
+  state_ = State::open;
+  timer_.stop();
+  callbacks_.on_open();
+}
+
+void Link::on_ready(net::Watch::Events /*ready*/) {
+  if (state_ == State::dialling) {
+    // Each step may move libpq to another socket.
+    watch_.reset();
+    return continue_dialling(PQconnectPoll(native()));
+  }
+  if (!consume_input()) return fail();
+  flush();
+  if (is_open()) callbacks_.on_input();
+}
+
+// libpq does not say how much it holds, so long input is measured at the socket. What arrives during a read
+// goes uncounted.
+bool Link::consume_input() {
+  constexpr size_t reads_before_measuring = 16;
+  constexpr size_t least_read = 8192;
+  const size_t before = ++reads_ > reads_before_measuring ? bytes_waiting(PQsocket(native())) : 0;
+  if (!read_whole_records(native())) return false;
+  if (before > 0)
+    input_size_ +=
+        std::max(before - std::min(before, bytes_waiting(PQsocket(native()))), std::min(before, least_read));
+  return true;
+}
+
+void Link::flush() {
+  if (!is_open()) return;
+  const int unsent = PQflush(native());
+  if (unsent < 0 || PQstatus(native()) == CONNECTION_BAD) return fail();
+  watch_->want({.read = true, .write = unsent > 0});
+}
+
+void Link::fail(std::string message) {
+  if (std::exchange(state_, State::failed) == State::failed) return;
+  const std::string_view last_message = PQerrorMessage(native());
+  failure_ = message.empty() ? std::string{trim(last_message.substr(0, last_message.find('\n')))}
+                             : std::move(message);
+  if (failure_.empty()) failure_ = "the connection was lost";
+  if (hides_errors_)
+    failure_ = "the database's URL is malformed; percent-encode any special characters in its password";
+  watch_.reset();
+  timer_.start(0ms);
+}
+
+void Link::expect_input_within(Duration patience) {
+  if (is_open()) timer_.start(patience);
+}
+
+void Link::cancel_expectation() {
+  if (is_open()) timer_.stop();
+}
+
+// Only a blocking libpq gives up on an address that does not answer. This makes it see a failure there.
+bool Link::dial_next_address() {
+  if (state_ != State::dialling || PQstatus(native()) != CONNECTION_STARTED) return false;
+  watch_.reset();
+  ::shutdown(PQsocket(native()), SHUT_RDWR);
+  const int status = PQconnectPoll(native());
+  if (status == PGRES_POLLING_FAILED) return false;
+  timer_.start(dial_timeout);
+  continue_dialling(status);
+  return true;
+}
+
+void Link::on_timer() {
+  if (dial_next_address()) return;
+  if (state_ != State::failed) return fail("the database did not answer in time");
+  native_.reset();
+  callbacks_.on_failure({.message = failure_});
+}
+
+}  // namespace fanlight::postgres

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/result.h"
+#include "drivers/postgres/errors.h"
+#include "net/loop.h"
+
+struct pg_conn;
+
+namespace fanlight::postgres {
+
+// A non-blocking libpq connection on a loop: it dials, moves bytes, and notices its own end. What is said
+// over it is up to its owner, who must not destroy it from within one of its callbacks.
+class Link final : net::Watch::Listener, Pinned {
+ public:
+  enum class Mode : char { sql, replication };
+
+  struct Callbacks {
+    Task on_open;
+    Task on_input;                       // libpq has taken in more bytes
+    Callback<DatabaseError> on_failure;  // at most once, and nothing follows it
+  };
+
+  Link(net::Loop& loop, const std::string& url, Mode mode, Callbacks callbacks);
+
+  [[nodiscard]] bool is_open() const { return state_ == State::open; }
+  [[nodiscard]] pg_conn* native() const { return native_.get(); }
+
+  // Roughly how many bytes have come since the last reset.
+  [[nodiscard]] size_t input_size() const { return input_size_; }
+  void reset_input_size() { input_size_ = reads_ = 0; }
+
+  // Call after handing libpq anything to send.
+  void flush();
+
+  // Takes no input until the next flush().
+  void stop_reading() {
+    if (is_open()) watch_->want({});
+  }
+
+  // Ends the link, with libpq's last message unless another is given, which must be fit for the log.
+  // on_failure follows later.
+  void fail(std::string message = {});
+
+  // Fails the link unless this is called again, or cancelled, within that time.
+  void expect_input_within(Duration patience);
+  void cancel_expectation();
+
+ private:
+  enum class State : char { dialling, open, failed };
+
+  struct Finish {
+    void operator()(pg_conn* connection) const;
+  };
+
+  void on_ready(net::Watch::Events ready) override;
+  void continue_dialling(int status);
+  [[nodiscard]] bool dial_next_address();
+  [[nodiscard]] bool consume_input();
+  void on_timer();
+
+  net::Loop& loop_;
+  Callbacks callbacks_;
+  bool hides_errors_;
+  State state_ = State::dialling;
+  size_t reads_ = 0;
+  size_t input_size_ = 0;
+  std::string failure_;
+  std::unique_ptr<pg_conn, Finish> native_;
+  std::optional<net::Watch> watch_;
+  net::Timer timer_;
+};
+
+}  // namespace fanlight::postgres

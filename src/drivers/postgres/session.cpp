@@ -1,0 +1,197 @@
+#include "drivers/postgres/session.h"
+
+#include "drivers/postgres/errors.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+#include <libpq-fe.h>
+
+#include "base/metrics.h"
+
+namespace fanlight::postgres {
+namespace {
+
+constexpr size_t max_prepared_statements = 256;
+constexpr size_t max_result_size = size_t{64} << 20;
+
+// "Cached plan must not change result type", after a migration.
+constexpr std::string_view stale_statement_state = "0A000";
+
+const Counter statements_total{"fanlight_database_statements_total", "Statements sent to PostgreSQL."};
+const Counter busy_seconds_total{
+    "fanlight_database_busy_seconds_total",
+    "Time that sessions waited for PostgreSQL's answers, summed over all of them."};
+
+bool has_nul(const Statement& statement) {
+  return std::ranges::any_of(statement.parameters, [](const Parameter& each) {
+    return each && each->find('\0') != std::string::npos;
+  });
+}
+
+// The link's own count stops a result early, but misses some bytes. This one is exact.
+bool is_too_large(const pg_result* result) {
+  if (PQresultMemorySize(result) <= max_result_size) return false;
+  size_t size = 0;
+  for (int row = 0; row < PQntuples(result); ++row) {
+    for (int column = 0; column < PQnfields(result); ++column) size += PQgetlength(result, row, column);
+  }
+  return size > max_result_size;
+}
+
+void refuse_result(Link& link, BatchResult& result) {
+  result.error = {DatabaseError::Kind::too_large,
+                  fmt::format("the result is larger than {} MB", max_result_size >> 20)};
+  link.fail(result.error->message);
+}
+
+}  // namespace
+
+void DatabaseSession::run(Batch batch, Callback<BatchResult> done) {
+  // libpq would cut the value short there, and two different values would become one.
+  if (std::ranges::any_of(batch, has_nul)) batch = {{"select pg_catalog.convert_from('\\000', 'UTF8')"}};
+  jobs_.push_back({std::move(batch), std::move(done)});
+  link_ ? send_next() : dial();
+}
+
+bool DatabaseSession::is_in_transaction() const {
+  return is_open() && PQtransactionStatus(link_->native()) == PQTRANS_INTRANS;
+}
+
+void DatabaseSession::dial() {
+  link_ = std::make_shared<Link>(
+      loop_, options_.url, Link::Mode::sql,
+      Link::Callbacks{.on_open =
+                          [this] {
+                            PQenterPipelineMode(link_->native());
+                            send_next();
+                          },
+                      .on_input = [this] { receive(); },
+                      .on_failure = [this](const DatabaseError& error) { fail_all(error); }});
+}
+
+void DatabaseSession::send_next() {
+  if (is_running_ || jobs_.empty() || !is_open()) return;
+  is_running_ = true;
+  sent_at_ = monotonic_now();
+  statements_total.add(jobs_.front().batch.size());
+  link_->reset_input_size();
+  bool is_sent = true;
+  if (options_.keeps_statements && !is_in_transaction() &&
+      (must_forget_statements_ || prepared_names_.size() >= max_prepared_statements)) {
+    must_forget_statements_ = false;
+    prepared_names_.clear();
+    // In a transaction of its own, or the batch's would have a snapshot before it could set its isolation.
+    for (const char* sql : {"begin", "deallocate all", "discard plans", "commit"}) {
+      is_sent = is_sent && send({sql}, Expected::Kind::ignored);
+    }
+  }
+  for (const Statement& statement : jobs_.front().batch)
+    is_sent = is_sent && send(statement, Expected::Kind::rows);
+  if (!is_sent || PQpipelineSync(link_->native()) == 0) return link_->fail();
+  link_->flush();
+  link_->expect_input_within(options_.patience);
+}
+
+bool DatabaseSession::send(const Statement& statement, Expected::Kind answer) {
+  pg_conn* connection = link_->native();
+  std::vector<const char*> values;
+  values.reserve(statement.parameters.size());
+  for (const Parameter& each : statement.parameters) values.push_back(each ? each->c_str() : nullptr);
+  const int count = static_cast<int>(values.size());
+
+  if (!statement.is_frequent || !options_.keeps_statements) {
+    expected_.push_back({answer});
+    return PQsendQueryParams(connection, statement.sql.c_str(), count, nullptr, values.data(), nullptr,
+                             nullptr, 0) != 0;
+  }
+  const auto [entry, is_new] = prepared_names_.try_emplace(statement.sql);
+  std::string& name = entry->second;
+  if (is_new) {
+    name = fmt::format("s{}", ++last_name_);
+    expected_.push_back({Expected::Kind::prepared, &statement.sql});
+    if (PQsendPrepare(connection, name.c_str(), statement.sql.c_str(), count, nullptr) == 0) return false;
+  }
+  expected_.push_back({answer});
+  return PQsendQueryPrepared(connection, name.c_str(), count, values.data(), nullptr, nullptr, 0) != 0;
+}
+
+void DatabaseSession::receive() {
+  if (is_running_ && link_->input_size() > max_result_size) return refuse_result(*link_, result_);
+  if (is_running_) link_->expect_input_within(options_.patience);
+  // A null result separates one statement's from the next one's.
+  for (bool was_null = false; is_open() && PQisBusy(link_->native()) == 0 && is_running_;) {
+    pg_result* result = PQgetResult(link_->native());
+    if (result != nullptr) take(result);
+    if (std::exchange(was_null, result == nullptr) && was_null) break;
+  }
+  while (events_.on_notification && is_open()) {
+    const std::unique_ptr<PGnotify, decltype(&PQfreemem)> notification{PQnotifies(link_->native()),
+                                                                       PQfreemem};
+    if (!notification) break;
+    if (notification->be_pid != PQbackendPID(link_->native()))
+      events_.on_notification(notification->be_pid, notification->extra);
+  }
+}
+
+void DatabaseSession::take(pg_result* result) {
+  Rows rows{result};
+  const ExecStatusType status = PQresultStatus(result);
+  if (status == PGRES_PIPELINE_SYNC) return finish_batch();
+  if (is_too_large(result)) return refuse_result(*link_, result_);
+  const bool has_succeeded = status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK;
+  if (!has_succeeded && status != PGRES_PIPELINE_ABORTED) {
+    DatabaseError error = error_of(result);
+    if (error.kind != DatabaseError::Kind::statement) return link_->fail(loggable(error));
+    must_forget_statements_ |= error.sqlstate == stale_statement_state;
+    if (!result_.error) result_.error = std::move(error);
+  }
+  // An error can also come from the implicit commit, after the last statement.
+  if (expected_.empty()) return;
+  const Expected expected = expected_.front();
+  expected_.pop_front();
+  if (expected.kind == Expected::Kind::prepared && !has_succeeded) prepared_names_.erase(*expected.sql);
+  if (expected.kind == Expected::Kind::rows && has_succeeded) result_.rows.push_back(std::move(rows));
+}
+
+void DatabaseSession::finish_batch() {
+  link_->cancel_expectation();
+  is_running_ = false;
+  result_.took = monotonic_now() - sent_at_;
+  busy_seconds_total.add_seconds(result_.took);
+  Job job = std::move(jobs_.front());
+  jobs_.pop_front();
+  if (PQtransactionStatus(link_->native()) == PQTRANS_INERROR)
+    jobs_.push_front({{{"rollback"}, {"discard plans"}}, [](const BatchResult&) {}});
+  job.done(std::exchange(result_, {}));
+  send_next();
+}
+
+void DatabaseSession::fail_all(const DatabaseError& error) {
+  loop_.post([finished = std::move(link_)] {});
+  const bool was_running = std::exchange(is_running_, false);
+  must_forget_statements_ = false;
+  expected_.clear();
+  prepared_names_.clear();
+  auto own_error = std::exchange(result_, {}).error;
+  if (own_error && own_error->kind != DatabaseError::Kind::too_large) own_error.reset();
+  own_error = own_error.value_or(error);
+  own_error->may_have_run = was_running;
+  for (Job& job : std::exchange(jobs_, {}))
+    job.done({.error = std::exchange(own_error, std::nullopt).value_or(error)});
+  if (events_.on_lost) events_.on_lost();
+}
+
+BatchResult run_and_wait(const std::string& url, Batch batch) {
+  net::Loop loop;
+  DatabaseSession session{loop, {.url = url, .keeps_statements = false}};
+  BatchResult outcome;
+  session.run(std::move(batch), [&](BatchResult result) {
+    outcome = std::move(result);
+    loop.stop();
+  });
+  loop.run();
+  return outcome;
+}
+
+}  // namespace fanlight::postgres

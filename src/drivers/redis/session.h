@@ -1,0 +1,88 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "drivers/redis/stream.h"
+
+struct redisReader;
+struct redisReply;
+
+namespace fanlight::redis {
+
+using RedisCommand = std::vector<std::string>;
+
+// A view of a reply, valid during its callback. What is missing, or of another type, reads as empty or 0.
+class RedisValue {
+ public:
+  explicit RedisValue(const redisReply* reply = nullptr) : reply_{reply} {}
+
+  [[nodiscard]] std::string_view text() const;
+  [[nodiscard]] std::uint64_t count() const;
+  [[nodiscard]] size_t size() const;
+  [[nodiscard]] RedisValue operator[](size_t index) const;
+
+ private:
+  const redisReply* reply_;
+};
+
+struct RedisFailure {
+  std::string reason;  // names the server, and never the password
+  bool may_have_run = false;
+};
+
+using RedisAnswer = Result<RedisValue, RedisFailure>;
+
+struct RedisSessionOptions {
+  std::string script;  // in Lua, for script_call()
+
+  // Only for a session that subscribes, to one topic with each command.
+  absl::AnyInvocable<void(std::string_view topic, std::string_view payload)> on_message;
+
+  // Before the commands that were waiting fail.
+  absl::AnyInvocable<void(const std::string& reason)> on_lost;
+};
+
+// One connection, on which a turn's commands leave together and do not wait for earlier answers. It dials and
+// signs in when it has work. Any error ends the connection, since another may lead to a new primary.
+//
+// Callbacks run later, and are dropped if the session is destroyed first, which they must not do themselves.
+class RedisSession : Pinned {
+ public:
+  RedisSession(net::Loop& loop, RedisTarget target, RedisSessionOptions options);
+
+  // Runs the script's function of that name. Add its arguments to the result.
+  [[nodiscard]] RedisCommand script_call(std::string function) const;
+
+  void run(const RedisCommand& command, Callback<const RedisAnswer&> done);
+
+  // Ends the connection, if there is one, and fails what waits for it.
+  void close(const std::string& reason);
+
+ private:
+  struct FreeReader {
+    void operator()(redisReader* reader) const;
+  };
+
+  void dial();
+  void send_queued();
+  void on_input(std::string_view bytes);
+  void take(const redisReply& reply);
+  void lose(std::string_view cause, bool is_refusal = false);
+
+  net::Loop& loop_;
+  const RedisTarget target_;
+  RedisSessionOptions options_;
+  const std::string script_hash_;
+  std::unique_ptr<RedisStream> stream_;
+  std::unique_ptr<redisReader, FreeReader> reader_;
+  size_t greetings_ = 0;  // unanswered; until then no command may run, or it might in the wrong database
+  std::string queued_;
+  std::deque<Callback<const RedisAnswer&>> waiting_;
+  bool was_silent_ = false;
+  net::Timer patience_;
+};
+
+}  // namespace fanlight::redis

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/descriptor.h"
+#include "base/result.h"
+#include "config/config.h"
+#include "config/redis_url.h"
+#include "net/loop.h"
+
+struct addrinfo;
+struct bio_st;
+struct ssl_ctx_st;
+
+// A client of Redis and Valkey on our event loop. hiredis parses the replies; its own connections would have
+// no TLS on Debian 12.
+namespace fanlight::redis {
+
+// Where Redis is, and whom to trust there.
+struct RedisTarget {
+  config::RedisUrl url;
+  std::shared_ptr<ssl_ctx_st> tls;  // null for redis://
+
+  [[nodiscard]] static Result<RedisTarget> of(const config::ClusterConfig& config);
+};
+
+// The bytes of one connection. It tries each of the host's addresses, whose look-up blocks the loop.
+// Callbacks come later, and must not destroy it. After close() or a failure there are none.
+class RedisStream final : net::Watch::Listener, Pinned {
+ public:
+  struct Callbacks {
+    absl::AnyInvocable<void(std::string_view)> on_input;
+    absl::AnyInvocable<void(const std::string&)> on_failure;
+  };
+
+  RedisStream(net::Loop& loop, const RedisTarget& target, Callbacks callbacks);
+
+  void write(std::string_view bytes);
+  void close();
+
+ private:
+  struct Free {
+    void operator()(addrinfo* addresses) const;
+    void operator()(bio_st* chain) const;
+  };
+
+  void on_ready(net::Watch::Events ready) override;
+  void dial_next();
+  void finish_dialling();
+  void flush();
+  void receive();
+  void fail_with_last_error();
+  void fail_soon(std::string reason);
+
+  net::Loop& loop_;
+  const RedisTarget& target_;
+  Callbacks callbacks_;
+  std::unique_ptr<addrinfo, Free> addresses_;
+  const addrinfo* next_address_ = nullptr;
+  Descriptor socket_;
+  std::unique_ptr<bio_st, Free> chain_;  // null while dialling
+  std::optional<net::Watch> watch_;
+  std::string output_;
+  size_t sent_ = 0;
+  bool is_closed_ = false;
+  std::string failure_;
+  net::Timer timer_;
+};
+
+}  // namespace fanlight::redis

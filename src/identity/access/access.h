@@ -1,0 +1,96 @@
+#pragma once
+
+#include <string_view>
+#include <tuple>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "config/config.h"
+#include "identity/access/sql_identity.h"
+#include "identity/principal.h"
+#include "net/loop.h"
+
+namespace fanlight::identity {
+
+enum class Action : char { subscribe, publish, track_presence };
+
+enum class Grant : char {
+  denied,
+  lasting,  // for as long as the principal is the same
+  for_now,  // the database said so, and may change its mind
+  unknown,  // the database did not answer
+};
+
+[[nodiscard]] constexpr bool is_given(Grant grant) {
+  return grant == Grant::lasting || grant == Grant::for_now;
+}
+
+// The one access check for channels. One for each worker; it answers later, on that worker.
+class Access : Pinned {
+ public:
+  virtual ~Access() = default;
+
+  virtual void check(const PrincipalPtr& principal, Action action, std::string_view channel,
+                     Callback<Grant> done) = 0;
+
+  // Changes with the channel rules, which outdates every earlier answer.
+  [[nodiscard]] virtual size_t rules_version() const { return 0; }
+};
+
+// What the configuration alone can say.
+struct Ruling {
+  bool is_granted = false;
+  std::vector<config::Audience> queries;  // if it is not, any of these may still grant it
+};
+
+// Everything is closed until the public channels, a token's lists or a channel rule open it.
+[[nodiscard]] Ruling rule_on(const config::Config& config, const Principal& principal, Action action,
+                             std::string_view channel);
+
+// Why rule_on() says what it says, for the operator: which setting, claim or rule decides.
+[[nodiscard]] std::string explain_ruling(const config::Config& config, const Principal& principal,
+                                         Action action, std::string_view channel);
+
+// Runs the channel rules' own queries, as the principal. Any thread may call it.
+class RuleQueries {
+ public:
+  struct Check {
+    IdentityPtr identity;
+    std::string channel;
+    std::vector<config::Audience> queries;  // one that grants is enough
+  };
+
+  // Answers on the caller's loop.
+  virtual void check_rule(Check check, net::Loop& caller, Callback<Grant> done) = 0;
+
+ protected:
+  ~RuleQueries() = default;
+};
+
+class ConfiguredAccess final : public Access {
+ public:
+  // `queries` is null if there is no database.
+  ConfiguredAccess(net::Loop& loop, const config::Config& config, RuleQueries* queries);
+
+  void check(const PrincipalPtr& principal, Action action, std::string_view channel,
+             Callback<Grant> done) override;
+
+  [[nodiscard]] size_t rules_version() const override { return rules_version_; }
+
+  // Call it when the configuration's channel rules have been replaced.
+  void note_new_rules();
+
+ private:
+  using Question = std::tuple<PrincipalPtr, Action, std::string>;
+
+  void ask_database(Question question, std::vector<config::Audience> queries, Callback<Grant> done);
+
+  net::Loop& loop_;
+  const config::Config& config_;
+  RuleQueries* queries_;
+  size_t rules_version_ = 0;
+  absl::flat_hash_map<Question, Instant> granted_until_;  // so that not every publish costs a query
+  net::Timer sweeper_;
+};
+
+}  // namespace fanlight::identity

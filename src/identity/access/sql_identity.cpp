@@ -1,0 +1,131 @@
+#include "identity/access/sql_identity.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "base/json.h"
+#include "drivers/postgres/own_schema/search_path.h"
+#include "identity/access/scope.h"
+#include "identity/tokens/current_claims.h"
+#include "identity/tokens/user_id.h"
+
+namespace fanlight::identity {
+namespace {
+
+// Sorted by name, so that the order in a token makes no new principal.
+using Claims = std::map<std::string, std::string>;
+
+Claims claims_for_sql(std::string_view token_claims, const config::AuthConfig& config) {
+  // Clerk's fva counts the minutes since the sign-in.
+  constexpr std::array<std::string_view, 5> new_in_every_token{"exp", "fva", "iat", "jti", "nbf"};
+  Claims claims;
+  for (const Json::Member& claim : Json::trusted(token_claims).children()) {
+    std::string name = claim.key.as_string().value_or("");
+    const bool is_passed = config.claims.empty() ? std::ranges::count(new_in_every_token, name) == 0
+                                                 : std::ranges::count(config.claims, name) > 0;
+    if (is_passed) claims[std::move(name)] = claim.value.raw();
+  }
+  return claims;
+}
+
+std::string claims_json(const Claims& claims) {
+  std::string object = "{";
+  for (const auto& [name, value] : claims) {
+    if (object.size() > 1) object += ',';
+    append_json_string(object, name);
+    object.append(":").append(value);
+  }
+  return object += '}';
+}
+
+auto forbid_identity(std::string_view cause) { return fail_with(IdentityRefusal{false, cause}); }
+
+std::string default_role(const config::DatabaseConfig& config) {
+  return config.role.empty() ? "none" : config.role;
+}
+
+// The token picks the role, but where the account has the last word on roles, only one that the account
+// holds.
+Result<std::string, IdentityRefusal> database_role(const Principal& principal, const config::Config& config) {
+  const config::DatabaseConfig& database = config.database;
+  if (principal.uid.empty()) {
+    if (database.anon_role.empty())
+      return fail_with(IdentityRefusal{true, "sign in first; there is no database.anon_role"});
+    return database.anon_role;
+  }
+  const Json claim =
+      database.role_claim.empty() ? Json{} : Json::trusted(principal.claims)[database.role_claim];
+  if (!claim.has_value()) return default_role(database);
+  std::string role = claim.as_string().value_or("");
+  const bool is_outdated = principal.has_account_roles && std::ranges::count(principal.roles, role) == 0;
+  if (is_outdated && (database.role_claim == config.auth.roles_claim || database.role_claim == "roles")) {
+    const auto held = std::ranges::find_first_of(database.allowed_roles, principal.roles);
+    return held == database.allowed_roles.end() ? default_role(database) : *held;
+  }
+  if (!role.empty() && role == database.role) return role;
+  if (std::ranges::count(database.allowed_roles, role) == 0)
+    return forbid_identity("the token's database role is not in database.allowed_roles");
+  // Falling back is not safe, since database.role may have more rights than the role that the token picks.
+  if (is_outdated)
+    return forbid_identity("the token's database role is not among the roles that auth.account_query gives");
+  return role;
+}
+
+}  // namespace
+
+Result<IdentityPtr, IdentityRefusal> sql_identity(const Principal& principal, const config::Config& config) {
+  const bool is_visitor = principal.uid.empty();
+  if (!principal.reaches_tables)
+    return forbid_identity(R"(a token with channel lists reaches tables only with "data": true)");
+  if (is_visitor && config.requires_sign_in()) return fail_with(IdentityRefusal{true, "sign in first"});
+  auto role = database_role(principal, config);
+  if (!role) return fail_with(role.error());
+
+  SqlIdentity identity{.role = std::move(*role), .uid = principal.uid, .is_guest = principal.is_guest};
+  identity.may_filter_on_relations =
+      !missing_scope(principal, {.kind = DataUse::Kind::read, .includes_relations = true});
+  const std::vector<std::string> roles = is_visitor ? std::vector<std::string>{"anon"} : principal.roles;
+  for (const std::string& name : roles) {
+    // Policies split the list at commas, where one role would pass for two.
+    if (name.find(',') != std::string::npos) return forbid_identity("a role's name may not hold a comma");
+    identity.roles.append(identity.roles.empty() ? "" : ",").append(name);
+  }
+
+  Claims claims = claims_for_sql(current_claims(principal, config.auth), config.auth);
+  if (!is_visitor) claims["sub"] = json_string(principal.uid);
+  if (identity.role != "none") claims.try_emplace("role", json_string(identity.role));
+  identity.request_claims = claims_json(claims);
+  claims["sub"] = json_string(is_visitor ? visitor_uid : principal.uid);
+  claims["roles"] = json_string_array(roles);
+  claims["is_anonymous"] = principal.is_guest ? "true" : "false";
+  identity.app_claims = claims_json(claims);
+  return std::make_shared<const SqlIdentity>(std::move(identity));
+}
+
+IdentityPtr anyone_with_role(const std::string& role) {
+  return std::make_shared<const SqlIdentity>(
+      SqlIdentity{.role = role, .app_claims = "{}", .request_claims = "{}", .stands_for_all = true});
+}
+
+postgres::Statement assume(const SqlIdentity& identity, PathSetting path) {
+  // The values are counted so that they are not echoed back. The role follows the settings that it may not be
+  // allowed to set, and the search path depends on it.
+  static const std::string settings =
+      "select pg_catalog.num_nulls(pg_catalog.set_config('app.uid', $1, true),"
+      " pg_catalog.set_config('app.user_id', $1, true),"
+      " pg_catalog.set_config('app.user_roles', $2, true),"
+      " pg_catalog.set_config('app.is_anonymous', $3, true),"
+      " pg_catalog.set_config('app.jwt', $4, true),"
+      " pg_catalog.set_config('request.jwt.claims', $5, true),"
+      " pg_catalog.set_config('request.jwt.claim.sub', $6, true),"
+      " pg_catalog.set_config('role', $7, true)";
+  static const std::string with_path = settings + ", " + postgres::use_application_path_sql() + ')';
+  return {path == PathSetting::needed ? with_path : settings + ')',
+          {identity.uid.empty() ? visitor_uid : identity.uid, identity.roles,
+           identity.is_guest ? "true" : "false", identity.app_claims, identity.request_claims, identity.uid,
+           identity.role},
+          true};
+}
+
+}  // namespace fanlight::identity

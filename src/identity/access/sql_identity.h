@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/result.h"
+#include "config/config.h"
+#include "drivers/postgres/statement.h"
+#include "identity/principal.h"
+
+namespace fanlight::identity {
+
+// A principal as PostgreSQL is told of it. Two that are equal get the same rows, and only such two do.
+struct SqlIdentity {
+  std::string role;  // "none" for the login's own
+  std::string uid;   // empty for a visitor
+  std::string roles;
+  bool is_guest = false;
+  std::string app_claims;      // for app.jwt
+  std::string request_claims;  // for request.jwt.claims
+
+  bool may_filter_on_relations = true;  // not an API key whose scopes name its collections
+  bool stands_for_all = false;          // for all of its role, on tables whose policies treat them alike
+
+  bool operator==(const SqlIdentity&) const = default;
+
+  template <class State>
+  friend State AbslHashValue(State state, const SqlIdentity& identity) {
+    return State::combine(std::move(state), identity.role, identity.app_claims);
+  }
+};
+
+using IdentityPtr = std::shared_ptr<const SqlIdentity>;
+
+struct IdentityRefusal {
+  bool needs_sign_in = false;  // otherwise this principal is forbidden
+  std::string_view cause;
+};
+
+[[nodiscard]] Result<IdentityPtr, IdentityRefusal> sql_identity(const Principal& principal,
+                                                                const config::Config& config);
+
+// Nobody in particular, with that database role.
+[[nodiscard]] IdentityPtr anyone_with_role(const std::string& role);
+
+// The search path depends only on the role, so it is set once for all identities of a role in a transaction.
+enum class PathSetting : char { needed, in_place };
+
+// Becomes the identity until the transaction ends or another is assumed. Every setting is set every time,
+// since a function may have left one behind.
+[[nodiscard]] postgres::Statement assume(const SqlIdentity& identity, PathSetting path = PathSetting::needed);
+
+}  // namespace fanlight::identity

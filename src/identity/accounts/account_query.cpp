@@ -1,0 +1,122 @@
+#include "identity/accounts/account_query.h"
+
+#include <array>
+
+#include <fmt/core.h>
+
+#include "base/json.h"
+#include "drivers/postgres/locks.h"
+#include "drivers/postgres/sql_tokens.h"
+#include "drivers/postgres/time_zone.h"
+
+namespace fanlight::identity {
+namespace {
+
+// With $1, $2 and $3 replaced by the columns of the list of questions.
+std::string over_question_columns(std::string_view query) {
+  constexpr std::array<std::string_view, 3> columns{"fanlight_uid", "fanlight_sid",
+                                                    "pg_catalog.to_timestamp(fanlight_issued)"};
+  std::string sql;
+  size_t copied = 0;
+  for (const postgres::SqlToken& token : postgres::sql_tokens(query)) {
+    const auto place = static_cast<size_t>(token.source.data() - query.data());
+    if (!token.is({"$"}) || place + 1 == query.size()) continue;
+    const auto index = static_cast<size_t>(query[place + 1] - '1');
+    if (index >= columns.size()) continue;
+    sql.append(query.substr(copied, place - copied)).append("(").append(columns.at(index)).append(")");
+    copied = place + 2;
+  }
+  return sql.append(query.substr(copied));
+}
+
+Result<std::vector<std::string>> read_account_roles(Json column) {
+  const auto misshapen = [] { return fail("its roles must be an array of text"); };
+  if (column.has_value() && !column.is(Json::Type::array)) return misshapen();
+  std::vector<std::string> roles;
+  for (const Json::Member& item : column.children()) {
+    // array_agg over an outer join yields a null.
+    if (!item.value.has_value()) continue;
+    auto role = item.value.as_string();
+    if (!role) return misshapen();
+    roles.push_back(std::move(*role));
+  }
+  return roles;
+}
+
+// A column that is not ours is refused, since a misspelt `disabled` would otherwise let everybody in.
+Result<Account> read_account_row(Json row) {
+  Account account{.standing = Account::Standing::active};
+  for (const auto& [name, value] : row.children()) {
+    if (name.equals("roles")) {
+      auto roles = read_account_roles(value);
+      if (!roles) return fail(roles.error());
+      account.roles = std::move(*roles);
+    } else if (name.equals("disabled") || name.equals("signed_out")) {
+      if (value.has_value() && !value.as_bool())
+        return fail(fmt::format("its {} must be a boolean", name.raw()));
+    } else if (!name.equals("?column?")) {
+      return fail(fmt::format("its column {} is none of roles, disabled and signed_out", name.raw()));
+    }
+  }
+  if (row["signed_out"].as_bool().value_or(false)) account.standing = Account::Standing::signed_out;
+  if (row["disabled"].as_bool().value_or(false)) account.standing = Account::Standing::disabled;
+  return account;
+}
+
+}  // namespace
+
+bool has_account(const Principal& principal) {
+  return principal.kind == Principal::Kind::api_key
+             ? principal.details->has_owner
+             : principal.kind != Principal::Kind::service_key && !principal.uid.empty();
+}
+
+// What is no token was not issued before any sign-out.
+AccountQuestion account_question(const Principal& principal) {
+  if (principal.kind != Principal::Kind::token) return {principal.uid, "", "infinity"};
+  return {principal.uid, principal.id_claim("sid"),
+          std::to_string(principal.issued.time_since_epoch().count())};
+}
+
+postgres::Statement accounts_statement(std::string_view query, std::span<const AccountQuestion> questions) {
+  std::vector<postgres::Parameter> uids;
+  std::vector<postgres::Parameter> sids;
+  std::vector<postgres::Parameter> times;
+  for (const auto& [uid, sid, issued] : questions) {
+    uids.emplace_back(uid);
+    sids.push_back(sid.empty() ? std::nullopt : postgres::Parameter{sid});
+    times.emplace_back(issued);
+  }
+  return {
+      fmt::format("select (select pg_catalog.jsonb_agg(fanlight_account)"
+                  " from (select * from (\n{}\n) as account limit 2) as fanlight_account)"
+                  " from unnest($1::text[], $2::text[], $3::float8[]) with ordinality"
+                  " as fanlight_question (fanlight_uid, fanlight_sid, fanlight_issued, fanlight_place)"
+                  " order by fanlight_place",
+                  over_question_columns(query)),
+      {postgres::array_parameter(uids), postgres::array_parameter(sids), postgres::array_parameter(times)},
+      true};
+}
+
+postgres::Statement zoneless_column_statement(std::string_view time_zone) {
+  return {fmt::format(
+              "select pg_catalog.format('%s.%I', attrelid::pg_catalog.regclass, attname)"
+              " from pg_catalog.pg_attribute join pg_catalog.pg_type t on t.oid = atttypid"
+              " where {} and not {} and attrelid = any ({}) and attnum > 0"
+              " and t.typoutput = 'pg_catalog.timestamp_out'::pg_catalog.regproc order by attrelid limit 1",
+              time_zone.empty(), postgres::session_is_in_utc, postgres::locked_relations_sql),
+          {},
+          true};
+}
+
+Result<Account> read_account(std::string_view answer) {
+  Result<Account> account = Account{.standing = Account::Standing::gone};
+  size_t rows = 0;
+  for (const Json::Member& row : Json::trusted(answer).children()) {
+    if (++rows > 1) return fail("it gave several rows for one account");
+    account = read_account_row(row.value);
+  }
+  return account;
+}
+
+}  // namespace fanlight::identity

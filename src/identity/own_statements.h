@@ -1,0 +1,49 @@
+#pragma once
+
+#include <string>
+
+#include <fmt/core.h>
+
+#include "config/config.h"
+#include "drivers/postgres/errors.h"
+#include "drivers/postgres/own_schema/migrations.h"
+#include "drivers/postgres/own_schema/search_path.h"
+#include "drivers/postgres/session.h"
+
+// What the statements about revocations, keys, accounts and channel rules have in common.
+namespace fanlight::identity {
+
+[[nodiscard]] inline postgres::SessionOptions identity_session_options(const config::DatabaseConfig& config) {
+  return {.url = config.url,
+          .keeps_statements = config.direct_url.empty(),
+          .patience = config.statement_timeout + 5s};
+}
+
+// Goes ahead of the statements that it binds.
+[[nodiscard]] inline postgres::Statement identity_settings(const config::DatabaseConfig& config) {
+  return {
+      "select pg_catalog.set_config('statement_timeout', $1, true),"
+      " pg_catalog.set_config('jit', 'off', true), " +
+          postgres::use_application_path_sql() + postgres::and_set_time_zone(config.time_zone),
+      {std::to_string(config.statement_timeout.count())},
+      true};
+}
+
+[[nodiscard]] inline bool is_missing_table(const postgres::DatabaseError& error) {
+  return error.sqlstate == "42P01" || error.sqlstate == "3F000";
+}
+
+// The batch, after whatever the schema fanlight lacks is installed.
+[[nodiscard]] inline postgres::Batch after_migration(postgres::Batch batch) {
+  batch.insert(batch.begin(), {{"select pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true)"},
+                               {postgres::migration_sql()}});
+  return batch;
+}
+
+[[nodiscard]] inline std::string explain_own_table_error(const postgres::DatabaseError& error) {
+  constexpr std::string_view lacks_privilege = "42501";
+  if (error.sqlstate != lacks_privilege) return postgres::loggable(error);
+  return fmt::format("{}; `fanlight setup --print` shows what the login needs", postgres::loggable(error));
+}
+
+}  // namespace fanlight::identity

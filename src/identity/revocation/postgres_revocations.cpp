@@ -1,0 +1,110 @@
+#include "base/text.h"
+#include "identity/own_statements.h"
+#include "identity/revocation/revocation_store.h"
+
+namespace fanlight::identity {
+namespace {
+
+// Any login may ask this, so one that cannot use the table is held up only once something was revoked.
+constexpr std::string_view was_ever_written_sql =
+    "select pg_catalog.pg_relation_size(pg_catalog.to_regclass('fanlight.revocations')) > 0";
+
+// They begin with the last one that was read. If that has gone or changed, the table may have been set back.
+constexpr std::string_view next_revocations_sql =
+    "select id, uid, claim, value, extract(epoch from issued_before)::bigint, extract(epoch from "
+    "until)::bigint"
+    " from fanlight.revocations where id >= $1 and (id = $1 or until > pg_catalog.now()) order by id limit "
+    "20000";
+
+std::chrono::sys_seconds read_seconds(std::string_view text) {
+  return std::chrono::sys_seconds{std::chrono::seconds{parse_number<std::int64_t>(text).value_or(0)}};
+}
+
+Revocation revocation_in(const postgres::Rows& rows, int row) {
+  return {std::string{rows.text(row, 1)}, std::string{rows.text(row, 2)}, std::string{rows.text(row, 3)},
+          read_seconds(rows.text(row, 4)), read_seconds(rows.text(row, 5))};
+}
+
+class PostgresRevocations final : public RevocationStore {
+ public:
+  PostgresRevocations(net::Loop& loop, const config::DatabaseConfig& config)
+      : config_{config}, session_{loop, identity_session_options(config)} {}
+
+  void read_more(Callback<Page> done) override {
+    if (was_written_) return read_page(std::move(done));
+    session_.run({identity_settings(config_), {std::string{was_ever_written_sql}, {}, true}},
+                 [this, done = std::move(done)](const postgres::BatchResult& result) mutable {
+                   if (result.error) return done(fail(explain_own_table_error(*result.error)));
+                   was_written_ = result.rows.back().is_true(0, 0);
+                   was_written_ ? read_page(std::move(done)) : done({});
+                 });
+  }
+
+  // The lock makes ids commit in their order, so that a reader who goes by the last id misses none.
+  void add(std::span<const Revocation> revocations, Callback<Result<void>> done) override {
+    std::vector<postgres::Parameter> objects(revocations.size());
+    std::ranges::transform(revocations, objects.begin(), to_json);
+    write(
+        {identity_settings(config_),
+         {fmt::format("select pg_catalog.pg_advisory_xact_lock({}, 20), {}", postgres::advisory_lock_space,
+                      postgres::durable_commit)},
+         {"delete from fanlight.revocations where until < pg_catalog.now()"},
+         {"insert into fanlight.revocations (uid, claim, value, issued_before, until)"
+          " select uid, claim, value, pg_catalog.to_timestamp(issued_before), pg_catalog.to_timestamp(until)"
+          " from pg_catalog.unnest($1::pg_catalog.json[]) given,"
+          " pg_catalog.json_to_record(given) r (uid text, claim text, value text, issued_before bigint, "
+          "until bigint)",
+          {postgres::array_parameter(objects)}}},
+        true, std::move(done));
+  }
+
+ private:
+  void read_page(Callback<Page> done) {
+    session_.run({identity_settings(config_), {std::string{next_revocations_sql}, {last_id_}, true}},
+                 [this, done = std::move(done)](const postgres::BatchResult& result) mutable {
+                   if (result.error) return done(fail(explain_own_table_error(*result.error)));
+                   take_page(result.rows.back(), std::move(done));
+                 });
+  }
+
+  void take_page(const postgres::Rows& rows, Callback<Page> done) {
+    if (last_ && (rows.size() == 0 || rows.text(0, 0) != last_id_ || revocation_in(rows, 0) != last_)) {
+      last_.reset();
+      last_id_ = "0";
+      is_starting_over_ = true;
+      return read_page(std::move(done));
+    }
+    Reading reading{.starts_over = std::exchange(is_starting_over_, false)};
+    for (int row = last_ ? 1 : 0; row < rows.size(); ++row) {
+      last_id_ = rows.text(row, 0);
+      last_ = reading.revocations.emplace_back(revocation_in(rows, row));
+    }
+    done(std::move(reading));
+  }
+
+  void write(const postgres::Batch& batch, bool may_install, Callback<Result<void>> done) {
+    session_.run(batch, [this, batch, may_install,
+                         done = std::move(done)](const postgres::BatchResult& result) mutable {
+      if (!result.error) return done({});
+      if (may_install && is_missing_table(*result.error))
+        return write(after_migration(batch), false, std::move(done));
+      done(fail(explain_own_table_error(*result.error)));
+    });
+  }
+
+  const config::DatabaseConfig& config_;
+  postgres::DatabaseSession session_;
+  bool was_written_ = false;
+  bool is_starting_over_ = false;
+  std::string last_id_ = "0";
+  std::optional<Revocation> last_;
+};
+
+}  // namespace
+
+std::unique_ptr<RevocationStore> open_postgres_revocations(net::Loop& loop,
+                                                           const config::DatabaseConfig& config) {
+  return std::make_unique<PostgresRevocations>(loop, config);
+}
+
+}  // namespace fanlight::identity

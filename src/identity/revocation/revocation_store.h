@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/result.h"
+#include "config/config.h"
+#include "identity/revocation/revocation.h"
+#include "net/loop.h"
+
+namespace fanlight::identity {
+
+// Keeps revocations across restarts. It belongs to the loop that it was made on, and may block it.
+class RevocationStore : Pinned {
+ public:
+  struct Reading {
+    std::vector<Revocation> revocations;
+    bool starts_over = false;  // the store may have lost some, and gives all that it has again
+  };
+  using Page = Result<Reading>;
+
+  virtual ~RevocationStore() = default;
+
+  // Some that no earlier call gave, including other nodes'; none once all were given. One call at a time.
+  virtual void read_more(Callback<Page> done) = 0;
+
+  // Succeeds once they are committed. It also drops those that have lapsed.
+  virtual void add(std::span<const Revocation> revocations, Callback<Result<void>> done) = 0;
+};
+
+// In fanlight.revocations, whose format has the version of the schema.
+[[nodiscard]] std::unique_ptr<RevocationStore> open_postgres_revocations(
+    net::Loop& loop, const config::DatabaseConfig& config);
+
+// In one key of the cluster's Redis.
+[[nodiscard]] Result<std::unique_ptr<RevocationStore>> open_redis_revocations(
+    net::Loop& loop, const config::ClusterConfig& config);
+
+inline constexpr std::string_view revocations_file = "revocations.sqlite";
+
+// In a file that the first revocation creates. Fails for one of a newer format, or one that is in use.
+[[nodiscard]] Result<std::unique_ptr<RevocationStore>> open_sqlite_revocations(
+    net::Loop& loop, const std::filesystem::path& data_dir);
+
+}  // namespace fanlight::identity

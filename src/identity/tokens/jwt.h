@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "base/json.h"
+#include "config/config.h"
+#include "identity/tokens/token.h"
+
+// The steps of checking a token, whoever signed it.
+namespace fanlight::identity {
+
+[[nodiscard]] inline auto refuse_token(TokenError::Kind kind, std::string_view cause) {
+  return fail_with(TokenError{kind, cause});
+}
+
+// A token taken apart. Nothing in it has been verified, and it points into the token.
+struct Jwt {
+  [[nodiscard]] static Result<Jwt, TokenError> parse(std::string_view token);
+
+  [[nodiscard]] Json header() const { return Json::trusted(header_text); }
+  [[nodiscard]] Json claims() const { return Json::trusted(claims_text); }
+
+  // With HS256, whatever its header says.
+  [[nodiscard]] bool is_signed_with(std::string_view secret) const;
+
+  std::string header_text;
+  std::string claims_text;
+  std::string_view signed_part;
+  std::string_view signature;  // in base64url
+};
+
+// Any issuer passes if none is set. Without an audience, the token may not be meant for anyone in particular.
+[[nodiscard]] Result<void, TokenError> check_issuer(Json claims, std::string_view issuer);
+[[nodiscard]] Result<void, TokenError> check_audience(Json claims, std::span<const std::string> audience);
+
+// Dots lead into objects. Names may hold dots themselves, as a URL does, so the whole path is tried first.
+[[nodiscard]] Json claim_at(Json parent, std::string_view path);
+
+// The application's backend means `uid` as the user. What a provider means by it is not known.
+enum class Signer : char { application, provider };
+
+// Nothing for a token that names no user. It does not check the id itself.
+[[nodiscard]] Result<std::optional<std::string>, TokenError> read_user_claim(Json claims,
+                                                                             const config::AuthConfig& config,
+                                                                             Signer signer);
+
+// For claims whose signature is good. `leeway` is how long after its `exp` a token is still taken.
+[[nodiscard]] Verdict read_claims(Json claims, const config::AuthConfig& config, Signer signer, WallTime now,
+                                  Duration leeway);
+
+}  // namespace fanlight::identity

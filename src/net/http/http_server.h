@@ -1,0 +1,89 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "config/config.h"
+#include "net/http/http.h"
+#include "net/sockets/connection.h"
+
+namespace fanlight::net {
+
+class HttpSession;
+
+// The way back to one request's sender. Use it once, at any later time, on the worker's thread.
+class HttpReply {
+ public:
+  HttpReply(HttpSession& session, std::weak_ptr<void> alive) : session_{&session}, alive_{std::move(alive)} {}
+
+  void send(HttpResponse response) const;
+
+  // Of the sender, who may stand behind the trusted proxies. Ask before the reply is sent.
+  [[nodiscard]] IpAddress client_address() const;
+
+  // Sends a 101 and gives the connection to another protocol.
+  void upgrade(const HttpResponse& response,
+               absl::FunctionRef<std::shared_ptr<Connection::Handler>(Connection&)> make_handler) const;
+
+  // Gives the connection to a handler that answers the request itself. Nothing happens if the sender is gone.
+  void hand_over(absl::FunctionRef<std::shared_ptr<Connection::Handler>(Connection&)> make_handler) const;
+
+ private:
+  HttpSession* session_;
+  std::weak_ptr<void> alive_;
+};
+
+struct Route {
+  enum class Reach : char { exact, subtree };
+  using Guard = std::function<Result<void>(const HttpRequest&)>;
+
+  std::string method;  // empty for any; GET includes HEAD
+  std::string path;
+  // The request lives until the reply is sent.
+  std::function<void(const HttpRequest&, HttpReply)> serve;
+  Reach reach = Reach::exact;
+  // If set, the lenient_path() of `path`: its subtree is then reached in any spelling.
+  std::optional<std::string> lenient_root;
+  size_t max_body = 64 * kilobyte;
+  // Sees the head, before any body is read. Its failure is sent as a 403.
+  Guard guard;
+  // If set, the route takes only the requests that this accepts, and leaves its path to others for the rest.
+  bool (*claims)(const HttpRequest&) = nullptr;
+  // In place of `serve` and `max_body`: gets the connection after the head, and reads the body itself.
+  std::function<void(Connection&, HttpParser)> take_over;
+
+  [[nodiscard]] bool reaches(std::string_view asked) const;
+};
+
+// One worker's routes. An exact path wins, then the longest subtree, by whole segments.
+class Router {
+ public:
+  void add(Route route);
+
+  // Adds an exact GET route that answers at once.
+  void get(std::string path, std::function<HttpResponse(const HttpRequest&)> respond,
+           Route::Guard guard = {});
+
+  // Replaces the routes that get what no added one takes. Requests under way keep theirs.
+  void set_fallbacks(std::vector<Route> routes);
+
+  // Never fails: the route of last resort answers 404.
+  [[nodiscard]] std::shared_ptr<const Route> find(const HttpRequest& request) const;
+
+ private:
+  using Routes = std::vector<std::shared_ptr<const Route>>;
+
+  static void insert(Routes& routes, Route route);
+
+  Routes routes_;
+  Routes fallbacks_;
+};
+
+// Serves requests in order, one at a time. The router and config must outlive the connection.
+[[nodiscard]] std::shared_ptr<Connection::Handler> make_http_session(Connection& connection,
+                                                                     const Router& router,
+                                                                     const config::ServerConfig& config);
+
+}  // namespace fanlight::net

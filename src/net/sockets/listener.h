@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/descriptor.h"
+#include "base/ip_address.h"
+#include "base/result.h"
+#include "net/loop.h"
+
+namespace fanlight::net {
+
+// An accepted socket takes little more than it can send at once, until this is called.
+void let_kernel_buffer_freely(const Descriptor& socket);
+
+[[nodiscard]] IpAddress peer_address_of(const Descriptor& socket);
+
+// Whether the text is `localhost` or a loopback address, with no brackets or port.
+[[nodiscard]] bool is_loopback_host(const std::string& host);
+
+// Accepts TCP connections. When descriptors run out it pauses, and newcomers wait in the kernel's queue.
+class Listener final : Watch::Listener, Pinned {
+ public:
+  using OnAccept = absl::AnyInvocable<void(Descriptor socket, bool from_loopback)>;
+
+  [[nodiscard]] static Result<Descriptor> open(const std::string& host, size_t port);
+
+  Listener(Loop& loop, Descriptor socket, OnAccept on_accept);
+
+  // As it stands in a URL, with the port that the kernel chose if 0 was asked for.
+  [[nodiscard]] std::string address() const;
+
+ private:
+  void on_ready(Watch::Events ready) override;
+
+  Descriptor socket_;
+  OnAccept on_accept_;
+  Watch watch_;
+  Timer retry_;
+  Instant next_warning_;
+};
+
+}  // namespace fanlight::net

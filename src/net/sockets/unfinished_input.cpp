@@ -1,0 +1,45 @@
+#include "net/sockets/unfinished_input.h"
+
+#include <algorithm>
+
+#include "base/metrics.h"
+
+namespace fanlight::net {
+namespace {
+
+const Gauge unfinished_bytes{"fanlight_unfinished_bytes",
+                             "Memory held by requests and messages that have not arrived whole."};
+
+}  // namespace
+
+void UnfinishedInput::note(Connection& connection, size_t size) {
+  Holding& holding = holdings_[&connection];
+  if (holding.size == 0 || size < holding.size) holding.growing_since = monotonic_now();
+  unfinished_bytes.add(static_cast<double>(size) - static_cast<double>(holding.size));
+  size_ += size - std::exchange(holding.size, size);
+  if (size == 0) holdings_.erase(&connection);
+}
+
+std::vector<Connection*> UnfinishedInput::excess(const config::ServerConfig& config) const {
+  // Only a worker that holds more than its share is to blame.
+  const size_t share = config.max_unfinished_total / config.threads;
+  const size_t total = unfinished_bytes.value();
+  if (size_ <= share || total <= config.max_unfinished_total) return {};
+
+  std::vector<std::pair<Connection*, Holding>> ranked{holdings_.begin(), holdings_.end()};
+  std::ranges::sort(ranked, std::greater{}, [now = monotonic_now()](const auto& each) {
+    return static_cast<double>(each.second.size) * to_seconds(now - each.second.growing_since);
+  });
+  // Some more than is needed, so that not every read has to sort.
+  const size_t surplus = std::min(size_ - share, total - config.max_unfinished_total) + share / 16;
+  std::vector<Connection*> chosen;
+  size_t freed = 0;
+  for (const auto& [connection, holding] : ranked) {
+    if (freed >= surplus) break;
+    chosen.push_back(connection);
+    freed += holding.size;
+  }
+  return chosen;
+}
+
+}  // namespace fanlight::net

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "config/config.h"
+#include "net/loop.h"
+
+namespace fanlight::net {
+
+class Connection;
+
+// The requests and messages that have begun to arrive on one worker's connections. It keeps those of all
+// workers together under server.max_unfinished_total.
+class UnfinishedInput {
+ public:
+  // Less than this is no more than the socket itself costs, and need not be noted.
+  static constexpr size_t negligible = 4 * kilobyte;
+
+  // A size of 0 forgets the connection.
+  void note(Connection& connection, size_t size);
+
+  // The connections that must give theirs up. Those that have held the most for the longest come first, so
+  // that a prompt upload gets past stalled ones.
+  [[nodiscard]] std::vector<Connection*> excess(const config::ServerConfig& config) const;
+
+ private:
+  struct Holding {
+    size_t size = 0;
+    Instant growing_since;
+  };
+
+  absl::flat_hash_map<Connection*, Holding> holdings_;
+  size_t size_ = 0;
+};
+
+}  // namespace fanlight::net

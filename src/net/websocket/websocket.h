@@ -1,0 +1,61 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "net/http/http.h"
+#include "net/sockets/connection.h"
+#include "net/websocket/websocket_frames.h"
+
+namespace fanlight::net {
+
+[[nodiscard]] bool asks_for_websocket(const HttpRequest& request);
+
+// The 101 for a request to open a WebSocket, or its refusal. An empty subprotocol asks for none.
+[[nodiscard]] Result<HttpResponse, HttpResponse> accept_websocket(const HttpRequest& request,
+                                                                  std::string_view subprotocol);
+
+// A request with no Origin passes. With an empty list so does one from the host that it names; otherwise
+// only the listed origins do, or all if "*" is listed.
+[[nodiscard]] bool is_origin_allowed(const HttpRequest& request, const std::vector<std::string>& allowed);
+
+// The server's end of a WebSocket. A protocol derives from it and sees whole messages.
+class WebSocket : public Connection::Handler {
+ public:
+  size_t on_bytes(std::span<char> input) final;
+  void on_interrupted() override { close(try_again); }
+  void on_shutdown() override { close(going_away); }
+  void on_input_dropped() final { close({try_again.code, "server.max_unfinished_total"}); }
+  [[nodiscard]] size_t unfinished_size() const final { return reader_.gathered_size(); }
+  [[nodiscard]] bool is_lasting() const final { return true; }
+
+ protected:
+  explicit WebSocket(Connection& connection) : connection_{connection} {}
+
+  [[nodiscard]] virtual size_t max_message_size() const = 0;
+
+  // The payload lives only for the call. Text is valid UTF-8.
+  virtual void on_text(std::string_view text) = 0;
+  virtual void on_binary(std::string_view bytes) = 0;
+
+  // Work that brought no message, so that a flood of it can be charged: a ping, a pong that we did not ask
+  // for, an empty fragment, or many tiny ones.
+  virtual void on_idle_frame() = 0;
+
+  // The peer closed or broke the framing. Answer with close(), now or after what is in flight.
+  virtual void on_end(CloseReason reason) = 0;
+
+  void send_frame(Opcode opcode, std::string_view payload);
+  void send_ping();
+  void close(CloseReason reason);
+
+  [[nodiscard]] Connection& connection() const { return connection_; }
+
+ private:
+  Connection& connection_;
+  [[no_unique_address]] FrameReader reader_;  // lends its padding to the small members that follow
+  bool is_pong_due_ = false;
+  std::uint8_t tiny_fragments_ = 0;
+};
+
+}  // namespace fanlight::net

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "channels/hub/hub.h"
+#include "data/query/request.h"
+#include "identity/access/scope.h"
+#include "identity/clients/quotas.h"
+#include "identity/clients/refusals.h"
+#include "identity/tokens/token.h"
+
+// The refusals that several protocols share.
+namespace fanlight::protocols {
+
+inline constexpr const char* foreign_origin_cause = "this page's origin is not in server.allowed_origins";
+
+[[nodiscard]] data::DataError credential_error(identity::TokenError error);
+[[nodiscard]] data::DataError rate_error(const identity::DataRate::Excess& excess,
+                                         const config::RateLimitConfig& config);
+
+[[nodiscard]] Result<void, data::DataError> check_scope(const identity::Principal& principal,
+                                                        const identity::DataUse& use);
+
+[[nodiscard]] identity::Grounds channel_grounds(const config::Config& config,
+                                                const identity::Principal& principal, identity::Action action,
+                                                const std::string& channel, channels::HubError error);
+
+}  // namespace fanlight::protocols

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "net/http/http_server.h"
+#include "protocols/services.h"
+
+namespace fanlight::protocols {
+
+// The failure is for a 503.
+[[nodiscard]] Result<identity::ConnectionLimit::Slot> take_seat(identity::ConnectionLimit& connection_limit);
+
+using SessionMaker = absl::FunctionRef<std::shared_ptr<net::Connection::Handler>(
+    net::Connection&, identity::ConnectionLimit::Slot)>;
+
+// Upgrades the request to a WebSocket, or refuses it for its form, its origin or a full server.
+void open_socket(const Services& services, const net::HttpRequest& request, const net::HttpReply& reply,
+                 std::string_view subprotocol, SessionMaker make_session);
+
+// Notes the refusal, and returns its cause.
+[[nodiscard]] std::string refuse_origin(const net::HttpRequest& request);
+
+}  // namespace fanlight::protocols
