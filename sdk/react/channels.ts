@@ -1,11 +1,11 @@
 import { useEffect, useMemo, useRef, useSyncExternalStore } from "react";
-import type { Channel, Roster } from "../rebase/channel.ts";
-import type { Client } from "../rebase/client.ts";
-import type { Broadcast, From } from "../rebase/cursor.ts";
-import type { ErrorListener, RebaseApiError } from "../rebase/errors.ts";
-import { queryKey } from "../rebase/query.ts";
-import type { AnyRow } from "../rebase/schema.ts";
-import type { ConnectionState } from "../rebase/status.ts";
+import type { Channel, Roster } from "../client/channel.ts";
+import type { Client } from "../client/client.ts";
+import type { Broadcast, From } from "../client/cursor.ts";
+import type { ErrorListener, FanlightError } from "../client/errors.ts";
+import { queryKey } from "../client/query.ts";
+import type { AnyRow } from "../client/schema.ts";
+import type { ConnectionState } from "../client/status.ts";
 import { stopAll, useSource } from "./source.ts";
 
 type Connected = Pick<Client, "realtime" | "ws">;
@@ -22,7 +22,7 @@ export interface ChannelHookOptions<Payload> {
 interface Messages<Payload> {
   messages: Broadcast<Payload>[];
   /** The latest refusal or outage, until the next live message or reconnect. Otherwise any gap so far. */
-  error?: RebaseApiError;
+  error?: FanlightError;
 }
 
 export function useChannel<Payload = unknown>(
@@ -36,7 +36,7 @@ export function useChannel<Payload = unknown>(
   });
   const channel = useMemo(() => client.realtime.channel(name), [client, name]);
 
-  const { gap, ...state } = useSource<Messages<Payload> & { gap?: RebaseApiError }>(
+  const { gap, ...state } = useSource<Messages<Payload> & { gap?: FanlightError }>(
     { messages: [] },
     (update) => {
       function onMessage(message: Broadcast<Payload>) {
@@ -84,7 +84,7 @@ interface Presence<State> {
   presences: Roster<State>;
   /** This client's key in `presences`. */
   self?: string;
-  error?: RebaseApiError;
+  error?: FanlightError;
 }
 
 /** Tracks `state`, which is compared by value, while mounted. Without one it only watches. */

@@ -1,17 +1,17 @@
-import type { Collection, MaybeFields, MaybeInclude, RowOptions } from "../rebase/collection.ts";
-import type { RebaseApiError } from "../rebase/errors.ts";
-import { plainFilters, withFiltersRead } from "../rebase/filters.ts";
-import { type Row, toJson } from "../rebase/frames.ts";
-import { queryKey, refuseFalseNull } from "../rebase/query.ts";
-import type { Changes } from "../rebase/rows.ts";
-import type { Meta, Params, RowId, Selected, Table } from "../rebase/schema.ts";
+import type { Collection, MaybeFields, MaybeInclude, RowOptions } from "../client/collection.ts";
+import type { FanlightError } from "../client/errors.ts";
+import { plainFilters, withFiltersRead } from "../client/filters.ts";
+import { type Row, toJson } from "../client/frames.ts";
+import { queryKey, refuseFalseNull } from "../client/query.ts";
+import type { Changes } from "../client/rows.ts";
+import type { Meta, Params, RowId, Selected, Table } from "../client/schema.ts";
 import { stopAll, type Update, useSource } from "./source.ts";
 
 interface Live<Data> {
   /** It stays while there is an error, so that rows remain on screen during an outage. */
   data: Data;
   /** Until the next result. */
-  error?: RebaseApiError;
+  error?: FanlightError;
   /** Neither a result nor an error has come yet. */
   loading: boolean;
 }
@@ -23,7 +23,7 @@ interface LiveList<Row> extends Live<Row[]> {
 
 const keepingData =
   <State extends Live<unknown>>(update: Update<State>) =>
-  (error: RebaseApiError) =>
+  (error: FanlightError) =>
     update((before) => ({ ...before, error, loading: false }));
 
 /** JSON shows undefined and NaN as null or not at all, so a query that is refused for one is told by its fault. */

@@ -1,6 +1,6 @@
 // fanlight/server: what an application's backend does. It signs tokens and publishes, and holds no socket.
-import { REQUEST_MS, RebaseApiError } from "../rebase/errors.ts";
-import { toJson } from "../rebase/frames.ts";
+import { FanlightError, REQUEST_MS } from "../client/errors.ts";
+import { toJson } from "../client/frames.ts";
 
 export interface Claims {
   /** The user's id. `anonymous`, `service` and `api-key:…` are reserved. */
@@ -130,14 +130,14 @@ async function post(
     .then(async (response) => [response, await response.text()] as const)
     .catch((cause) => {
       const code = request.signal.aborted ? "REQUEST_TIMEOUT" : "NETWORK_ERROR";
-      throw new RebaseApiError(code, `no answer from ${baseUrl}: ${cause}`, { cause });
+      throw new FanlightError(code, `no answer from ${baseUrl}: ${cause}`, { cause });
     });
   if (ok) return JSON.parse(text).results;
   const details: { results: { error?: string }[] } | undefined = text.startsWith('{"results":')
     ? JSON.parse(text)
     : undefined;
   const message = details?.results.find(({ error }) => error)?.error ?? text.trim();
-  throw new RebaseApiError(PUBLISH_CODES[status] ?? "HTTP_ERROR", message, { status, details });
+  throw new FanlightError(PUBLISH_CODES[status] ?? "HTTP_ERROR", message, { status, details });
 }
 
 export async function publish(

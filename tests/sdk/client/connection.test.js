@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
 import WebSocket from "ws";
-import { createSignIn } from "../../../sdk/rebase/sign-in.ts";
+import { createSignIn } from "../../../sdk/client/sign-in.ts";
 import { sign, unixNow } from "../../support/tokens.js";
 import { clientOf, hear, relayTo, serveChannels, until, useFakeTimers, watch } from "./stage.js";
 

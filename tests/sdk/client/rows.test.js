@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { applyEdits } from "../../../sdk/rebase/rows.ts";
+import { applyEdits } from "../../../sdk/client/rows.ts";
 
 const key = [{ fieldName: "sheet" }, { fieldName: "n" }];
 const cell = (sheet, n, text = "") => ({ sheet, n, text });

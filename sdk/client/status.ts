@@ -1,6 +1,6 @@
 // The connection as an application sees it: its state, its events, and the report of an outage.
 import { createTimer } from "../core/timer.ts";
-import { RebaseApiError } from "./errors.ts";
+import { FanlightError } from "./errors.ts";
 import { createListeners } from "./listeners.ts";
 
 export type ConnectionState =
@@ -8,15 +8,15 @@ export type ConnectionState =
 
 const OUTAGE_MS = 14_000;
 
-export function createStatus(onLost: (error: RebaseApiError) => void) {
+export function createStatus(onLost: (error: FanlightError) => void) {
   const outage = createTimer();
   const events = {
     state: createListeners<[ConnectionState]>(),
     connect: createListeners<[]>(),
     reconnect: createListeners<[]>(),
     disconnect: createListeners<[]>(),
-    error: createListeners<[RebaseApiError]>(),
-    lost: createListeners<[RebaseApiError]>(),
+    error: createListeners<[FanlightError]>(),
+    lost: createListeners<[FanlightError]>(),
     /** The user has signed out, or is another one now. */
     account: createListeners<[]>(),
   };
@@ -26,7 +26,7 @@ export function createStatus(onLost: (error: RebaseApiError) => void) {
     events,
     state: "idle" as ConnectionState,
     /** What was reported of the outage, while the state is `disconnected`. */
-    loss: undefined as RebaseApiError | undefined,
+    loss: undefined as FanlightError | undefined,
 
     enter(state: ConnectionState) {
       const before = status.state;
@@ -48,7 +48,7 @@ export function createStatus(onLost: (error: RebaseApiError) => void) {
     reportLoss(reason?: string) {
       if (status.state !== "reconnecting") return;
       const details = reason ? { reason } : undefined;
-      const error = new RebaseApiError("CONNECTION_LOST", "the server cannot be reached; still trying", {
+      const error = new FanlightError("CONNECTION_LOST", "the server cannot be reached; still trying", {
         details,
       });
       status.loss = error;

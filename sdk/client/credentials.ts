@@ -1,6 +1,6 @@
 // Where tokens come from, and what a token says of itself.
 import type { Token } from "../core/connection.ts";
-import { RebaseApiError } from "./errors.ts";
+import { FanlightError } from "./errors.ts";
 
 export type TokenGetter = () => Token | Promise<Token>;
 export type Credentials = ReturnType<typeof createCredentials>;
@@ -9,7 +9,7 @@ async function ask<Answer>(application: () => Answer | Promise<Answer>): Promise
   try {
     return await application();
   } catch (cause) {
-    throw new RebaseApiError("TOKEN_FAILED", `the token function failed: ${cause}`, { cause });
+    throw new FanlightError("TOKEN_FAILED", `the token function failed: ${cause}`, { cause });
   }
 }
 

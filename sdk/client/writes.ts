@@ -1,5 +1,5 @@
 // A collection's writes, over REST.
-import { RebaseApiError } from "./errors.ts";
+import { FanlightError } from "./errors.ts";
 import { checkIfMatch } from "./etag.ts";
 import type { Http } from "./http.ts";
 import { type AnyId, isComposite, rowPath } from "./ids.ts";
@@ -50,7 +50,7 @@ type BulkOptions = WriteOptions & { upsert?: boolean; onConflict?: string | read
 
 function keyFields(id: AnyId): object {
   if (Array.isArray(id))
-    throw new RebaseApiError(
+    throw new FanlightError(
       "BAD_REQUEST",
       "create takes a composite id as an object, which names its fields",
     );

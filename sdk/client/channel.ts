@@ -3,7 +3,7 @@ import { callListener } from "../core/errors.ts";
 import { createTimer } from "../core/timer.ts";
 import type { Position } from "../realweb/subscriptions.ts";
 import { type Broadcast, type Cursor, createCursor, type From } from "./cursor.ts";
-import { type ErrorListener, fromWire, type RebaseApiError } from "./errors.ts";
+import { type ErrorListener, type FanlightError, fromWire } from "./errors.ts";
 import { type Frame, type HistoryFrame, isError } from "./frames.ts";
 import type { Link } from "./link.ts";
 import { createListeners } from "./listeners.ts";
@@ -69,7 +69,7 @@ const HISTORY_MS = 10_000;
 export function createChannel(link: Link, channel: string) {
   const messages = createListeners<[Broadcast]>();
   const presence = createListeners<[Roster, PresenceDiff?]>();
-  const errors = createListeners<[RebaseApiError]>();
+  const errors = createListeners<[FanlightError]>();
   const cursors = new Set<Cursor>();
   const tracking = createTimer();
   const historyIds = new Set<string>(); // oldest first: an answer names only its channel
@@ -81,7 +81,7 @@ export function createChannel(link: Link, channel: string) {
   let roster: Roster | undefined;
   let tracked: { state: object; account?: string } | undefined; // and whose it is, once that is known
 
-  function onError(error: RebaseApiError) {
+  function onError(error: FanlightError) {
     if (!errors.emit(error)) console.warn(`channel ${channel}:`, error);
   }
 
@@ -243,7 +243,7 @@ export function createChannel(link: Link, channel: string) {
           { onWritten, timeoutMs: HISTORY_MS },
         );
       } catch (caught) {
-        const error = caught as RebaseApiError;
+        const error = caught as FanlightError;
         if (error.code === "REQUEST_TIMEOUT") {
           onError(error);
           return { messages: [], retained: false };

@@ -1,6 +1,6 @@
 // Frames that wait for a connection, and requests that wait for their answer. None is written twice.
 import { createTimer } from "../core/timer.ts";
-import { REQUEST_MS, RebaseApiError, timeoutError } from "./errors.ts";
+import { FanlightError, REQUEST_MS, timeoutError } from "./errors.ts";
 import { toJson } from "./frames.ts";
 
 const MOST_WAITING = 10_000;
@@ -17,7 +17,7 @@ export interface SendOptions {
 
 interface Item extends SendOptions {
   text: string;
-  settle(error: RebaseApiError | undefined, answer?: unknown): void;
+  settle(error: FanlightError | undefined, answer?: unknown): void;
 }
 
 export function createOutbox(writeText: (text: string) => void) {
@@ -61,7 +61,7 @@ export function createOutbox(writeText: (text: string) => void) {
           waiting.set(requestId, item);
           waitingText += item.text.length;
         } else {
-          throw new RebaseApiError("QUEUE_FULL", "too much is waiting for a connection");
+          throw new FanlightError("QUEUE_FULL", "too much is waiting for a connection");
         }
         if (!options.oneWay)
           deadline.start(options.timeoutMs ?? REQUEST_MS, () => item.settle(timeoutError()));
@@ -69,7 +69,7 @@ export function createOutbox(writeText: (text: string) => void) {
     },
 
     /** Tells whether such a request was waiting for an answer. */
-    settle(requestId: string | undefined, error: RebaseApiError | undefined, answer?: unknown): boolean {
+    settle(requestId: string | undefined, error: FanlightError | undefined, answer?: unknown): boolean {
       const item = written.get(requestId);
       item?.settle(error, answer);
       return !!item;
@@ -83,10 +83,10 @@ export function createOutbox(writeText: (text: string) => void) {
     shut() {
       isOpen = false;
       const message = "the connection ended before the answer; the request may have run";
-      for (const item of written.values()) item.settle(new RebaseApiError("CONNECTION_LOST", message));
+      for (const item of written.values()) item.settle(new FanlightError("CONNECTION_LOST", message));
     },
 
-    failWaiting(error: RebaseApiError) {
+    failWaiting(error: FanlightError) {
       for (const item of waiting.values()) item.settle(error);
     },
 

@@ -1,21 +1,21 @@
 // Offers tokens on one socket, one at a time.
 import type { Token } from "../core/connection.ts";
 import { createTimer } from "../core/timer.ts";
-import { RebaseApiError } from "./errors.ts";
+import { FanlightError } from "./errors.ts";
 
 const RETRY_MS = [500, 1500, 3500];
 const REFUSALS =
   /^(INVALID_(TOKEN|INPUT)|(TOKEN|JWT)_EXPIRED|SESSION_(REVOKED|ENDED)|ACCOUNT_DISABLED|FORBIDDEN|NOT_SUPPORTED)$/;
 
 /** Offering the same token again cannot help. */
-export const isRefusal = ({ code }: RebaseApiError) => REFUSALS.test(code);
+export const isRefusal = ({ code }: FanlightError) => REFUSALS.test(code);
 
 export type SignIn = ReturnType<typeof createSignIn>;
 
 export function createSignIn(send: (token: string) => Promise<unknown>) {
   const pause = createTimer();
   let turn: Promise<unknown> = Promise.resolve();
-  let refused: { token: string; error: RebaseApiError } | undefined;
+  let refused: { token: string; error: FanlightError } | undefined;
   let isOver = false;
   let endPause = () => {};
 
@@ -28,7 +28,7 @@ export function createSignIn(send: (token: string) => Promise<unknown>) {
         signIn.accepted = token;
         return true;
       } catch (caught) {
-        const error = caught as RebaseApiError;
+        const error = caught as FanlightError;
         const waitMs = RETRY_MS[failures];
         if (isRefusal(error)) refused = { token, error };
         if (isOver || !waitMs || isRefusal(error) || error.code === "TOO_MANY_SOCKETS") throw error;
@@ -38,7 +38,7 @@ export function createSignIn(send: (token: string) => Promise<unknown>) {
         });
       }
     }
-    throw new RebaseApiError("CONNECTION_LOST", "the connection ended before the sign-in");
+    throw new FanlightError("CONNECTION_LOST", "the connection ended before the sign-in");
   }
 
   const signIn = {

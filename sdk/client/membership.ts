@@ -2,7 +2,7 @@
 // others skip what they have seen of that replay.
 import { backoffMs, createTimer } from "../core/timer.ts";
 import type { Cursor } from "./cursor.ts";
-import { closedError, fromWire, RebaseApiError } from "./errors.ts";
+import { closedError, FanlightError, fromWire } from "./errors.ts";
 import { type Frame, isError, type JoinedFrame } from "./frames.ts";
 import type { Link, Party } from "./link.ts";
 
@@ -11,7 +11,7 @@ export interface MembershipEvents {
   onJoined(): void;
   onDown(): void;
   onFrame(frame: Frame): void;
-  onError(error: RebaseApiError): void;
+  onError(error: FanlightError): void;
   forget(): void;
 }
 
@@ -23,13 +23,13 @@ let lastId = 0;
 
 export function openMembership(link: Link, channel: string, cursors: Set<Cursor>, events: MembershipEvents) {
   const retry = createTimer();
-  const waiters: { resolve(): void; reject(error: RebaseApiError): void }[] = [];
+  const waiters: { resolve(): void; reject(error: FanlightError): void }[] = [];
   let joining: { id: string; cursors: Cursor[] } | undefined;
   let isMember = false;
   let isRefused = false;
   let isOver = false;
   let refusals = 0;
-  let failure: RebaseApiError | undefined; // since it last joined
+  let failure: FanlightError | undefined; // since it last joined
 
   function catchUp() {
     if (joining || isRefused || isOver || !link.isReady()) return;
@@ -63,11 +63,11 @@ export function openMembership(link: Link, channel: string, cursors: Set<Cursor>
     for (const cursor of cursors) cursor.isLive = false;
   }
 
-  function turnAway(error: RebaseApiError) {
+  function turnAway(error: FanlightError) {
     for (const waiter of waiters.splice(0)) waiter.reject(error);
   }
 
-  function fail(error: RebaseApiError) {
+  function fail(error: FanlightError) {
     failure = error;
     turnAway(error);
     events.onError(error);
@@ -87,7 +87,7 @@ export function openMembership(link: Link, channel: string, cursors: Set<Cursor>
     if (gap) events.onError(gap);
   }
 
-  async function onRefused(error: RebaseApiError) {
+  async function onRefused(error: FanlightError) {
     endJoining();
     isRefused = true;
     if (!FINAL_REFUSALS.test(error.code)) retry.start(backoffMs(refusals + 2), tryAgain);
@@ -118,7 +118,7 @@ export function openMembership(link: Link, channel: string, cursors: Set<Cursor>
     }
   }
 
-  function close(cause: RebaseApiError) {
+  function close(cause: FanlightError) {
     isOver = true;
     suspend();
     events.onDown();
@@ -158,6 +158,6 @@ export function openMembership(link: Link, channel: string, cursors: Set<Cursor>
         waiters.push({ resolve, reject });
         tryAgain();
       }),
-    leave: () => close(new RebaseApiError("CHANNEL_LEFT", "the channel was left before it was joined")),
+    leave: () => close(new FanlightError("CHANNEL_LEFT", "the channel was left before it was joined")),
   };
 }

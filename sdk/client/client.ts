@@ -3,7 +3,7 @@ import type { SocketClass, Token } from "../core/connection.ts";
 import { type Channel, type ChannelOptions, createChannel } from "./channel.ts";
 import { type Collection, createCollection } from "./collection.ts";
 import { createCredentials, type TokenGetter } from "./credentials.ts";
-import { RebaseApiError } from "./errors.ts";
+import { FanlightError } from "./errors.ts";
 import { type FilterRules, plainFilters, rebaseFilters } from "./filters.ts";
 import { createHttp } from "./http.ts";
 import { createLink } from "./link.ts";
@@ -127,7 +127,7 @@ function assembleClient(filters: FilterRules, options: ClientOptions = {}) {
 
   function ifRealtime<Part>(part: Part): Part {
     if (!realtime)
-      throw new RebaseApiError("REALTIME_DISABLED", "the client was created with realtime: false");
+      throw new FanlightError("REALTIME_DISABLED", "the client was created with realtime: false");
     return part;
   }
 

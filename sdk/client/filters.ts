@@ -1,5 +1,5 @@
 // How a client reads the filters that it is given. This is all that tells its two entry points apart.
-import { RebaseApiError } from "./errors.ts";
+import { FanlightError } from "./errors.ts";
 import { type Row, toJson } from "./frames.ts";
 import { isPlainObject } from "./query.ts";
 
@@ -14,7 +14,7 @@ const NULL_TEST = /^(is-(not-)?null|isnull|notnull)$/;
 const COMPARISON = /^([=!]=|[<>]=?|n?eq|[gl]te?|(not-|n)?(in|i?like)|array-contain[a-z-]+|cs(a|all)?|cd)$/;
 
 function refuseFilter(field: string, fault: string): never {
-  throw new RebaseApiError("INVALID_FILTER_VALUE", `the filter on ${JSON.stringify(field)} ${fault}`);
+  throw new FanlightError("INVALID_FILTER_VALUE", `the filter on ${JSON.stringify(field)} ${fault}`);
 }
 
 /** An array is always an operator and its value, or a list of such pairs. Anything else is an equality. */

@@ -1,4 +1,4 @@
-import { RebaseApiError } from "./errors.ts";
+import { FanlightError } from "./errors.ts";
 
 // A registered symbol, so that the ES module and the CommonJS copy of the package agree.
 const ETAG = /* @__PURE__ */ Symbol.for("fanlight.etag");
@@ -13,8 +13,5 @@ export const withEtag = <Row>(row: Row, value: string | null | undefined): Row =
 /** `{ifMatch: etagOf(row)}` for a row that has none must not become a write with no condition. */
 export function checkIfMatch<Options extends { ifMatch?: string }>(options: Options): Options {
   if (!("ifMatch" in options) || options.ifMatch) return options;
-  throw new RebaseApiError(
-    "BAD_REQUEST",
-    "ifMatch holds no ETag; list rows and copies have none, so use get",
-  );
+  throw new FanlightError("BAD_REQUEST", "ifMatch holds no ETag; list rows and copies have none, so use get");
 }

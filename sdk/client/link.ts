@@ -2,7 +2,7 @@
 // when to start over.
 import { createConnection, type Socket, type Token } from "../core/connection.ts";
 import { accountOf, type Credentials, isOpaque, tokenLifeMs } from "./credentials.ts";
-import { accountError, closedError, fromWire, RebaseApiError } from "./errors.ts";
+import { accountError, closedError, FanlightError, fromWire } from "./errors.ts";
 import { type Frame, type HelloFrame, isError, toJson } from "./frames.ts";
 import { createOutbox, type SendOptions } from "./outbox.ts";
 import { createSignIn, isRefusal, type SignIn } from "./sign-in.ts";
@@ -17,7 +17,7 @@ export interface Party {
   onRenewed(): void;
   /** What it holds was read as somebody else. */
   forget(): void;
-  fail(error: RebaseApiError): void;
+  fail(error: FanlightError): void;
   close(): void;
 }
 
@@ -78,18 +78,18 @@ export function createLink(prepare: () => () => Socket, credentials: Credentials
   );
 
   const asApiError = (cause: unknown) =>
-    cause instanceof RebaseApiError ? cause : new RebaseApiError("CONNECTION_LOST", String(cause), { cause });
+    cause instanceof FanlightError ? cause : new FanlightError("CONNECTION_LOST", String(cause), { cause });
 
   function tell(action: (party: Party) => void) {
     for (const party of [...parties]) if (parties.has(party)) action(party);
   }
 
-  function complain(error: RebaseApiError) {
+  function complain(error: FanlightError) {
     if (!status.events.error.emit(error)) console.warn(error);
   }
 
   /** While the socket still has a good token, a failure to get the next one concerns no party. */
-  function failAll(error: RebaseApiError) {
+  function failAll(error: FanlightError) {
     if (session?.isReady || !parties.size) return complain(error);
     status.events.error.emit(error);
     tell((party) => party.fail(error));
@@ -161,7 +161,7 @@ export function createLink(prepare: () => () => Socket, credentials: Credentials
     ownIds.length = Math.min(ownIds.length, SOCKETS_REMEMBERED);
     try {
       if (!hello.capabilities.includes("resume"))
-        throw new RebaseApiError("NOT_SUPPORTED", "the server does not offer the capability resume");
+        throw new FanlightError("NOT_SUPPORTED", "the server does not offer the capability resume");
       await mine.signIn.offer(mine.token).catch(async (error) => {
         const fresh = isRefusal(error) && (await credentials.replace(mine.token));
         if (!fresh) throw error;

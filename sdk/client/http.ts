@@ -1,7 +1,7 @@
 // Calls under /api/data. Each runs at most once: it is repeated only if its token was refused.
 import type { Token } from "../core/connection.ts";
 import { type Credentials, isAnotherUser } from "./credentials.ts";
-import { accountError, closedError, fromWire, REQUEST_MS, RebaseApiError, timeoutError } from "./errors.ts";
+import { accountError, closedError, FanlightError, fromWire, REQUEST_MS, timeoutError } from "./errors.ts";
 import { withEtag } from "./etag.ts";
 import { toJson } from "./frames.ts";
 import { refuseFalseNull } from "./query.ts";
@@ -20,11 +20,11 @@ function readAnswer(response: Response, text: string) {
   }
   if (body?.error?.message) throw fromWire(body.error, status);
   const code = status === 413 ? "PAYLOAD_TOO_LARGE" : "HTTP_ERROR";
-  throw new RebaseApiError(code, `HTTP ${status}: ${text.slice(0, 200)}`, { status });
+  throw new FanlightError(code, `HTTP ${status}: ${text.slice(0, 200)}`, { status });
 }
 
 export function createHttp(baseUrl: string, credentials: Credentials, impersonate?: string) {
-  const running = new Set<(error: RebaseApiError) => void>();
+  const running = new Set<(error: FanlightError) => void>();
   let isClosed = false;
 
   async function exchange(path: string, init: RequestInit, extra: HeaderValues) {
@@ -39,7 +39,7 @@ export function createHttp(baseUrl: string, credentials: Credentials, impersonat
         const response = await fetch(`${baseUrl}/api/data/${path}`, { ...init, headers });
         return [response, await response.text()] as const;
       } catch (cause) {
-        throw new RebaseApiError("NETWORK_ERROR", `no answer from ${baseUrl}: ${cause}`, { cause });
+        throw new FanlightError("NETWORK_ERROR", `no answer from ${baseUrl}: ${cause}`, { cause });
       }
     }
     const token = await credentials.current();
@@ -60,7 +60,7 @@ export function createHttp(baseUrl: string, credentials: Credentials, impersonat
           clearTimeout(deadline);
           running.delete(cancel);
         }
-        function cancel(error: RebaseApiError) {
+        function cancel(error: FanlightError) {
           finish();
           reject(error);
           aborter.abort();

@@ -1,5 +1,5 @@
 // Pieces of a query that need no server.
-import { RebaseApiError } from "./errors.ts";
+import { FanlightError } from "./errors.ts";
 import { type Row, toJson } from "./frames.ts";
 import type { Operator } from "./schema.ts";
 
@@ -32,7 +32,7 @@ export const queryKey = (query: unknown): string =>
 /** JSON would turn these into null, which erases a column or matches the rows that lack a value. */
 export function refuseFalseNull(key: string, value: unknown): void {
   if ((typeof value === "number" || value instanceof Date) && !Number.isFinite(Number(value)))
-    throw new RebaseApiError("BAD_REQUEST", `${JSON.stringify(key)} is ${value}, which JSON cannot express`);
+    throw new FanlightError("BAD_REQUEST", `${JSON.stringify(key)} is ${value}, which JSON cannot express`);
 }
 
 /** Throws unless the parameters can be those of a live query. */
@@ -40,7 +40,7 @@ export function checkLiveQuery(params: Row): void {
   const { after, page, offset } = params;
   toJson(params, refuseFalseNull);
   if (after != null)
-    throw new RebaseApiError("CURSOR_NOT_LIVE", "a live query cannot have after; use offset or page");
+    throw new FanlightError("CURSOR_NOT_LIVE", "a live query cannot have after; use offset or page");
   if (page != null && offset != null)
-    throw new RebaseApiError("PAGE_WITH_OFFSET", "give page or offset, not both");
+    throw new FanlightError("PAGE_WITH_OFFSET", "give page or offset, not both");
 }

@@ -1,6 +1,6 @@
 // One reader's place in a channel. It hands on each message once and in order, and knows no socket.
 import type { Position } from "../realweb/subscriptions.ts";
-import { RebaseApiError } from "./errors.ts";
+import { FanlightError } from "./errors.ts";
 import type { JoinedFrame, KeptMessage } from "./frames.ts";
 
 /** Up to N kept messages back, the oldest kept one, or the one after a saved position. */
@@ -46,7 +46,7 @@ export function createCursor(from: From | "kept" | undefined, deliver: (message:
     },
 
     /** Returns the error to report if messages are gone. */
-    begin({ epoch, seq, gap, replayed }: JoinedFrame): RebaseApiError | undefined {
+    begin({ epoch, seq, gap, replayed }: JoinedFrame): FanlightError | undefined {
       const start = cursor.start();
       const since = start?.since;
       const isFirst = !cursor.position;
@@ -62,11 +62,9 @@ export function createCursor(from: From | "kept" | undefined, deliver: (message:
       if (!since || !(isFromStart ? from === "start" && before > 0 : gap)) return undefined;
       // After a new epoch, nothing tells where the old one ended.
       const details = { from: since.seq + 1, to: isNumberedAnew && !isFromStart ? undefined : before };
-      return new RebaseApiError(
-        "CHANNEL_HISTORY_GAP",
-        "some messages are no longer kept; reload your state",
-        { details },
-      );
+      return new FanlightError("CHANNEL_HISTORY_GAP", "some messages are no longer kept; reload your state", {
+        details,
+      });
     },
 
     /** With no `message`, the number is one of the client's own. A hole ends `isLive`. */

@@ -2,7 +2,7 @@
 import { callListener } from "../core/errors.ts";
 import { createSteps, type QuerySteps } from "./builder.ts";
 import type { Credentials } from "./credentials.ts";
-import { type ErrorListener, type RebaseApiError, report } from "./errors.ts";
+import { type ErrorListener, type FanlightError, report } from "./errors.ts";
 import { type FilterRules, withFiltersRead } from "./filters.ts";
 import { type Row, toJson } from "./frames.ts";
 import type { Http } from "./http.ts";
@@ -134,7 +134,7 @@ export function createCollection(
   }
 
   const findById = (id: AnyId, options?: Included) =>
-    get(id, options).catch((error: RebaseApiError) => {
+    get(id, options).catch((error: FanlightError) => {
       if (error.code !== "NOT_FOUND" || error.details?.missing === "collection") throw error;
       return undefined;
     });
@@ -177,7 +177,7 @@ export function createCollection(
       query = describe();
       checkLiveQuery(query.payload);
     } catch (fault) {
-      report(onError, fault as RebaseApiError);
+      report(onError, fault as FanlightError);
       return () => {};
     }
     return subscribe(query, onResult, onError);

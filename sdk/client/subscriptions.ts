@@ -1,7 +1,7 @@
 // Live queries. Identical ones share one subscription on the server.
 import { callListener } from "../core/errors.ts";
 import { backoffMs, createTimer } from "../core/timer.ts";
-import { type ErrorListener, fromWire, REQUEST_MS, RebaseApiError, report } from "./errors.ts";
+import { type ErrorListener, FanlightError, fromWire, REQUEST_MS, report } from "./errors.ts";
 import { etagOf, withEtag } from "./etag.ts";
 import {
   type ErrorFrame,
@@ -40,11 +40,11 @@ let lastId = 0;
 
 function openSubscription(link: Link, query: LiveQuery) {
   const results = createListeners<Parameters<ResultListener>>();
-  const errors = createListeners<[RebaseApiError]>();
+  const errors = createListeners<[FanlightError]>();
   const timer = createTimer(); // the first result's deadline, or the wait before trying again
   let id: string | undefined; // on the current socket
   let result: LiveResult | undefined;
-  let failure: RebaseApiError | undefined; // since the last result
+  let failure: FanlightError | undefined; // since the last result
   let keyFields: KeyFields = [];
   let total: number | undefined;
   let hasAskedForTotal = false;
@@ -65,11 +65,11 @@ function openSubscription(link: Link, query: LiveQuery) {
     link.routes.set(id, receive);
     link.write(query.type, { ...query.payload, subscriptionId: id }, id);
     timer.start(REQUEST_MS, () =>
-      fail(new RebaseApiError("SUBSCRIPTION_TIMEOUT", "no first result came in time")),
+      fail(new FanlightError("SUBSCRIPTION_TIMEOUT", "no first result came in time")),
     );
   }
 
-  function fail(error: RebaseApiError) {
+  function fail(error: FanlightError) {
     failure = error;
     errors.emit(error);
   }

@@ -1,21 +1,21 @@
 import { callListener } from "../core/errors.ts";
 
 /** Every failure that the client reports. `code` is stable; only an HTTP answer has a `status`. */
-export class RebaseApiError extends Error {
-  override name = "RebaseApiError";
+export class FanlightError extends Error {
+  override name = "FanlightError";
   code: string;
   declare status?: number;
   declare details?: Record<string, unknown>;
   declare cause?: unknown;
 
-  constructor(code: string, message: string, more?: Pick<RebaseApiError, "status" | "details" | "cause">) {
+  constructor(code: string, message: string, more?: Pick<FanlightError, "status" | "details" | "cause">) {
     super(message);
     this.code = code;
     Object.assign(this, more);
   }
 }
 
-export type ErrorListener = (error: RebaseApiError) => void;
+export type ErrorListener = (error: FanlightError) => void;
 
 export interface WireError {
   code?: string;
@@ -26,18 +26,18 @@ export interface WireError {
 /** The one error that the server sends as a bare string is an unknown collection. */
 export const fromWire = (error: WireError | string, status?: number) =>
   typeof error === "string"
-    ? new RebaseApiError("NOT_FOUND", error)
-    : new RebaseApiError(error.code ?? "INTERNAL_ERROR", error.message, { details: error.details, status });
+    ? new FanlightError("NOT_FOUND", error)
+    : new FanlightError(error.code ?? "INTERNAL_ERROR", error.message, { details: error.details, status });
 
-export const closedError = () => new RebaseApiError("CLIENT_CLOSED", "the client has been closed");
+export const closedError = () => new FanlightError("CLIENT_CLOSED", "the client has been closed");
 
 export const accountError = () =>
-  new RebaseApiError("ACCOUNT_CHANGED", "the user changed before this was sent");
+  new FanlightError("ACCOUNT_CHANGED", "the user changed before this was sent");
 
 export const REQUEST_MS = 30_000;
-export const timeoutError = () => new RebaseApiError("REQUEST_TIMEOUT", "no answer came in time");
+export const timeoutError = () => new FanlightError("REQUEST_TIMEOUT", "no answer came in time");
 
 /** An error that nobody listens for is logged. */
-export function report(listener: ErrorListener | undefined, error: RebaseApiError): void {
+export function report(listener: ErrorListener | undefined, error: FanlightError): void {
   callListener(listener ?? console.warn, error);
 }
