@@ -179,7 +179,7 @@ describe("rules and routes", () => {
     ],
     [
       '[[channels]]\nmatch = "a"\npublish = { query = "select 1" }',
-      ":5: channels.publish: its table must have the one key sql",
+      ":5: channels.publish: its table must have the key sql, and may have open",
     ],
     ['[[channels]]\nmatch = "a"\npublish = { sql = " ; " }', ":5: channels.publish: its sql must be a query"],
     ['[[channels]]\nmatch = "a"\nlimit = -1', ":5: channels.limit: it must be"],

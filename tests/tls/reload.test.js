@@ -87,7 +87,7 @@ test("changes that need a restart are named for as long as they do", async ({ se
   };
   for (const _ of [1, 2]) {
     expect(await hub.server.reload(settings)).toContain(
-      "need a restart: server.threads, server.tls_certificate, server.tls_key, hub.history, channels.subscribe\n",
+      "need a restart: server.threads, server.tls_certificate, server.tls_key, hub.history\n",
     );
   }
   expect((await hub.http("GET", "/healthz")).status).toBe(200);

@@ -135,7 +135,7 @@ Verdict read_claims(Json claims, const config::AuthConfig& config, Signer signer
     return refuse_token(TokenKind::revoked,
                         "the token's sts is pending: its user has not finished signing in");
 
-  if (uid && !is_uid(*uid))
+  if (uid && (uid->empty() || uid->size() > max_uid_size))
     return refuse_token(TokenKind::malformed, "the user's id must have 1 to 128 bytes");
   if (uid && is_reserved_uid(*uid)) return refuse_token(TokenKind::invalid, reserved_uid_cause);
   if (!std::ranges::all_of(*subscribe, is_prefix_pattern) ||

@@ -5,7 +5,8 @@
 namespace fanlight::identity {
 
 bool is_uid(std::string_view text) {
-  return !text.empty() && text.size() <= max_uid_size && is_valid_utf8(text);
+  return !text.empty() && text.size() <= max_uid_size && is_valid_utf8(text) &&
+         text.find('\0') == std::string_view::npos;
 }
 
 bool is_reserved_uid(std::string_view uid) {
