@@ -109,10 +109,17 @@ describe("no row leaks when row-level security stops binding", () => {
     await shown(watcher).toEqual([1]);
     const writer = await app.session("postgres");
     const writing = app.keepDoing((n) => writer.query(`update notes set body = '${n}'`));
+    const outcomes = [];
     const reading = app.keepDoing(async () => {
-      const { data, error } = await app.get("u1", "notes");
-      if (!error) expect(data.map(({ id }) => id)).toEqual([1]);
+      const { status, data, error } = await app.get("u1", "notes");
+      outcomes.push(error ? `status ${status}` : `rows ${data.map(({ id }) => id)}`);
     });
+    const [served, refused] = ["rows 1", "status 503"];
+    const readsCome = (outcome) => {
+      const earlier = outcomes.length;
+      return eventually(() => outcomes.slice(earlier)).toContain(outcome);
+    };
+    await readsCome(served);
 
     // The first changes are too brief for the server to learn of them from the catalog. ALTER ROLE waits for no
     // reader and leaves no trace that a login can see, so one that is undone during a read cannot be noticed.
@@ -122,10 +129,14 @@ describe("no row leaks when row-level security stops binding", () => {
     }
     await admin.query(spoil);
     await failure(watcher);
+    await readsCome(refused);
     await admin.query(mend);
+    await readsCome(served);
     await reading.stop();
+    expect(new Set(outcomes)).toEqual(new Set([served, refused]));
     await shown(watcher, (row) => row.body).toEqual([`${await writing.stop()}`]);
     expect(everShown(watcher, "owner")).toEqual(["u1"]);
+    await eventually(() => counter.frames.at(-1)?.meta?.total).toBe(1);
     expect(counter.frames.filter(({ meta }) => meta?.total > 1)).toEqual([]);
   });
 

@@ -263,10 +263,13 @@ test("a cache channel keeps the backend's last event, and no other channel keeps
 
 test("a cached event expires", async ({ serve }) => {
   const stage = await serve({ cache_ttl: "200ms" });
-  await stage.backend.trigger("cache-a", "tick", "1");
-  await eventually(async () => (await (await stage.member("cache-a")).next()).event).toBe(
-    "pusher:cache_miss",
-  );
+  const shownToNewcomer = async () => (await (await stage.member("cache-a")).next()).event;
+  // On a slow machine the event may expire before the newcomer asks, so each try sends it anew.
+  await eventually(async () => {
+    await stage.backend.trigger("cache-a", "tick", "1");
+    return shownToNewcomer();
+  }).toBe("tick");
+  await eventually(shownToNewcomer).toBe("pusher:cache_miss");
 });
 
 test("counts follow each change up to 100 subscribers, and then wait", async ({ serve }) => {

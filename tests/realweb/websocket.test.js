@@ -130,10 +130,18 @@ test("publishes sent just before a Close are delivered", async () => {
 
 test("connections that vanish with requests in flight harm nobody", async () => {
   const requests = ["sub", "presence", "unsub", "sub"].map((t) => jsonFrame({ t, ch: "calm", last: 50 }));
+  const witness = await hub.subscriber("lobby");
+  const usersOf = async (client, ch) => (await client.request("presence", { ch })).users.toSorted();
   for (const cut of range(1, 40)) {
-    const raw = await hub.connectRaw(user("gone"));
+    // The lobby shows when the server has let go of a connection, whatever became of its requests.
+    const raw = await hub.connectRaw(user(`gone${cut}`));
+    raw.write(jsonFrame({ t: "sub", ch: "lobby" }));
+    await eventually(() => usersOf(witness, "lobby")).toContain(`gone${cut}`);
     raw.write(Buffer.concat(requests).subarray(0, -cut * 3));
+    // A reset may discard what is unread, so every other connection waits until its first request is answered.
+    while (cut % 2 === 0 && (await raw.nextJson()).ch !== "calm");
     raw.socket.resetAndDestroy();
   }
-  await eventually(async () => (await bystander.request("presence", { ch: "calm" })).users).toEqual(["u1"]);
+  await eventually(() => usersOf(witness, "lobby")).toEqual(["u1"]);
+  await eventually(() => usersOf(bystander, "calm")).toEqual(["u1"]);
 });
