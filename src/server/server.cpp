@@ -217,8 +217,8 @@ void note_shadowed_sockets(const config::Config& config) {
               config.rebase.path);
 }
 
-Result<void> open_and_run(const config::Config& config, const std::function<void(net::Router&)>& add_routes,
-                          Reloader* reloader) {
+Result<void> open_and_run(const config::Config& config, const std::set<std::string>& given,
+                          const std::function<void(net::Router&)>& add_routes, Reloader* reloader) {
   net::keep_some_freed_memory();
   const auto tls = load_certificate(config.server);
   if (!tls) return fail(tls.error());
@@ -229,11 +229,7 @@ Result<void> open_and_run(const config::Config& config, const std::function<void
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
   config::Config settled = config;
   if (settled.server.threads == 0) settled.server.threads = usable_cores();
-  if (size_t& unread = settled.server.max_unread_total; unread == config::ServerConfig{}.max_unread_total)
-    unread = std::min(unread, net::memory_limit() / 4);
-  if (size_t& unfinished = settled.server.max_unfinished_total;
-      unfinished == config::ServerConfig{}.max_unfinished_total)
-    unfinished = std::min(unfinished, net::memory_limit() / 8);
+  config::fit_to_memory(settled.server, given, net::memory_limit());
   const auto node = Node::open(settled);
   if (!node) return fail(node.error());
   Server{settled, *tls, **node, add_routes}.run(std::move(*socket), reloader);
@@ -243,7 +239,7 @@ Result<void> open_and_run(const config::Config& config, const std::function<void
 }  // namespace
 
 Result<void> serve(const config::Config& config, const std::function<void(net::Router&)>& add_routes) {
-  return open_and_run(config, add_routes, nullptr);
+  return open_and_run(config, {}, add_routes, nullptr);
 }
 
 Result<void> run_serve(const std::string& config_path) {
@@ -251,7 +247,7 @@ Result<void> run_serve(const std::string& config_path) {
   std::ignore = std::signal(SIGHUP, SIG_IGN);
   return config::load_config(config_path).and_then([&config_path](const config::LoadedConfig& loaded) {
     Reloader reloader{config_path, loaded};
-    return open_and_run(loaded.config, {}, &reloader);
+    return open_and_run(loaded.config, loaded.given, {}, &reloader);
   });
 }
 

@@ -156,7 +156,16 @@ Result<LoadedConfig> load_config(const std::string& path) {
     check_consistency(draft, config.server.data_dir);
   }
   if (!draft.problems().empty()) return fail(absl::StrJoin(draft.problems(), "\n"));
-  return LoadedConfig{std::move(config), std::move(sources), draft.values()};
+  std::set<std::string> given;
+  for (const auto& [name, entries] : draft.values()) given.insert(name);
+  return LoadedConfig{std::move(config), std::move(sources), draft.values(), std::move(given)};
+}
+
+void fit_to_memory(ServerConfig& server, const std::set<std::string>& given, size_t memory) {
+  if (!given.contains("server.max_unread_total"))
+    server.max_unread_total = std::min(server.max_unread_total, memory / 4);
+  if (!given.contains("server.max_unfinished_total"))
+    server.max_unfinished_total = std::min(server.max_unfinished_total, memory / 8);
 }
 
 }  // namespace fanlight::config

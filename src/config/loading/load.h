@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,11 +20,15 @@ struct LoadedConfig {
   Config config;
   std::vector<std::string> sources;  // the file, if there is one, then the variables that set something
   SettingValues values;
+  std::set<std::string> given;  // every "section.key" that was set, even to its default
 };
 
 // Reads the file, lays the environment's variables over it and checks the whole. With an empty path the
 // file is $FANLIGHT_CONFIG's text, ./fanlight.toml or /etc/fanlight/fanlight.toml. The failure has one
 // line for each problem, and never holds a secret.
 [[nodiscard]] Result<LoadedConfig> load_config(const std::string& path);
+
+// Shrinks the memory budgets that were not given, so that they fit a process with that much memory.
+void fit_to_memory(ServerConfig& server, const std::set<std::string>& given, size_t memory);
 
 }  // namespace fanlight::config

@@ -1,0 +1,26 @@
+#include "config/loading/load.h"
+
+#include <unistd.h>
+
+#include <fstream>
+
+#include <gtest/gtest.h>
+
+namespace fanlight::config {
+namespace {
+
+TEST(Load, ABudgetThatIsSetToItsDefaultDoesNotShrinkWithTheMemoryLimit) {
+  const std::string path = testing::TempDir() + "fanlight-" + std::to_string(::getpid()) + ".toml";
+  std::ofstream{path} << "server.max_unread_total = '256MB'\nhub.public_channels = ['news']\n";
+  auto loaded = load_config(path);
+  std::filesystem::remove(path);
+  ASSERT_TRUE(loaded) << loaded.error();
+
+  ServerConfig& server = loaded->config.server;
+  fit_to_memory(server, loaded->given, 400 * megabyte);
+  EXPECT_EQ(server.max_unread_total, 256 * megabyte);
+  EXPECT_EQ(server.max_unfinished_total, 50 * megabyte);
+}
+
+}  // namespace
+}  // namespace fanlight::config
