@@ -61,13 +61,22 @@ Result<RulePattern> RulePattern::parse(std::string_view text) {
   return pattern;
 }
 
-std::optional<RulePattern::Match> RulePattern::match(std::string_view name, SegmentCheck accepts) const {
+// The shortest text after which the rest of the pattern can match.
+size_t RulePattern::end_of_any_text(const Step& step, std::string_view rest) const {
+  if (&step != &steps_.back()) return rest.find(std::next(&step)->literal, 1);
+  return is_prefix_ ? rest.find(tail_, 1) : rest.size() - std::min(rest.size(), tail_.size());
+}
+
+std::optional<RulePattern::Match> RulePattern::match(std::string_view name, SegmentCheck accepts,
+                                                     Placeholders placeholders) const {
   Match found;
   std::string_view rest = name;
   for (const Step& step : steps_) {
     if (!rest.starts_with(step.literal)) return std::nullopt;
     rest.remove_prefix(step.literal.size());
-    const std::string_view segment = rest.substr(0, rest.find_first_of(step.segment_ends));
+    const std::string_view segment =
+        rest.substr(0, placeholders == Placeholders::any_text ? end_of_any_text(step, rest)
+                                                              : rest.find_first_of(step.segment_ends));
     if (segment.empty() || !accepts(step.placeholder, segment)) return std::nullopt;
     found.last_placeholder = name.size() - rest.size();
     rest.remove_prefix(segment.size());

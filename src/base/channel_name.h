@@ -41,7 +41,11 @@ class RulePattern {
     size_t wildcard = SIZE_MAX;   // the offset of what the final * stands for
   };
 
-  [[nodiscard]] std::optional<Match> match(std::string_view name, SegmentCheck accepts) const;
+  // With `any_text`, a placeholder may span several segments, as an id such as did:plc:123 would.
+  enum class Placeholders : char { one_segment, any_text };
+
+  [[nodiscard]] std::optional<Match> match(std::string_view name, SegmentCheck accepts,
+                                           Placeholders placeholders = Placeholders::one_segment) const;
 
   [[nodiscard]] const std::string& text() const { return text_; }
 
@@ -51,6 +55,8 @@ class RulePattern {
     std::string placeholder;
     std::string_view segment_ends;
   };
+
+  [[nodiscard]] size_t end_of_any_text(const Step& step, std::string_view rest) const;
 
   std::string text_;
   std::vector<Step> steps_;

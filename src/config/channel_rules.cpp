@@ -22,16 +22,23 @@ AccessRule find_access_rule(const std::vector<ChannelRule>& rules, std::optional
   size_t claimed_up_to = 0;
   for (const ChannelRule& rule : rules) {
     bool is_callers = true;
-    const auto match = rule.match.match(channel, [&](std::string_view placeholder, std::string_view segment) {
+    const auto judge = [&](std::string_view placeholder, std::string_view segment) {
       is_callers = is_callers && is_own(placeholder, segment);
       return true;
-    });
+    };
+    auto match = rule.match.match(channel, judge);
+    const bool applies = match.has_value();
+    // The rule cannot admit a user whose id has a separator in it, yet their channel is no less theirs.
+    if (!applies) {
+      is_callers = true;
+      match = rule.match.match(channel, judge, RulePattern::Placeholders::any_text);
+    }
     if (!match) continue;
     if (!is_callers) {
       found.claimant = &rule;
       // A lone * spells nothing out, even where the placeholder comes first.
       claimed_up_to = std::max({claimed_up_to, match->last_placeholder, size_t{1}});
-    } else if (rule.*key && match->wildcard >= claimed_up_to) {
+    } else if (applies && rule.*key && match->wildcard >= claimed_up_to) {
       found.deciding = &rule;
       break;
     }

@@ -39,7 +39,7 @@ class DataService final : public identity::RuleQueries, Pinned {
   void check_rule(Check check, net::Loop& caller, Callback<identity::Grant> done) override;
 
   // Takes the configuration's collections and channel rules. `done` runs on the database's thread, once the
-  // catalog has been read for them or that has failed.
+  // former ones are no longer served.
   void reload(config::Config config, Task done);
 
   void join(SubscriberPtr subscriber);

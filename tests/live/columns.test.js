@@ -21,6 +21,13 @@ const patch = (app, path, fields) =>
     body: JSON.stringify(fields),
   });
 
+const reload = (app, collections, database) =>
+  app.server.reload({
+    collections,
+    database: { url: app.database.url(login), role: "app_user", ...database },
+    live: { recheck_interval: "30s" },
+  });
+
 describe("a column that the role is not granted", () => {
   const grants = `grant select (id, name, team_id), update (name) on staff to app_user;
     grant select (id) on staff to anon;`;
@@ -102,6 +109,17 @@ describe("a hidden column", () => {
     expect(await rowsOf(app, "u1", "staff")).toEqual(visible);
   });
 
+  test("stays hidden when the setting follows a later rename", async ({ live }) => {
+    const app = await live(staff, settings);
+    await app.sql(reuseName);
+    await eventually(() => app.server.log()).toContain(
+      '"old_salary" stays hidden because it was once "salary"',
+    );
+    await app.sql("alter table staff rename salary to pay");
+    await reload(app, { staff: { hidden: ["pay"] } });
+    expect(await rowsOf(app, "u1", "staff")).toEqual(visible);
+  });
+
   test("stays hidden for a server that starts after the rename", async ({ live }) => {
     const app = await live(staff, settings);
     await recorded(app).toEqual([{ column_name: "salary" }]);
@@ -125,22 +143,26 @@ describe("a hidden column", () => {
 
 test("a reload adds, narrows and removes collections, for subscribers too", async ({ live }) => {
   const app = await live(staff, { collections: { staff: {} } });
-  const reload = (collections) =>
-    app.server.reload({
-      collections,
-      database: { url: app.database.url(login), role: "app_user" },
-      live: { recheck_interval: "30s" },
-    });
   const [people, teams] = [await app.watch("u1", "staff"), await app.watch("u1", "teams")];
   await shown(people, (row) => row.salary).toEqual([99000]);
 
-  expect(await reload({ staff: { columns: ["id", "name"] }, teams: {} })).not.toContain("restart");
+  expect(await reload(app, { staff: { columns: ["id", "name"] }, teams: {} })).not.toContain("restart");
   expect(await rowsOf(app, "u1", "staff")).toEqual([{ id: 1, name: "Ada" }]);
   await shown(people, (row) => Object.keys(row).join()).toEqual(["id,name"]);
   await app.sql("insert into teams values (2, 'blue')");
   await shown(teams, (row) => row.name).toEqual(expect.arrayContaining(["red", "blue"]));
 
-  await reload({ teams: {} });
+  await reload(app, { teams: {} });
   expect((await app.get("u1", "staff")).status).toBe(404);
   await newestFrame(people).toMatchObject({ type: "error" });
+});
+
+test("a reload opens no collection by a time zone that waits for a restart", async ({ prepare }) => {
+  const app = await prepare(`${staff} alter table staff add hired timestamp`);
+  await app.sql(`alter database ${app.database.name} set timezone = 'America/Los_Angeles'`);
+  await app.serve({ collections: { teams: {} } });
+  expect(await reload(app, { teams: {}, staff: {} }, { time_zone: "UTC" })).toContain(
+    "restart: database.time_zone",
+  );
+  expect((await app.get("u1", "staff")).error.message).toContain("database.time_zone");
 });

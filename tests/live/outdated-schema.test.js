@@ -53,21 +53,25 @@ test("a view's function shows nothing of a table that it has just begun to read"
   }
 });
 
-test("a write does not reuse a default that has another user folded into it", async ({ live }) => {
-  const app = await live(
-    `create function frozen() returns text language plpgsql immutable as $$ begin return ${me}; end $$;
+test.for(["notes", "shown"])(
+  "a write to %s does not reuse a default that has another user folded into it",
+  async (path, { live }) => {
+    const app = await live(
+      `create function frozen() returns text language plpgsql immutable as $$ begin return ${me}; end $$;
      create table notes (id serial primary key, owner text); ${protect("notes", "true")}
-     create policy writers on notes for insert with check (true); grant all on notes, notes_id_seq to app_user`,
-    uncaptured({ notes: {} }),
-  );
-  for (const _ of attempts) {
-    await app.sql("alter table notes alter owner set default frozen()");
-    for (const who of ["u1", "u2"])
-      expect(JSON.parse((await post(app, who, "notes", {})).body).owner).toBe(who);
-    await app.sql("alter table notes alter owner drop default");
-    await post(app, "u1", "notes", {});
-  }
-});
+     create view shown as table notes; create policy writers on notes for insert with check (true);
+     grant all on notes, shown, notes_id_seq to app_user`,
+      uncaptured({ notes: {}, shown: { key: ["id"], open: true } }),
+    );
+    for (const _ of attempts) {
+      await app.sql("alter table notes alter owner set default frozen()");
+      for (const who of ["u1", "u2"])
+        expect(JSON.parse((await post(app, who, path, {})).body).owner).toBe(who);
+      await app.sql("alter table notes alter owner drop default");
+      await post(app, "u1", path, {});
+    }
+  },
+);
 
 test("a bulk write does not pass a quota that has just been set", async ({ live }) => {
   const app = await live(

@@ -15,6 +15,8 @@ const docs = `
   create function has_members() returns boolean language plpgsql as 'begin return exists (table members); end';
   create function has_rows(name text) returns boolean language plpgsql
     as $$ declare found boolean; begin execute format('select exists (table %I)', name) into found; return found; end $$;
+  create function asks_members() returns boolean language plpgsql security definer as $$ declare found boolean;
+    begin execute 'select exists (select from mem' || 'bers where uid = $1)' into found using ${me}; return found; end $$;
   create function is_member() returns boolean language sql security definer
     as $$ select exists (select from members where uid = ${me}) $$;`;
 
@@ -45,6 +47,7 @@ test("a rule that reads past row-level security admits nobody, unless it is open
     table: "select from docs",
     parent: "select from parts",
     definer: "select is_member()",
+    "dynamic-definer": "select asks_members()",
     "dynamic-protected": "select has_rows('do' || 'cs')",
     open: { sql: `select from members where uid = ${me}`, open: true },
   };
@@ -85,6 +88,12 @@ test("Fanlight's own tables are never served, whatever open says", async ({ live
     expect((await app.get("u1", name)).status).toBe(503);
   }
   expect(await admitted(app, "u1", ["peek"])).toEqual([]);
+
+  const accounts = await app.sibling({ auth: { account_query: "select 1 from stored where $1 <> ''" } });
+  expect((await accounts.get("u1", "none")).status).toBe(503);
+  await eventually(() => accounts.server.log()).toContain(
+    "it reads fanlight.messages, one of Fanlight's own",
+  );
 });
 
 test("a timestamp in an unknown zone stops rules and the account query until the zone is set", async ({

@@ -14,7 +14,6 @@
 #include "drivers/postgres/own_schema/login_path.h"
 #include "drivers/postgres/own_schema/own_objects.h"
 #include "drivers/postgres/own_schema/search_path.h"
-#include "drivers/postgres/time_zone.h"
 #include "identity/accounts/account_query.h"
 
 // Asks what a starting server asks of the database, and tells the answers.
@@ -122,8 +121,8 @@ class DatabaseTrial {
       if (key.first == collection.name)
         tell_closure(is_closed ? error : warning, subject, source, key.second, text);
     }
-    if (built_.missing_columns.contains(collection.name))
-      add(warning, subject, built_.missing_columns.at(collection.name), "correct columns");
+    if (built_.column_warnings.contains(collection.name))
+      add(warning, subject, built_.column_warnings.at(collection.name));
     if (is_closed) return;
     const data::Table& table = source.table;
     const std::string name = fmt::format("{}.{}", table.name.schema, table.name.name);
@@ -185,9 +184,9 @@ class DatabaseTrial {
   void try_account_query() {
     if (config_.auth.account_query.empty()) return;
     const auto answer = read(identity::accounts_statement(config_.auth.account_query, {}),
-                             identity::zoneless_column_statement(config_.database.time_zone));
-    if (answer && answer->size() > 0)
-      return add(error, "account_query", postgres::unknown_zone_advice(answer->text(0, 0)));
+                             identity::audit_account_query(config_.database.time_zone));
+    if (const auto fault = answer ? identity::account_query_fault(*answer) : std::nullopt)
+      return add(error, "account_query", *fault);
     if (answer) return add(ok, "account_query", "PostgreSQL accepts it");
     add(error, "account_query", answer.error(),
         "correct auth.account_query, or let the login read all rows of what it reads");

@@ -35,8 +35,8 @@ constexpr std::string_view application_tables_sql = R"(
     where not rolsuper and not rolbypassrls and rolname !~ '^pg_' and pg_has_role(r.oid, 'member')))";
 
 // For each role that row-level security binds somewhere: whether it is the login, whether it is shown some
-// table alike for all users, and whether some other table is kept from it. A policy can tell users apart only
-// if it reads a setting, a function of the application's or another table.
+// table alike for all users, and whether that is untrue or some other table tells users apart. A policy can
+// tell users apart only if it reads a setting, a function of the application's or another table.
 constexpr std::string_view bound_roles_sql = R"(,
   policies as (
     select polrelid, polroles, polpermissive,
@@ -44,10 +44,11 @@ constexpr std::string_view bound_roles_sql = R"(,
         select from pg_depend where classid = p.tableoid and objid = p.oid and refobjid <> polrelid
           and refclassid in ('pg_proc'::regclass, 'pg_class'::regclass)) as is_personal
     from pg_policy p where polcmd in ('r', '*') and polqual is not null)
-  select rolname, rolname = session_user, bool_or(sees_all), not bool_and(sees_all)
+  select rolname, rolname = session_user, bool_or(sees_all),
+    not bool_or(sees_all) or bool_or(has_personal and not sees_all)
   from access, lateral (
     select coalesce(bool_or(polpermissive and not is_personal) and not bool_or(not polpermissive and is_personal),
-                    false) as sees_all
+                    false) as sees_all, coalesce(bool_or(is_personal), false) as has_personal
     from policies where polrelid = access.oid and exists (
       select from unnest(polroles) as named where named = 0 or pg_has_role(rolname, named, 'usage'))) as verdict
   where may_read and is_bound group by rolname order by 1)";

@@ -136,9 +136,6 @@ struct Table {
   bool fires_after_writes =
       false;  // a trigger of the application's, after an insert or update in `written_with`
 
-  // Of the catalog rows that write_rules_sql() lists. They are no part of `digest`, since reads ignore them.
-  std::vector<std::string> write_rule_xids;
-
   // Of a view.
   bool is_security_invoker = false;
   std::string options;         // its reloptions, as an array's text
@@ -182,6 +179,9 @@ struct Catalog {
   std::map<postgres::Oid, Role> roles;  // those asked about that exist, and the owners of tables and definers
   // False if a migration held a lock that printing them needs.
   bool has_policy_texts = false;
+
+  // For each table in some `written_with`, the xmin of the catalog rows that write_rules_sql() lists.
+  std::map<postgres::Oid, std::vector<std::string>> write_rule_xids;
 
   // Nothing unless they were asked for, and the login may use the table that keeps them.
   std::optional<std::set<postgres::HiddenColumn>> hidden_columns;

@@ -110,6 +110,7 @@ void CatalogReader::advance() {
   ask_for_tables(not_yet_asked(std::move(tables), asked_.tables));
   ask_for_functions(not_yet_asked(std::move(functions), asked_.functions));
   ask_for_junctions();
+  ask_for_write_rules();
   ask_for_types();
   ask_for_roles();
   batch_.empty() ? finish() : send();
@@ -201,15 +202,19 @@ void CatalogReader::ask_for_functions(const Selection& wanted) {
 void CatalogReader::ask_for_junctions() {
   if (!asked_.link_targets.empty() || reading_.catalog.named_tables.empty()) return;
   for (const auto& [name, oid] : reading_.catalog.named_tables) asked_.link_targets.insert(oid);
-  ask_for_write_rules(asked_.link_targets);
   ask(junctions_statement(asked_.link_targets), [this](const postgres::Rows& rows, int row) {
     (rows.is_true(row, 1) ? reading_.catalog.junctions : asked_.near_junctions).insert(row_oid(rows, row));
   });
 }
 
-void CatalogReader::ask_for_write_rules(const std::set<postgres::Oid>& tables) {
-  ask(write_rules_statement(tables), [this](const postgres::Rows& rows, int row) {
-    reading_.catalog.tables.at(row_oid(rows, row)).write_rule_xids.emplace_back(rows.text(row, 1));
+void CatalogReader::ask_for_write_rules() {
+  std::set<postgres::Oid> wanted;
+  for (const postgres::Oid table : asked_.written_with) {
+    if (reading_.catalog.write_rule_xids.try_emplace(table).second) wanted.insert(table);
+  }
+  if (wanted.empty()) return;
+  ask(write_rules_statement(wanted), [this](const postgres::Rows& rows, int row) {
+    reading_.catalog.write_rule_xids[row_oid(rows, row)].emplace_back(rows.text(row, 1));
   });
 }
 

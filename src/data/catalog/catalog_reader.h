@@ -47,7 +47,7 @@ class CatalogReader : Pinned {
   void ask_for_tables(const Selection& wanted);
   void ask_for_functions(const Selection& wanted);
   void ask_for_junctions();
-  void ask_for_write_rules(const std::set<postgres::Oid>& tables);
+  void ask_for_write_rules();
   void ask_for_hidden_columns();
   void ask_for_types();
   void ask_for_roles();

@@ -191,8 +191,8 @@ select count(*) || ' ' || sum(hashtextextended(mark, 0)) from (
     union all select xmin from pg_constraint where contypid >= 16384
     union all select xmin from pg_trigger where tgrelid = any($4 || $8::oid[])
     union all select xmin from pg_attrdef where adrelid = any($4)
-    union all select xmin from pg_policy where polrelid = any($3)
-    union all select xmin from pg_rewrite where ev_class = any($3)
+    union all select xmin from pg_policy where polrelid = any($3 || $4)
+    union all select xmin from pg_rewrite where ev_class = any($3 || $4)
     union all select xmin from pg_type where oid = any($6)
     union all select xmin from pg_namespace where oid = any(array(select typnamespace from pg_type where oid = any($6)))
     union all select xmin from pg_enum where enumtypid = any($6)
@@ -215,20 +215,22 @@ std::string is_one_of(const std::set<postgres::Oid>& oids) {
                           : fmt::format("= any ('{{{}}}')", fmt::join(oids, ","));
 }
 
-std::string write_rules_sql(std::string_view table) {
+// Our own triggers come and go with capture, and run none of the application's code.
+std::string write_rules_sql(std::string_view is_wanted) {
   return fmt::format(
-      "select xmin from pg_catalog.pg_policy where polrelid = {0} and polcmd not in ('r', '*')"
-      " union all select xmin from pg_catalog.pg_trigger where tgrelid = {0}"
-      " union all select xmin from pg_catalog.pg_attrdef where adrelid = {0}"
-      " union all select xmin from pg_catalog.pg_constraint where conrelid = {0}"
-      " union all select xmin from pg_catalog.pg_rewrite where ev_class = {0} and rulename <> '_RETURN'",
-      table);
+      "select xmin from pg_catalog.pg_policy where polrelid {0} and polcmd not in ('r', '*')"
+      " union all select xmin from pg_catalog.pg_trigger where tgrelid {0}"
+      " and tgname not in ('fanlight_insert', 'fanlight_update', 'fanlight_delete', 'fanlight_truncate')"
+      " union all select xmin from pg_catalog.pg_attrdef where adrelid {0}"
+      " union all select xmin from pg_catalog.pg_constraint where conrelid {0}"
+      " union all select xmin from pg_catalog.pg_rewrite where ev_class {0} and rulename <> '_RETURN'",
+      is_wanted);
 }
 
 postgres::Statement write_rules_statement(const std::set<postgres::Oid>& tables) {
   return {
       fmt::format("select t.oid, v.xmin from unnest($1::oid[]) t (oid), lateral ({}) v order by v.xmin::text",
-                  write_rules_sql("t.oid")),
+                  write_rules_sql("= t.oid")),
       {postgres::oid_array(tables)}};
 }
 

@@ -33,8 +33,9 @@ struct Watched {
 [[nodiscard]] std::string is_one_of(const std::set<postgres::Oid>& oids);
 
 // A query for the xmin of each catalog row that concerns only writes to a table: its triggers, defaults,
-// constraints, rules and policies for writing. `table` is an SQL expression for its oid.
-[[nodiscard]] std::string write_rules_sql(std::string_view table);
+// constraints, rules and policies for writing. `is_wanted` ends a comparison with its oid, as is_one_of()
+// does.
+[[nodiscard]] std::string write_rules_sql(std::string_view is_wanted);
 
 // Each row has a table's oid, and one xmin of write_rules_sql().
 [[nodiscard]] postgres::Statement write_rules_statement(const std::set<postgres::Oid>& tables);

@@ -39,7 +39,7 @@ void RuleLane::serve(Job job) {
     return go_on(std::move(job), identity::Grant::denied);
 
   auto make_batch = [this, rule, identity, channel = job.check.channel] {
-    return RuleTransaction::batch(rule->first, rule->second, *identity, channel, config_);
+    return RuleTransaction::batch(rule->first.first, rule->second, *identity, channel, config_);
   };
   pool_.run(identity->uid, std::move(make_batch),
             [this, schema, job = std::move(job)](const postgres::BatchResult& result) mutable {

@@ -50,10 +50,9 @@ bool may_pass(const postgres::DatabaseError& error) {
 
 // Plans are discarded because one may have the last principal folded into it. The rollback also undoes any
 // setting that the query made.
-postgres::Batch RuleTransaction::batch(const RuleQuery& query, const Source& source,
+postgres::Batch RuleTransaction::batch(const std::string& sql, const Source& source,
                                        const identity::SqlIdentity& identity, const std::string& channel,
                                        const config::DatabaseConfig& config) {
-  const auto& [sql, is_open] = query;
   return {{"begin read only"},
           {"discard plans"},
           identity::identity_settings(config),
@@ -63,7 +62,8 @@ postgres::Batch RuleTransaction::batch(const RuleQuery& query, const Source& sou
                sql),
            {channel}},
           {"select " + security_check({&source}, &identity, source.rules_guard), {}, true},
-          is_open ? postgres::Statement{"select where false"} : unreviewed_tables_statement(source),
+          source.may_read_unknown_tables ? postgres::Statement{"select where false"}
+                                         : unreviewed_tables_statement(source),
           {"rollback"}};
 }
 

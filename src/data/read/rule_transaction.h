@@ -24,7 +24,7 @@ class RuleTransaction {
     std::string cause;  // for the log, if the rule refuses everyone until it is mended
   };
 
-  [[nodiscard]] static postgres::Batch batch(const RuleQuery& query, const Source& source,
+  [[nodiscard]] static postgres::Batch batch(const std::string& sql, const Source& source,
                                              const identity::SqlIdentity& identity,
                                              const std::string& channel,
                                              const config::DatabaseConfig& config);

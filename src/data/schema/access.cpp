@@ -40,7 +40,7 @@ class AccessAuditor {
       }
     }
     for (const std::string& key : needs_.roles) check_role(key);
-    return {std::move(obstacles_), needs_.is_open || exposed_.empty() ? "" : guard()};
+    return {std::move(obstacles_), needs_.is_open || exposed_.empty() ? "" : guard(), exposes_unseen_code_};
   }
 
  private:
@@ -54,6 +54,7 @@ class AccessAuditor {
 
   // What a SECURITY DEFINER function gives out is its author's decision.
   void gather(const Uses& uses, bool is_by_name) {
+    exposes_unseen_code_ |= uses.runs_unseen_code;
     for (const postgres::Oid oid : uses.tables) {
       if (!catalog_.tables.contains(oid)) continue;
       if (is_by_name) found_by_name_.insert(oid);
@@ -186,6 +187,7 @@ class AccessAuditor {
   std::set<postgres::Oid> read_as_invoker_;
   std::set<postgres::Oid> found_by_name_;
   std::set<postgres::Oid> functions_;
+  bool exposes_unseen_code_ = false;
   std::vector<Obstacle> obstacles_;
 };
 

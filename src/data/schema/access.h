@@ -23,7 +23,8 @@ struct Obstacle {
 
 struct AccessAudit {
   std::vector<Obstacle> obstacles;
-  std::string guard;  // see Source::guard
+  std::string guard;                 // see Source::guard
+  bool exposes_unseen_code = false;  // such as dynamic SQL, which runs as the user and can give rows out
 };
 
 struct AccessNeeds {

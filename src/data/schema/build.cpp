@@ -119,11 +119,8 @@ class SchemaBuilder {
                          std::vector<Obstacle>& obstacles) {
     FieldLayout layout = lay_out_fields(collection, config, catalog_, roles_);
     for (std::string& misfit : layout.misfits) obstacles.push_back({"", misfit_reason, std::move(misfit)});
-    if (!layout.missing_columns.empty()) {
-      built_.missing_columns[config.name] =
-          fmt::format("columns names {}, which {} does not have", fmt::join(layout.missing_columns, ", "),
-                      source.table.sql_name);
-    }
+    if (!layout.warnings.empty())
+      built_.column_warnings[config.name] = fmt::to_string(fmt::join(layout.warnings, "; "));
     AccessNeeds needs{.roles = roles_, .is_open = config.open};
     for (const Field& field : collection.fields) needs.columns.push_back(field.column->name);
     for (const Field* field : collection.key) needs.required_columns.push_back(field->column->name);
@@ -140,8 +137,14 @@ class SchemaBuilder {
     const Uses& uses = catalog_.queries.at(query.first);
     Source& source = schema_->channel_rules[query];
     std::vector<Obstacle> obstacles;
-    audit_reads(source, audit_access(catalog_, uses, {.roles = roles_, .is_open = query.second}),
-                trace_reach(catalog_, uses), obstacles);
+    AccessAudit access = audit_access(catalog_, uses, {.roles = roles_, .is_open = query.second});
+    const bool exposes_unseen_code = access.exposes_unseen_code;
+    audit_reads(source, std::move(access), trace_reach(catalog_, uses), obstacles);
+    const auto is_unseen = [this](postgres::Oid oid) {
+      return catalog_.functions.at(oid).uses.runs_unseen_code;
+    };
+    source.may_read_unknown_tables =
+        query.second || (!exposes_unseen_code && std::ranges::any_of(source.reach.functions, is_unseen));
     close(source, obstacles);
     for (const Obstacle& each : obstacles)
       built_.rule_closures[{query.first, each.role}] = closure_text(obstacles, each.role);

@@ -21,7 +21,7 @@ struct BuiltSchema {
   SchemaPtr schema;
   Closures closures;
   Closures rule_closures;                              // by a channel rule's query, in place of a collection
-  std::map<std::string, std::string> missing_columns;  // by collection, the warning about its `columns`
+  std::map<std::string, std::string> column_warnings;  // by collection
   std::set<postgres::HiddenColumn> hidden_columns;
   std::string version;  // the same for two schemas that serve alike
 };

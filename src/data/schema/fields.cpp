@@ -14,21 +14,33 @@ bool is_listed(const std::vector<std::string>& names, const std::string& name) {
   return std::ranges::find(names, name) != names.end();
 }
 
-// The columns that have a name of `hidden` now, and those that had one before a rename.
+// The names under which the column has been hidden.
+std::set<std::string> former_hidings(const Table& table, const Column& column, const Catalog& catalog) {
+  std::set<std::string> names;
+  if (!catalog.hidden_columns) return names;
+  for (const postgres::HiddenColumn& before : *catalog.hidden_columns) {
+    if ((before.table == table.oid && before.number == column.number) ||
+        (before.table_name == table.sql_name && before.name == column.name))
+      names.insert(before.hidden_as);
+  }
+  return names;
+}
+
+// The columns that have a name of `hidden` now, and those that had one before a rename. If `hidden` is itself
+// edited to follow a rename from `pw` to `pw2`, it still covers the other columns that were once `pw`.
 std::set<postgres::HiddenColumn> hidden_columns_of(const Table& table, const config::CollectionConfig& config,
                                                    const Catalog& catalog) {
+  if (config.hidden.empty()) return {};
+  std::set<std::string> names{config.hidden.begin(), config.hidden.end()};
+  for (const Column& column : table.columns) {
+    if (is_listed(config.hidden, column.name)) names.merge(former_hidings(table, column, catalog));
+  }
   std::set<postgres::HiddenColumn> hidden;
   for (const Column& column : table.columns) {
-    const auto hide_as = [&](const std::string& name) {
-      if (is_listed(config.hidden, name))
-        hidden.insert({name, table.oid, column.number, table.sql_name, column.name});
-    };
-    hide_as(column.name);
-    if (config.hidden.empty() || !catalog.hidden_columns) continue;
-    for (const postgres::HiddenColumn& before : *catalog.hidden_columns) {
-      if ((before.table == table.oid && before.number == column.number) ||
-          (before.table_name == table.sql_name && before.name == column.name))
-        hide_as(before.hidden_as);
+    std::set<std::string> hidings = former_hidings(table, column, catalog);
+    hidings.insert(column.name);
+    for (const std::string& name : hidings) {
+      if (names.contains(name)) hidden.insert({name, table.oid, column.number, table.sql_name, column.name});
     }
   }
   return hidden;
@@ -89,7 +101,15 @@ FieldLayout lay_out_fields(Collection& collection, const config::CollectionConfi
                                            postgres::quote_identifier(name), table.sql_name));
   }
   for (const std::string& name : config.columns) {
-    if (!table.has_column(name)) layout.missing_columns.push_back(postgres::quote_identifier(name));
+    if (!table.has_column(name))
+      layout.warnings.push_back(fmt::format("columns names {}, which {} does not have",
+                                            postgres::quote_identifier(name), table.sql_name));
+  }
+  for (const postgres::HiddenColumn& column : layout.hidden) {
+    if (!is_listed(config.hidden, column.name))
+      layout.warnings.push_back(fmt::format("{} stays hidden because it was once {}; add it to hidden",
+                                            postgres::quote_identifier(column.name),
+                                            postgres::quote_identifier(column.hidden_as)));
   }
 
   std::set<std::string> granted;

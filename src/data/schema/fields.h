@@ -12,8 +12,8 @@
 namespace fanlight::data {
 
 struct FieldLayout {
-  std::vector<std::string> misfits;          // what in the settings does not fit the table, and closes it
-  std::vector<std::string> missing_columns;  // names in `columns` that the table does not have
+  std::vector<std::string> misfits;   // what in the settings does not fit the table, and closes it
+  std::vector<std::string> warnings;  // what may be a mistake, and leaks nothing
   std::set<postgres::HiddenColumn> hidden;
 };
 

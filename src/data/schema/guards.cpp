@@ -1,5 +1,8 @@
 #include "data/schema/guards.h"
 
+#include <algorithm>
+#include <iterator>
+
 #include <fmt/format.h>
 
 #include "data/catalog/catalog_sql.h"
@@ -27,9 +30,10 @@ class RuleVersions {
     add_rows("pg_proc where oid", reach.functions);
   }
 
-  void add_write_rules(const Table& table) {
-    selects_.push_back(write_rules_sql(fmt::format("'{}'", table.oid)));
-    xids_.insert(xids_.end(), table.write_rule_xids.begin(), table.write_rule_xids.end());
+  void add_write_rules(const Catalog& catalog, const std::set<postgres::Oid>& tables) {
+    selects_.push_back(write_rules_sql(is_one_of(tables)));
+    for (const postgres::Oid oid : tables)
+      std::ranges::copy(catalog.write_rule_xids.at(oid), std::back_inserter(xids_));
   }
 
   // A row that was added or changed has an xmin that is not listed, and one that was dropped lowers the
@@ -52,6 +56,23 @@ class RuleVersions {
   std::vector<std::string> xids_;
 };
 
+// Those that a write to the table may go on to: by a foreign key's action, through a view, or by a trigger.
+// Partitions are left out, since each would add to the cost of every write. They take their parent's rules.
+std::set<postgres::Oid> tables_written_with(const Catalog& catalog, const Reach& of_writes,
+                                            const Table& own) {
+  std::set<postgres::Oid> starts{own.oid};
+  if (own.kind == Table::Kind::view || own.has_write_hooks) {
+    starts.insert(of_writes.tables.begin(), of_writes.tables.end());
+    starts.insert(of_writes.views.begin(), of_writes.views.end());
+  }
+  std::set<postgres::Oid> written = starts;
+  for (const postgres::Oid start : starts) {
+    const Table& table = catalog.tables.at(start);
+    std::ranges::set_difference(table.written_with, table.descendants, std::inserter(written, written.end()));
+  }
+  return written;
+}
+
 }  // namespace
 
 std::string rules_guard(const Catalog& catalog, const Reach& reach, const Table& own) {
@@ -60,7 +81,7 @@ std::string rules_guard(const Catalog& catalog, const Reach& reach, const Table&
 
 std::string write_rules_guard(const Catalog& catalog, const Reach& of_writes, const Table& own) {
   RuleVersions versions{catalog, of_writes, own};
-  versions.add_write_rules(own);
+  versions.add_write_rules(catalog, tables_written_with(catalog, of_writes, own));
   return versions.guard();
 }
 

@@ -62,7 +62,9 @@ struct Source {
   // Differs between two schemas whenever anything that can change this source's rows or their form does.
   std::string version;
   std::map<std::string, PolicyFacts> facts_by_role;
-  bool has_leaky_writes = false;      // as Reach::leaky_functions, for what a write may run
+  bool may_read_unknown_tables =
+      false;                      // of a channel rule: it is open, or leaves that to a definer or a policy
+  bool has_leaky_writes = false;  // as Reach::leaky_functions, for what a write may run
   bool has_independent_rows = false;  // nothing that a write runs can see the rows written before it
   bool login_sees_all = false;        // so that it can look up which values a changed row had
 };

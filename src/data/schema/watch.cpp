@@ -47,8 +47,8 @@ void log_changes(BuiltSchema before, const BuiltSchema& now) {
   });
   log_closure_changes("collection", before.closures, now.closures);
   log_closure_changes("channel rule", before.rule_closures, now.rule_closures);
-  for (const auto& [name, text] : now.missing_columns) {
-    if (before.missing_columns[name] != text) log::warning("collection {}: {}", name, text);
+  for (const auto& [name, text] : now.column_warnings) {
+    if (before.column_warnings[name] != text) log::warning("collection {}: {}", name, text);
   }
 }
 
@@ -71,7 +71,14 @@ class SchemaWatch::Poller : Pinned {
                                                                               : 0ms);
   }
 
-  void reload(config::Config config) { next_config_ = std::move(config); }
+  // The other settings need a restart, so the analysis must go on with those that the sessions have.
+  void reload(config::Config fresh, Task done) {
+    next_config_ = config_;
+    next_config_->collections = std::move(fresh.collections);
+    next_config_->channels = std::move(fresh.channels);
+    reloading_.push_back(std::move(done));
+    refresh([] {});
+  }
 
  private:
   void look() {
@@ -140,6 +147,10 @@ class SchemaWatch::Poller : Pinned {
       report_outage("the catalog cannot be read: " + postgres::loggable(*error));
     }
     for (Task& done : std::exchange(served_, {})) done();
+    // During an outage nothing is served, so the former settings are as good as gone.
+    if (!next_config_ && (!error || !outage_.value_or("").empty())) {
+      for (Task& done : std::exchange(reloading_, {})) done();
+    }
     is_looking_ = false;
     last_look_end_ = monotonic_now();
     timer_.start(waiting_.empty() ? catalog_poll_interval : least_pause_between_looks);
@@ -160,7 +171,8 @@ class SchemaWatch::Poller : Pinned {
   Instant last_look_end_;
   int failed_looks_ = 0;
   std::vector<Task> waiting_;  // for the next look
-  std::vector<Task> served_;   // by this one
+  std::vector<Task> reloading_;
+  std::vector<Task> served_;  // by this one
   std::optional<postgres::Statement> probe_;
   std::string fingerprint_;
   std::set<postgres::HiddenColumn> ever_hidden_;
@@ -178,8 +190,7 @@ SchemaWatch::~SchemaWatch() = default;
 void SchemaWatch::refresh(Task done) { poller_->refresh(std::move(done)); }
 
 void SchemaWatch::reload(config::Config config, Task done) {
-  poller_->reload(std::move(config));
-  refresh(std::move(done));
+  poller_->reload(std::move(config), std::move(done));
 }
 
 }  // namespace fanlight::data

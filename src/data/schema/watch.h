@@ -27,7 +27,7 @@ class SchemaWatch : Pinned {
   // call has ended, well or not. Calls share looks, and looks are paced.
   void refresh(Task done);
 
-  // Goes on with these collections and channel rules, from the next look. `done` is as for refresh().
+  // Goes on with these collections and channel rules. `done` runs once the former ones are no longer served.
   void reload(config::Config config, Task done);
 
  private:

@@ -1,11 +1,14 @@
 #include "identity/accounts/account_query.h"
 
+#include <algorithm>
 #include <array>
+#include <iterator>
 
 #include <fmt/core.h>
 
 #include "base/json.h"
 #include "drivers/postgres/locks.h"
+#include "drivers/postgres/own_schema/own_objects.h"
 #include "drivers/postgres/sql_tokens.h"
 #include "drivers/postgres/time_zone.h"
 
@@ -98,15 +101,26 @@ postgres::Statement accounts_statement(std::string_view query, std::span<const A
       true};
 }
 
-postgres::Statement zoneless_column_statement(std::string_view time_zone) {
-  return {fmt::format(
-              "select pg_catalog.format('%s.%I', attrelid::pg_catalog.regclass, attname)"
-              " from pg_catalog.pg_attribute join pg_catalog.pg_type t on t.oid = atttypid"
-              " where {} and not {} and attrelid = any ({}) and attnum > 0"
-              " and t.typoutput = 'pg_catalog.timestamp_out'::pg_catalog.regproc order by attrelid limit 1",
-              time_zone.empty(), postgres::session_is_in_utc, postgres::locked_relations_sql),
-          {},
+postgres::Statement audit_account_query(std::string_view time_zone) {
+  std::vector<postgres::Parameter> own_tables{"fanlight.changes"};
+  std::ranges::copy(postgres::own_store_tables(), std::back_inserter(own_tables));
+  return {fmt::format(R"(
+  select name, is_own, timestamp_column from pg_catalog.pg_class c, lateral (
+    select pg_catalog.format('%s.%I', relnamespace::pg_catalog.regnamespace, relname) as name) named, lateral (
+    select name = any ($1::pg_catalog.text[]) as is_own, (
+      select attname from pg_catalog.pg_attribute join pg_catalog.pg_type t on t.oid = atttypid
+      where {} and not {} and attrelid = c.oid and attnum > 0
+        and t.typoutput = 'pg_catalog.timestamp_out'::pg_catalog.regproc limit 1) as timestamp_column) faults
+  where c.oid = any ({}) and relkind not in ('i', 'I') and (is_own or timestamp_column is not null) limit 1)",
+                      time_zone.empty(), postgres::session_is_in_utc, postgres::locked_relations_sql),
+          {postgres::array_parameter(own_tables)},
           true};
+}
+
+std::optional<std::string> account_query_fault(const postgres::Rows& audit) {
+  if (audit.size() == 0) return std::nullopt;
+  if (audit.is_true(0, 1)) return fmt::format("it reads {}, one of Fanlight's own tables", audit.text(0, 0));
+  return postgres::unknown_zone_advice(fmt::format("{}.{}", audit.text(0, 0), audit.text(0, 2)));
 }
 
 Result<Account> read_account(std::string_view answer) {

@@ -38,8 +38,11 @@ using AccountQuestion = std::tuple<std::string, std::string, std::string>;
   return {"select pg_catalog.set_config('row_security', 'off', true)", {}, true};
 }
 
-// Goes after accounts_statement(), in its transaction. Unless the zone is known, it returns the name of a
-// `timestamp` column in a table that the query has read; see postgres/time_zone.h.
-[[nodiscard]] postgres::Statement zoneless_column_statement(std::string_view time_zone);
+// Goes after accounts_statement(), in its transaction, and looks at the tables that the query has read. None
+// may be one of ours, or have a `timestamp` column whose zone is unknown.
+[[nodiscard]] postgres::Statement audit_account_query(std::string_view time_zone);
+
+// From that statement's rows: why the query's answers cannot be used.
+[[nodiscard]] std::optional<std::string> account_query_fault(const postgres::Rows& audit);
 
 }  // namespace fanlight::identity

@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "drivers/postgres/errors.h"
-#include "drivers/postgres/time_zone.h"
 #include "identity/access/impersonation.h"
 #include "identity/accounts/api_keys.h"
 #include "identity/own_statements.h"
@@ -102,7 +101,7 @@ void CredentialRechecker::ask_next() {
   identity_statements_total.add();
   session_.run({identity_settings(config_.database), refuse_hidden_rows(),
                 accounts_statement(config_.auth.account_query, asked),
-                zoneless_column_statement(config_.database.time_zone)},
+                audit_account_query(config_.database.time_zone)},
                [this, asked](const postgres::BatchResult& result) {
                  take_accounts(asked, result);
                  ask_next();
@@ -113,10 +112,9 @@ void CredentialRechecker::take_accounts(std::span<const AccountQuestion> asked,
                                         const postgres::BatchResult& result) {
   if (!result.error) {
     constexpr size_t accounts_place = 2;
-    if (const postgres::Rows& zoneless = result.rows.back(); zoneless.size() > 0) {
+    if (const auto fault = account_query_fault(result.rows.back())) {
       round_.unasked.clear();
-      return log::error("auth.account_query lets nobody in: {}",
-                        postgres::unknown_zone_advice(zoneless.text(0, 0)));
+      return log::error("auth.account_query lets nobody in: {}", *fault);
     }
     for (size_t index = 0; index < asked.size(); ++index) {
       auto account = read_account(result.rows[accounts_place].text(static_cast<int>(index), 0));

@@ -108,7 +108,8 @@ std::string login_obstacle_sql() {
       then 'the schema fanlight would come first on the search path of the login fanlight, and only that login or a'
         || ' superuser can prevent it; run `fanlight setup` as one of them first'
       else (
-        select 'the schema fanlight would hide ' || hidden || ' from the open sessions of the login fanlight (pid '
+        select 'the schema fanlight would ' || coalesce('hide ' || hidden || ' from', 'take the new tables of')
+          || ' the open sessions of the login fanlight (pid '
           || pids || '); end them, or reconnect them after `fanlight setup` or `serve` has run once'
         from (select string_agg(schema || '.' || name, ', ' order by schema, name) as hidden
               from ({namesakes}) as namesakes where strpos(lower(former), lower(schema)) > 0) as names,

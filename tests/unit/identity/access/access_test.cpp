@@ -62,6 +62,9 @@ TEST(Access, ALaterRuleMustSpellOutTheNameUpToTheLastPlaceholder) {
   EXPECT_FALSE(opens("inbox:{uid}", "inbox*", "inbox:alice"));
   EXPECT_TRUE(opens("inbox:{uid}", "inbox:support", "inbox:support"));
   EXPECT_FALSE(opens("{claim.org}/*", "*", "o2/news"));
+  EXPECT_FALSE(opens("inbox:{uid}", "*", "inbox:did:plc:alice"));
+  EXPECT_FALSE(opens("user.{uid}.feed", "*", "user.alice@example.com.feed"));
+  EXPECT_TRUE(opens("user.{uid}.feed", "*", "user.alice.news"));
 }
 
 TEST(Access, HistoryAndRetentionStillComeFromAWiderRule) {
