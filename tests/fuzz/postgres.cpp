@@ -11,7 +11,7 @@
 #include "data/query/values/values.h"
 #include "drivers/postgres/sql_tokens.h"
 #include "fuzz.h"
-#include "schema.h"
+#include "support/sample_schema.h"
 
 namespace fanlight::fuzz {
 namespace {
@@ -88,7 +88,7 @@ void check_code(const data::Table& table, std::string_view text) {
 
 void postgres(std::string_view input) {
   if (!is_valid_utf8(input)) return check_stream(input);
-  const data::Table& table = sample_schema()->collections.at("notes").source->table;
+  const data::Table& table = data::sample_schema()->collections.at("notes").source->table;
   check_values(table, input);
   check_time(input);
   check_code(table, input);

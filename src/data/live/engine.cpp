@@ -220,7 +220,7 @@ void LiveEngine::match(CurrentSnapshot next) {
       std::ranges::move(matcher.affected_queries(*index), std::back_inserter(affected_queries));
   }
   patcher_ = std::make_unique<Patcher>(
-      Patcher::Context{.probes = probes_,
+      Patcher::Context{.run_probes = std::bind_front(&ProbeRunner::run, &probes_),
                        .store = store_,
                        .config = config_.live,
                        .before = current_,

@@ -93,7 +93,7 @@ bool Patcher::take_entering(Answer& answer, const postgres::Rows& rows) const {
 void Patcher::run(Task done) {
   for (auto& [key, plan] : plans_) write_statements(plan);
   for (Answer& answer : answers_) ask(answer);
-  context_.probes.run(std::exchange(asked_, {}),
+  context_.run_probes(std::exchange(asked_, {}),
                       [this, done = std::move(done)]() mutable { sort_entering(std::move(done)); });
 }
 
@@ -117,7 +117,7 @@ void Patcher::sort_entering(Task done) {
     outcome.total = total;
     ask_order(outcome);
   }
-  context_.probes.run(std::exchange(asked_, {}), [this, done = std::move(done)]() mutable {
+  context_.run_probes(std::exchange(asked_, {}), [this, done = std::move(done)]() mutable {
     for (const auto& [key, outcome] : outcomes_) apply(outcome);
     done();
   });

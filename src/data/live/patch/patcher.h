@@ -14,7 +14,7 @@ namespace fanlight::data {
 class Patcher : Pinned {
  public:
   struct Context {
-    ProbeRunner& probes;
+    absl::AnyInvocable<void(std::vector<Probe>, Task)> run_probes;  // as ProbeRunner::run does
     RowStore& store;
     const config::LiveConfig& config;
     CurrentSnapshot before;

@@ -1,35 +1,37 @@
-#include "schema.h"
+#pragma once
 
 #include <algorithm>
 
 #include "data/query/values/type_oids.h"
 #include "data/schema/relations.h"
 
-namespace fanlight::fuzz {
-namespace {
+namespace fanlight::data {
+namespace sample {
 
-using TypeKind = data::ColumnType::Kind;
+using TypeKind = ColumnType::Kind;
 
-data::Column column_of(const char* name, TypeKind kind, postgres::Oid type = 1) {
+inline Column column_of(const char* name, TypeKind kind, postgres::Oid type = 1) {
   const bool is_plain = kind == TypeKind::text || kind == TypeKind::integer || kind == TypeKind::boolean;
-  return {.name = name, .type = {kind, type, "public.type"}, .has_plain_equality = is_plain};
+  const char* sql_name = kind == TypeKind::text      ? "pg_catalog.text"
+                         : kind == TypeKind::integer ? "pg_catalog.int4"
+                                                     : "public.type";
+  return {.name = name, .type = {kind, type, sql_name}, .has_plain_equality = is_plain};
 }
 
-data::Column key_of(const char* name, TypeKind kind) {
-  data::Column column =
-      column_of(name, kind, kind == TypeKind::text ? data::type_oids::text : data::type_oids::integer);
+inline Column key_of(const char* name, TypeKind kind) {
+  Column column = column_of(name, kind, kind == TypeKind::text ? type_oids::text : type_oids::integer);
   column.is_not_null = true;
   return column;
 }
 
-data::Column list_of(const char* name, const data::Column& element) {
-  data::Column column = column_of(name, TypeKind::array);
-  column.type.element = std::make_shared<data::ColumnType>(element.type);
+inline Column list_of(const char* name, const Column& element) {
+  Column column = column_of(name, TypeKind::array);
+  column.type.element = std::make_shared<ColumnType>(element.type);
   return column;
 }
 
-data::Table table_of(postgres::Oid oid, const std::string& name, std::vector<Column> columns,
-                     std::vector<std::string> key, std::vector<ForeignKey> foreign_keys = {}) {
+inline Table table_of(postgres::Oid oid, const std::string& name, std::vector<Column> columns,
+                      std::vector<std::string> key, std::vector<ForeignKey> foreign_keys = {}) {
   return {.oid = oid,
           .name = {"public", name},
           .sql_name = "public." + name,
@@ -39,10 +41,10 @@ data::Table table_of(postgres::Oid oid, const std::string& name, std::vector<Col
           .foreign_keys = std::move(foreign_keys)};
 }
 
-std::vector<Table> sample_tables() {
+inline std::vector<Table> sample_tables() {
   using enum TypeKind;
-  const data::Column id = key_of("id", integer);
-  const data::Column team = key_of("team", text);
+  const Column id = key_of("id", integer);
+  const Column team = key_of("team", text);
   return {table_of(1, "notes",
                    {id, team, key_of("user_id", integer), column_of("title", text, type_oids::varchar),
                     column_of("done", boolean), column_of("score", floating, type_oids::real),
@@ -59,12 +61,15 @@ std::vector<Table> sample_tables() {
                    {"note_id", "tag_id"}, {{{"note_id"}, 1, {"id"}}, {{"tag_id"}, 3, {"id"}}})};
 }
 
-data::SchemaPtr make_schema() {
-  auto schema = std::make_shared<data::Schema>();
+inline SchemaPtr make_schema() {
+  auto schema = std::make_shared<Schema>();
   for (Table& table : sample_tables())
-    schema->sources.push_back({.table = std::move(table), .has_independent_rows = true});
-  const data::Source& junction = schema->sources.back();
-  std::vector<CollectionConfig> configs;
+    schema->sources.push_back({.table = std::move(table),
+                               .write_rules_guard = "write_rules_are_current",
+                               .has_independent_rows = true,
+                               .login_sees_all = true});
+  const Source& junction = schema->sources.back();
+  std::vector<config::CollectionConfig> configs;
   for (const Source& source : schema->sources) {
     if (&source == &junction) continue;
     const std::string& name = source.table.name.name;
@@ -76,15 +81,17 @@ data::SchemaPtr make_schema() {
     for (const std::string& part : source.table.primary_key)
       collection.key.push_back(&*std::ranges::find(collection.fields, part, &Field::name));
   }
-  data::link_collections(*schema, configs, {&junction});
+  link_collections(*schema, configs, {&junction});
   return schema;
 }
 
-}  // namespace
+}  // namespace sample
 
-const data::SchemaPtr& sample_schema() {
-  static const data::SchemaPtr schema = make_schema();
+// `notes` has a column of every kind, and one named `secret` that is hidden. It leads to `users`, whose key
+// has two columns, and through a junction to `tags`. `events` has no key. No name has a capital letter.
+[[nodiscard]] inline const SchemaPtr& sample_schema() {
+  static const SchemaPtr schema = sample::make_schema();
   return schema;
 }
 
-}  // namespace fanlight::fuzz
+}  // namespace fanlight::data
