@@ -4,6 +4,7 @@ import { expect } from "vitest";
 import { eventually, range, test } from "../support/hub.js";
 import { binary, secret } from "../support/server.js";
 import { sign } from "../support/tokens.js";
+import { folderWith } from "./run.js";
 
 const linesOf = (server) =>
   server
@@ -32,7 +33,10 @@ test("on a terminal it is text", async () => {
     FANLIGHT_CONFIG: `[server]\nport = 0\n[auth]\nsecret = "${secret}"`,
     BINARY: binary,
   };
-  const terminal = spawn("script", ["--quiet", "--command", 'exec "$BINARY" serve', "/dev/null"], { env });
+  const terminal = spawn("script", ["--quiet", "--command", 'exec "$BINARY" serve', "/dev/null"], {
+    env,
+    cwd: folderWith(),
+  });
   let screen = "";
   terminal.stdout.on("data", (text) => {
     screen += text;

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { createClient } from "../../sdk/index.ts";
-import { auth, run, runWith } from "../cli/run.js";
+import { auth, folderWith, run, runWith } from "../cli/run.js";
 import { startBrowser } from "../support/browser.js";
 import { eventually } from "../support/hub.js";
 import { startPostgres } from "../support/postgres.js";
@@ -24,7 +24,7 @@ afterAll(async () => {
 });
 
 async function startDemo(url) {
-  const demo = await launch([binary, "demo", "--port", "0", "--database", url]);
+  const demo = await launch([binary, "demo", "--port", "0", "--database", url], { cwd: folderWith() });
   onTestFinished(demo.stop);
   return demo;
 }

@@ -1,19 +1,24 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { openWindow, startBrowser } from "../support/browser.js";
 import { binary, launch } from "../support/server.js";
 import { texts, visit } from "./page.js";
 
+const cwd = mkdtempSync(join(tmpdir(), "fanlight-demo-"));
 let demo;
 let browser;
 
 beforeAll(async () => {
-  demo = await launch([binary, "demo", "--port", "0"]);
+  demo = await launch([binary, "demo", "--port", "0"], { cwd });
   browser = await startBrowser();
 });
 
 afterAll(async () => {
   await browser.close();
   await demo.stop();
+  rmSync(cwd, { recursive: true });
 });
 
 async function say(page, text) {

@@ -84,8 +84,9 @@ describe.each(Object.keys(stores))("on %s", (store) => {
     if (settings.database) expect((await stage.rest(visiting)).outcome).toBe(200);
     else (await stage.realweb(visiting)).drop();
     await stage.ordered("u1/revoke");
+    const revokedBy = unixNow();
     const fresh = tokenOf("u1", { iat: now + 25 });
-    await eventually(unixNow).toBeGreaterThan(now + 3);
+    await eventually(unixNow).toBeGreaterThan(Math.max(now + 3, revokedBy));
 
     const check = async (server) => {
       for (const token of [listening, visiting, farAhead])

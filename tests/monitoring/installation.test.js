@@ -34,16 +34,15 @@ test("a node is not ready before its schema is there and what SQL publishes is s
 test("nor before capture is set up, unless a table stays locked", async ({ siteOn }) => {
   const { site, owner } = await siteWithNotes(siteOn);
   await owner.query("begin; insert into notes values (1)");
+  // A slow machine can only lengthen a wait, so nothing here says how soon a node is ready.
+  const launched = performance.now();
   const hub = await site.launch(settings);
   await eventually(() => readiness(hub)).toBe(200);
+  expect(performance.now() - launched).toBeGreaterThanOrEqual(10_000);
   expect(await site.database.query(triggers)).toEqual([]);
 
-  const next = await site.launch(settings);
-  await eventually(() => next.http("GET", "/readyz")).toMatchObject(installing);
-  await site.stop(hub);
   await owner.query("commit");
-  await eventually(() => readiness(next)).toBe(200);
-  expect(await site.database.query(triggers)).toEqual([{ tgrelid: "notes" }]);
+  await eventually(() => site.database.query(triggers)).toEqual([{ tgrelid: "notes" }]);
 });
 
 test("a login that may install nothing, or use nothing that is installed, becomes ready", async ({

@@ -64,7 +64,7 @@ afterAll(async () => {
 });
 
 async function start(command) {
-  const server = await launch(command);
+  const server = await launch(command, { cwd: folderWith() });
   onTestFinished(server.stop);
   return server;
 }
