@@ -7,6 +7,7 @@ namespace fanlight::webhooks {
 namespace {
 
 constexpr auto last_delivery_time = 3s;
+constexpr auto pause_between_crash_looks = 500ms;
 constexpr std::string_view running_senders_folder = "webhooks";
 
 }  // namespace
@@ -35,16 +36,28 @@ void Webhooks::start() {
       running_ = std::move(*folder);
       running_->sync();
     }
-    look_for_crashes(!has_traces || !running_);
+    if (!has_traces || !running_) std::ranges::for_each(queues_, &WebhookQueue::note_doubt);
+    look_for_crashes();
   }
   if (!queues_.empty()) thread_.start();
 }
 
-void Webhooks::note_departure() { look_for_crashes(true); }
+void Webhooks::note_departure() {
+  std::ranges::for_each(queues_, &WebhookQueue::note_doubt);
+  if (running_) thread_.loop().post([this] { watch_for_crashes(); });
+}
 
-void Webhooks::look_for_crashes(bool is_in_doubt) {
-  if (is_in_doubt) std::ranges::for_each(queues_, &WebhookQueue::note_doubt);
-  if (running_ && running_->survey().abandoned > 0) std::ranges::for_each(queues_, &WebhookQueue::note_crash);
+// A dying process frees its locks one after another, so a folder that is still held may be the departed
+// node's.
+void Webhooks::watch_for_crashes() {
+  if (look_for_crashes()) next_look_.start(pause_between_crash_looks);
+}
+
+bool Webhooks::look_for_crashes() {
+  if (!running_) return false;
+  const sqlite::HeldFolder::Neighbours neighbours = running_->survey();
+  if (neighbours.abandoned > 0) std::ranges::for_each(queues_, &WebhookQueue::note_crash);
+  return !neighbours.running.empty();
 }
 
 void Webhooks::stop() {

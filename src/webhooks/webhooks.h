@@ -34,7 +34,9 @@ class Webhooks : Pinned {
   void stop();
 
  private:
-  void look_for_crashes(bool is_in_doubt);
+  // Returns whether other servers still hold their folders.
+  bool look_for_crashes();
+  void watch_for_crashes();
 
   net::LoopThread thread_;
   const config::WebhookDeliveryConfig config_;
@@ -45,6 +47,7 @@ class Webhooks : Pinned {
   std::deque<WebhookQueue> queues_;
   Occupancy occupancy_;
   std::optional<SharedDepartures> departures_;  // only in a cluster
+  net::Timer next_look_{thread_.loop(), [this] { watch_for_crashes(); }};
 };
 
 }  // namespace fanlight::webhooks
