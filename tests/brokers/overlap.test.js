@@ -1,13 +1,17 @@
 // Nodes that share a database or a data folder, but no cluster.
-import { rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import { describe, expect } from "vitest";
 import { app, Stage } from "../pusher/stage.js";
 import { eventually, range } from "../support/hub.js";
 import { user } from "../support/tokens.js";
-import { dataOf, kept, subscribe, test } from "./stage.js";
+import { dataOf, kept, login, subscribe, test } from "./stage.js";
 
 const plain = { channels: [] };
+
+// Relative to the config file, of which each server has its own.
+const ownDataDir = "data";
 
 async function expectGap(hub, reader) {
   await reader.closed;
@@ -28,13 +32,16 @@ async function whileStalled(hub, meanwhile) {
 }
 
 describe.each([
-  ["a database", "postgres"],
-  ["a data folder", "sqlite"],
-])("lone nodes that share %s", (_, store) => {
+  ["a database", "postgres", { dataDir: ownDataDir }],
+  ["a data folder", "sqlite", {}],
+  ["both", "postgres", {}],
+])("lone nodes that share %s", (_, store, layout) => {
+  const siteWith = async (siteOn) => Object.assign(await siteOn(store), layout);
+
   test("give a gap on the channels that the other publishes on, and on all when it has gone", async ({
     siteOn,
   }) => {
-    const site = await siteOn(store);
+    const site = await siteWith(siteOn);
     const [earlier, later] = [await site.serve(plain), await site.serve(plain)];
     const quiet = await subscribe(later, "quiet");
     for (const [publisher, hub, ch] of [
@@ -51,7 +58,7 @@ describe.each([
   });
 
   test("notice one that came, published and was killed while they were stalled", async ({ siteOn }) => {
-    const site = await siteOn(store);
+    const site = await siteWith(siteOn);
     const hub = await site.serve(plain);
     const reader = await subscribe(hub, "news");
     await whileStalled(hub, async () => {
@@ -63,7 +70,7 @@ describe.each([
   });
 
   test("refuse a publish that only the other would retain, from its first moment", async ({ siteOn }) => {
-    const site = await siteOn(store);
+    const site = await siteWith(siteOn);
     const earlier = await site.serve(plain);
     const reader = await subscribe(earlier, "doc:1");
     const retaining = await site.serve();
@@ -80,11 +87,79 @@ describe.each([
   });
 
   test("leave each other alone if they are meant to be apart", async ({ siteOn }) => {
-    const site = await siteOn(store);
+    const site = await siteWith(siteOn);
     await site.serve();
     const apart = await site.serve({ ...plain, cluster: { backend: "none" } });
     expect(await outcomeOfPublish(apart, "doc:1")).toBe("ok");
   });
+});
+
+describe.each([
+  ["a URL that may lead through a pooler", async (site) => ({ ...site.settings.database, capture: "off" })],
+  ["a database of its own", async (site) => ({ url: (await site.createDatabase()).url(login) })],
+])("lone nodes in one data folder, each with %s", (_, databaseOf) => {
+  test("meet in the folder, and do not count on sharing what they retain", async ({ siteOn }) => {
+    const site = await siteOn("postgres");
+    const earlier = await site.serve({ database: await databaseOf(site) });
+    const later = await site.serve({ database: await databaseOf(site) });
+    const reader = await subscribe(earlier, "news");
+    await later.publish("news", "missed");
+    await expectGap(earlier, reader);
+    expect(await outcomeOfPublish(later, "doc:1")).toBe("unavailable");
+    await eventually(later.server.log).toMatch(/warning .*server\.data_dir.*cluster\.backend = "none"/);
+  });
+});
+
+test("a node with a database notices one without, though their folder was not there at its start", async ({
+  siteOn,
+}) => {
+  const site = await siteOn("postgres");
+  const hub = await site.serve(plain);
+  const reader = await subscribe(hub, "news");
+  await (await site.serve({ ...plain, database: undefined })).publish("news", "missed");
+  await expectGap(hub, reader);
+});
+
+test("a node with a database serves without a word where no data folder can be written", async ({
+  siteOn,
+}) => {
+  const site = await siteOn("postgres");
+  writeFileSync(site.dataDir, "in the way");
+  const hub = await site.serve();
+  await hub.publish("doc:1", 1);
+  expect(hub.server.log()).not.toContain("data_dir");
+});
+
+test("news of channels from a session that is no node gives no gap", async ({ siteOn }) => {
+  const site = await siteOn("postgres");
+  const hub = await site.serve(plain);
+  const reader = await subscribe(hub, "news");
+  await (await site.session("app_user")).query("notify fanlight_nodes, 'published all'");
+  // Notes are taken in order, so the gap that this node causes comes after.
+  const other = await site.serve(plain);
+  const witness = await subscribe(hub, "sport");
+  await other.publish("sport", "missed");
+  await witness.closed;
+  await hub.publish("news", 1);
+  expect(await reader.next()).toMatchObject({ data: 1 });
+});
+
+test("a node removes nothing in its data folder that no node wrote", async ({ siteOn }) => {
+  const site = await siteOn("sqlite");
+  const inNodes = (path) => join(site.dataDir, "nodes", path);
+  const [abandoned, cluttered, lookalike] = ["a", "b", "c"].map((digit) => digit.repeat(16));
+  const foreign = ["alpha/mine.json", "beta/.lock", `${cluttered}/mine.json`, `${lookalike}/mine.json`];
+  const ours = [
+    `${abandoned}/.fanlight-lock`,
+    `${abandoned}/${cluttered}.1.letter`,
+    `${cluttered}/.fanlight-lock`,
+  ];
+  for (const path of [...foreign, ...ours].map(inNodes)) {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, "");
+  }
+  await site.stop(await site.serve(plain));
+  expect([...foreign, ...ours, abandoned].filter((path) => existsSync(inNodes(path)))).toEqual(foreign);
 });
 
 test("Pusher's subscribers are disconnected for what the other node took", async ({
@@ -130,6 +205,7 @@ test("a node that served while its database was away makes both give a gap when 
   siteOn,
 }) => {
   const site = await siteOn("postgres");
+  site.dataDir = ownDataDir;
   const hub = await site.serve(plain);
   const { relay, url } = await site.relayToDatabase();
   relay.target = null;

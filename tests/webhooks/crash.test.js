@@ -1,5 +1,8 @@
 // What a receiver is told when a server has died with its queue.
-import { writeFileSync } from "node:fs";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect } from "vitest";
 import { test } from "../brokers/stage.js";
 import { eventually } from "../support/hub.js";
@@ -56,6 +59,20 @@ test("a server that outlasts the one that crashed tells of it", async ({ siteOn 
   expect(await nextRequestOf(later)).toMatchObject(whole);
   await site.kill(earlier);
   await eventually(() => receiver.requests[1]).toMatchObject(crashed);
+});
+
+test("also if its folder is freed only after it was seen to go", async ({ siteOn, onTestFinished }) => {
+  const { site, receiver, start, nextRequestOf } = await stage(siteOn);
+  const folder = join(site.dataDir, "webhooks", "a".repeat(16));
+  mkdirSync(folder, { recursive: true });
+  const holder = spawn("flock", [join(folder, ".fanlight-lock"), "sh", "-c", "echo held; exec cat"]);
+  onTestFinished(() => void holder.stdin.end());
+  await once(holder.stdout, "data");
+  const [leaving, remaining] = [await start(), await start()];
+  await site.stop(leaving);
+  await eventually(() => nextRequestOf(remaining)).toMatchObject(doubted);
+  holder.stdin.end();
+  await eventually(() => receiver.requests.at(-1)).toMatchObject(crashed);
 });
 
 test("a server that cannot write its data folder never rules a crash out", async ({ siteOn }) => {

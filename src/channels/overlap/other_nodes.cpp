@@ -1,13 +1,15 @@
 #include "channels/overlap/other_nodes.h"
 
+#include "base/log.h"
 #include "channels/retention/retention.h"
 
 namespace fanlight::channels {
 
-void OtherNodes::set(std::vector<NodeCard> cards) {
+void OtherNodes::set(std::vector<OtherNode> nodes) {
   const std::lock_guard lock{mutex_};
-  cards_ = std::move(cards);
-  is_empty_ = cards_.empty();
+  nodes_ = std::move(nodes);
+  is_empty_ = nodes_.empty();
+  if (nodes_.empty()) has_warned_ = false;
 }
 
 bool OtherNodes::admit_in_company(const ChannelId& channel, bool is_from_sql) {
@@ -15,19 +17,33 @@ bool OtherNodes::admit_in_company(const ChannelId& channel, bool is_from_sql) {
   const bool is_retained_here = is_retained(config_, channel);
   const std::lock_guard lock{mutex_};
   bool is_missed = false;
-  for (const NodeCard& other : cards_) {
+  for (const auto& [other, shares_database] : nodes_) {
     const bool is_alike = own_.retains_alike(other);
-    if (is_retained_here && is_alike) continue;
-    if (other.is_in_cluster()) return false;
-    const bool shares_database = own_.has_database() && other.has_database();
+    const bool is_in_shared_store = is_retained_here && shares_database;
+    if (is_in_shared_store && is_alike) continue;
     const bool may_be_retained_there =
-        !is_alike && channel.realm == Realm::shared && other.may_retain(channel.name);
-    if (may_be_retained_there && !(is_retained_here && shares_database)) return false;
+        is_alike ? is_retained_here
+                 : channel.realm == Realm::shared && other.may_retain(channel.name, config_.channels);
+    if (other.is_in_cluster() || (may_be_retained_there && !is_in_shared_store)) {
+      warn_of_refusal();
+      return false;
+    }
     const bool is_relayed = is_from_sql && shares_database && !is_retained_here && !own_.is_in_cluster();
     is_missed |= !is_relayed;
   }
   if (is_missed) unshared_.add(channel.name);
   return true;
+}
+
+// The caller holds the mutex.
+void OtherNodes::warn_of_refusal() {
+  if (std::exchange(has_warned_, true)) return;
+  log::warning(
+      "publishes are refused or held back, since another Fanlight that uses this database or the folder {} "
+      "keeps their channels where they would not arrive; that ends when it stops. If the two are "
+      "independent, "
+      "give each its own database and server.data_dir, or set cluster.backend = \"none\"",
+      config_.server.data_dir.string());
 }
 
 ChannelSketch OtherNodes::take_unshared() {

@@ -11,6 +11,11 @@
 
 namespace fanlight::channels {
 
+struct OtherNode {
+  NodeCard card;
+  bool shares_database = false;  // surely, since it was met there
+};
+
 // The running nodes that share this one's database or data folder, but not a cluster with it. Their
 // subscribers do not get what is published here, unless both keep the channel in the same store.
 //
@@ -25,7 +30,7 @@ class OtherNodes : Pinned {
 
   [[nodiscard]] const NodeCard& own_card() const { return own_; }
 
-  void set(std::vector<NodeCard> cards);
+  void set(std::vector<OtherNode> nodes);
   [[nodiscard]] bool is_empty() const { return is_empty_; }
 
   // Whether this node has looked for the others since its start. The outbox waits for it.
@@ -45,15 +50,17 @@ class OtherNodes : Pinned {
 
  private:
   [[nodiscard]] bool admit_in_company(const ChannelId& channel, bool is_from_sql);
+  void warn_of_refusal();
 
   const config::Config& config_;
   const NodeCard own_;
   std::atomic<bool> is_empty_ = true;
   std::atomic<bool> were_looked_for_ = false;
 
-  std::mutex mutex_;  // for these two
-  std::vector<NodeCard> cards_;
+  std::mutex mutex_;  // for these three
+  std::vector<OtherNode> nodes_;
   ChannelSketch unshared_;
+  bool has_warned_ = false;  // since this node was last alone
 };
 
 }  // namespace fanlight::channels

@@ -58,6 +58,8 @@ Result<void> run_demo(const std::string& host, size_t port, const std::string& d
   const bool has_board = !database_url.empty();
   if (has_board) {
     if (auto installed = install_board(database_url, config); !installed) return installed;
+    // It meets other servers in the database alone, and so leaves no folder behind.
+    config.server.data_dir.clear();
   } else {
     // It has nothing to do with a server whose data folder is here, and leaves no folder behind.
     config.cluster.backend = config::ClusterConfig::Backend::none;

@@ -7,9 +7,8 @@
 
 namespace fanlight::cluster {
 
-// Nodes show in a data folder by holding one folder each, with their card as its label. A note is a file that
-// its sender puts into each other node's folder. Nodes that both have a database meet there, if at all, since
-// neither keeps anything in the data folder.
+// Nodes show in a data folder by holding one folder each, with their card as its label. A note is a letter
+// to each other node's folder.
 class FolderMeetingPlace final : public MeetingPlace {
  public:
   FolderMeetingPlace(std::filesystem::path data_dir, channels::NodeCard own)
@@ -22,13 +21,10 @@ class FolderMeetingPlace final : public MeetingPlace {
   void poll() override;
 
  private:
-  [[nodiscard]] Nodes others() const;
-
   const std::filesystem::path data_dir_;
   const channels::NodeCard own_;
   Listener* listener_ = nullptr;
   std::optional<sqlite::HeldFolder> held_;
-  size_t notes_told_ = 0;
   bool has_warned_ = false;
 };
 

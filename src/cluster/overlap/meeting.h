@@ -15,6 +15,8 @@ namespace fanlight::cluster {
 // then on they tell each other on which channels they have published. A node that is killed may have left
 // that untold, so whenever one goes, the others count all channels as missed. They also do so if it has gone
 // before they could look.
+//
+// Whoever can reach the place can leave a note, so news of channels counts only if a node sent it.
 class Meeting final : MeetingPlace::Listener, Pinned {
  public:
   class Observer {
@@ -29,6 +31,10 @@ class Meeting final : MeetingPlace::Listener, Pinned {
 
   Meeting(MeetingPlace& place, channels::NodeCard own, Observer& observer)
       : place_{place}, own_{std::move(own)}, observer_{observer} {}
+
+  // A node that shows in both places would cause each gap twice. So this meeting leaves the gaps to
+  // `preferred` for as long as that one sees the node. This one's place must answer a look inside the call.
+  void defer_to(Meeting& preferred);
 
   // Call it a few times a second. The first call enters the place.
   void tick(Instant now);
@@ -48,11 +54,15 @@ class Meeting final : MeetingPlace::Listener, Pinned {
   void on_lost() override;
 
   void look();
+  void take_published(const std::string& sender, std::string_view sketch);
   void take_answer(const std::string& sender);
+  [[nodiscard]] bool is_left_to_preferred(const channels::NodeCard& card) const;
 
   MeetingPlace& place_;
   const channels::NodeCard own_;
   Observer& observer_;
+  Meeting* preferred_ = nullptr;
+  Meeting* deferring_ = nullptr;
   Instant now_;
 
   enum class State : char { outside, entering, inside } state_ = State::outside;
@@ -60,9 +70,16 @@ class Meeting final : MeetingPlace::Listener, Pinned {
   MeetingPlace::Nodes others_;
   Instant next_try_;  // to enter, or to look
   bool is_looking_ = false;
-  std::set<std::string> greeters_;          // since the last look began
-  std::set<std::string> greeters_in_look_;  // before it began
-  bool has_looked_ = false;                 // since it last entered
+  bool has_looked_ = false;  // since it last entered
+
+  // The senders of notes that only a look can judge.
+  struct Senders {
+    std::set<std::string> greeters;
+    std::set<std::string> unknown_publishers;
+  };
+  Senders senders_;          // since the last look began
+  Senders senders_in_look_;  // before it began
+  Instant heeds_anyone_until_;
 
   bool is_settled_ = false;
   std::set<std::string> answered_;    // during the first look after entering

@@ -15,13 +15,6 @@ constexpr Duration tick_alone = 250ms;
 // Each telling disconnects the other nodes' subscribers of the channels in it.
 constexpr Duration pause_between_tellings = 2s;
 
-// A node that keeps nothing there creates no data folder.
-bool meets_in_data_dir(const config::Config& config) {
-  std::error_code unseen;
-  return (config.database.url.empty() && !config.cluster.is_on()) ||
-         std::filesystem::exists(config.server.data_dir, unseen);
-}
-
 }  // namespace
 
 SplitGuard::SplitGuard(const config::Config& config, channels::ChannelBackends& channels, Task on_departure)
@@ -33,8 +26,9 @@ SplitGuard::SplitGuard(const config::Config& config, channels::ChannelBackends& 
   // Behind a pooler, the locks would stay with a connection that is not this node's, even after it stops.
   if (own.has_database() && channels::has_direct_url(config.database))
     meetings_.emplace_back(database_.emplace(thread_.loop(), config, own), own, observer);
-  if (meets_in_data_dir(config))
-    meetings_.emplace_back(folder_.emplace(config.server.data_dir, own), own, observer);
+  if (config.server.data_dir.empty()) return;
+  meetings_.emplace_back(folder_.emplace(config.server.data_dir, own), own, observer);
+  if (database_) meetings_.back().defer_to(meetings_.front());
 }
 
 void SplitGuard::start() {
@@ -45,7 +39,11 @@ void SplitGuard::start() {
 
 void SplitGuard::tick() {
   const Instant now = monotonic_now();
-  for (Meeting& meeting : meetings_) meeting.tick(now);
+  for (Meeting& meeting : meetings_) {
+    meeting.tick(now);
+    // Seen in the folder before it is seen in the database, this node would seem to have another database.
+    if (!meeting.is_settled()) break;
+  }
   channels::OtherNodes& others = channels_.others();
   if (!others.were_looked_for()) {
     if (!std::ranges::all_of(meetings_, &Meeting::is_settled)) return timer_.start(tick_while_starting);
@@ -65,18 +63,26 @@ void SplitGuard::tell_published(Instant now) {
 }
 
 void SplitGuard::on_others_changed() {
-  std::vector<channels::NodeCard> cards;
+  std::map<channels::NodeCard::Key, channels::NodeCard> cards;
   for (const Meeting& meeting : meetings_) {
-    for (const auto& [name, card] : meeting.others()) cards.push_back(card);
+    for (const auto& [name, card] : meeting.others()) {
+      cards[card.id()] = card;
+      if (database_ && &meeting == &meetings_.front()) met_in_database_.insert(card.id());
+    }
   }
+  std::erase_if(met_in_database_, [&](channels::NodeCard::Key id) { return !cards.contains(id); });
   if (channels_.others().is_empty() && !cards.empty()) {
     log::info(
         "another Fanlight uses this database or data folder, and the two are not one cluster; while both "
-        "run, "
-        "subscribers get a gap for what the other publishes, and a publish is refused if the other keeps its "
+        "run, subscribers get a gap for what the other publishes, and a publish is refused if the other "
+        "keeps its "
         "channel in a store that it would not reach");
   }
-  channels_.others().set(std::move(cards));
+  std::vector<channels::OtherNode> nodes;
+  nodes.reserve(cards.size());
+  for (auto& [id, card] : cards)
+    nodes.push_back({.card = std::move(card), .shares_database = met_in_database_.contains(id)});
+  channels_.others().set(std::move(nodes));
 }
 
 }  // namespace fanlight::cluster

@@ -41,7 +41,8 @@ class SplitGuard final : Meeting::Observer, Pinned {
   net::LoopThread thread_;
   std::optional<DatabaseMeetingPlace> database_;
   std::optional<FolderMeetingPlace> folder_;
-  std::deque<Meeting> meetings_;
+  std::deque<Meeting> meetings_;                       // the database's comes first
+  std::set<channels::NodeCard::Key> met_in_database_;  // the ids of those that still show in either place
   std::promise<void> settled_;
   Instant next_telling_;
   net::Timer timer_{thread_.loop(), [this] { tick(); }};

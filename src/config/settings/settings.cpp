@@ -31,7 +31,7 @@ std::vector<Section> make_sections() {
       {"trust_loopback", &ServerConfig::trust_loopback, boolean(),
        "Lets programs on this host read `/metrics` without `control_token` and, while that is unset, call `/flashlin/realweb`. A proxy on this host would pass for such a program."},
       {"data_dir", &ServerConfig::data_dir, data_folder(),
-       "Where retained messages and revocations are kept when there is no database, relative to the config file's folder. Servers that share it notice each other there, and webhooks learn of a crash. It is created when it is first needed."},
+       "Where retained messages and revocations are kept when there is no database, relative to the config file's folder. Servers that share it notice each other there, and webhooks learn of a crash. A server creates it at its start, if it can."},
       {"allowed_origins", &ServerConfig::allowed_origins, list_of(origin()),
        "The web pages that may connect. When empty, only those of the server's own host may.",
        {"realweb.allowed_origins"}},

@@ -20,7 +20,8 @@ struct OtherNodesTest : testing::Test {
   static std::string fate(const config::Config& own, const config::Config& other, const ChannelId& channel,
                           bool is_from_sql = false) {
     OtherNodes others{own};
-    others.set({NodeCard::parse(NodeCard::of(other).to_text())});
+    others.set({{.card = NodeCard::parse(NodeCard::of(other).to_text()),
+                 .shares_database = !own.database.url.empty() && own.database.url == other.database.url}});
     if (!(is_from_sql ? others.admit_from_sql(channel.name) : others.admit(channel))) return "refused";
     return others.take_unshared().may_hold(channel.name) ? "gap" : "shared";
   }
@@ -52,6 +53,27 @@ TEST_F(OtherNodesTest, WhatBothRetainInTheDatabaseIsShared) {
   EXPECT_EQ(fate(retaining, retaining, {"doc:1"}), "shared");
   EXPECT_EQ(fate(retaining, clustered, {"doc:1"}), "shared");
   EXPECT_NE(fate(node(Kind::with_database, {"doc:*"}), retaining, {"doc:1"}), "refused");
+}
+
+TEST_F(OtherNodesTest, TheSameRulesShareNothingInAnotherDatabase) {
+  config::Config elsewhere = retaining;
+  elsewhere.database.url = "postgres:///other";
+  EXPECT_EQ(fate(retaining, elsewhere, {"doc:1"}), "refused");
+  EXPECT_EQ(fate(retaining, elsewhere, {"news"}), "gap");
+  EXPECT_EQ(fate(retaining, elsewhere, {"news"}, true), "gap");
+}
+
+TEST_F(OtherNodesTest, ARuleThatBothHaveCountsOnlyForWhatItMatches) {
+  const config::Config before = node(Kind::with_database, {"{uid}:a"});
+  const config::Config after = node(Kind::with_database, {"{uid}:a", "doc:*"});
+  EXPECT_EQ(fate(before, after, {"news"}), "gap");
+  EXPECT_EQ(fate(after, before, {"news"}), "gap");
+  EXPECT_EQ(fate(before, after, {"doc:1"}), "refused");
+  EXPECT_EQ(fate(before, node(Kind::with_database, {"{uid}:a", "{uid}:b"}), {"u1:b"}), "refused");
+
+  config::Config excepting = before;
+  excepting.channels.insert(excepting.channels.begin(), {.match = *RulePattern::parse("u1:a"), .limit = 0});
+  EXPECT_EQ(fate(excepting, before, {"u1:a"}), "refused");
 }
 
 TEST_F(OtherNodesTest, WhatSqlPublishesIsSharedWhereItIsRelayed) {

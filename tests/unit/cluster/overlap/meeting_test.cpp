@@ -85,6 +85,55 @@ TEST_F(MeetingTest, AHelloDuringALookIsJudgedByTheNextLook) {
   EXPECT_THAT(told, testing::ElementsAre("hello", "seen a", "seen b"));
 }
 
+TEST_F(MeetingTest, NewsOfChannelsCountsOnlyFromANode) {
+  start_beside({});
+  listener->on_note("stranger", "published all");
+  listener->on_note("a", "published all");
+  show({"a"});
+  EXPECT_EQ(gaps, 0);
+  show({"a"});
+  EXPECT_EQ(gaps, 1);
+  listener->on_note("a", "published all");
+  EXPECT_EQ(gaps, 2);
+}
+
+TEST_F(MeetingTest, AfterAnOutageNewsCountsFromANodeThatWentBeforeTheFirstLook) {
+  start_beside({});
+  listener->on_lost();
+  pass(1s);
+  listener->on_entered("me");
+  listener->on_note("a", "published all");
+  show({});
+  EXPECT_EQ(gaps, 1);
+}
+
+TEST_F(MeetingTest, ANodeThatShowsInTwoPlacesCausesEachGapOnce) {
+  struct SecondPlace : MeetingPlace {
+    void enter(Listener& entering) override { (listener = &entering)->on_entered("me"); }
+    void look() override { listener->on_looked(nodes); }
+    void tell(std::string /*note*/) override {}
+    Listener* listener = nullptr;
+    Nodes nodes{{"b", {}}};
+  } place;
+  Meeting second{place, {}, *this};
+  second.defer_to(meeting);
+  start_beside({"a"});
+  second.tick(now);
+  place.listener->on_note("b", "published all");
+  EXPECT_EQ(gaps, 0);
+
+  listener->on_lost();
+  place.listener->on_note("b", "published all");
+  EXPECT_EQ(gaps, 1);
+
+  pass(1s);
+  place.nodes.clear();
+  start_beside({});
+  second.tick(now);
+  EXPECT_EQ(gaps, 2);
+  EXPECT_EQ(departures, 1);
+}
+
 TEST_F(MeetingTest, AnOutageIsAGapOnlyIfAnotherNodeIsThere) {
   start_beside({});
   listener->on_lost();
