@@ -84,25 +84,25 @@ void check_parsing(std::string_view text) {
 void check_storing(std::string_view text) {
   static const config::Config defaults;
   const channels::ChannelId channel{"room"};
-  for (const MessagePtr& message : unpack_chunk(channel, {}, text))
+  for (const channels::MessagePtr& message : unpack_chunk(channel, {}, text))
     require(is_valid_utf8(message->user + message->event), "an envelope holds UTF-8");
   if (!is_valid_utf8(text)) return;
 
   channels::AppendBatch batch;
   for (const std::string_view line : split(text, '\n')) {
     const std::string_view label = line.substr(0, line.find(' '));
-    batch.messages.push_back(
-        std::make_shared<Message>(Message{.channel = channel,
-                                          .data = Json::parse(line) ? std::string{line} : json_string(line),
-                                          .user = std::string{label},
-                                          .event = label.size() % 2 == 0 ? "" : std::string{label},
-                                          .origin = {label.size() % 3, label.size() % 3},
-                                          .time = WallTime{Duration{label.size()}}}));
+    batch.messages.push_back(std::make_shared<channels::Message>(
+        channels::Message{.channel = channel,
+                          .data = Json::parse(line) ? std::string{line} : json_string(line),
+                          .user = std::string{label},
+                          .event = label.size() % 2 == 0 ? "" : std::string{label},
+                          .origin = {label.size() % 3, label.size() % 3},
+                          .time = WallTime{Duration{label.size()}}}));
   }
-  std::vector<MessagePtr> unpacked;
+  std::vector<channels::MessagePtr> unpacked;
   channels::ChunkedBatch chunked{defaults, batch};
-  for (const MessageChunk& chunk : chunked.parts().at(0).chunks) {
-    require(chunk.text.find(chunk_separator) == std::string::npos, "no chunk holds the separator");
+  for (const channels::MessageChunk& chunk : chunked.parts().at(0).chunks) {
+    require(chunk.text.find(channels::chunk_separator) == std::string::npos, "no chunk holds the separator");
     std::ranges::copy(unpack_chunk(channel, {}, chunk.text), std::back_inserter(unpacked));
   }
   const auto content = [](const auto& message) {

@@ -17,8 +17,8 @@ namespace {
 
 // Its thread is stopped once it is ready, so a revocation is read from its request but never stored.
 identity::IdentityService& ready_authority() {
-  static const std::unique_ptr<IdentityService> identity_service = [] {
-    auto opened = IdentityService::open(LoneWorker::config()).value();
+  static const std::unique_ptr<identity::IdentityService> identity_service = [] {
+    auto opened = identity::IdentityService::open(LoneWorker::config()).value();
     opened->start([](const identity::Revocation&) {});
     while (!opened->is_ready()) std::this_thread::yield();
     opened->stop();
@@ -28,7 +28,8 @@ identity::IdentityService& ready_authority() {
 }
 
 identity::KeyRing& key_ring() {
-  static const std::unique_ptr<KeyRing> ring = KeyRing::open(LoneWorker::config().auth).value();
+  static const std::unique_ptr<identity::KeyRing> ring =
+      identity::KeyRing::open(LoneWorker::config().auth).value();
   return *ring;
 }
 
@@ -72,21 +73,21 @@ const config::Config& LoneWorker::config() {
 }
 
 LoneWorker::LoneWorker()
-    : quotas_{DataRate{config().rate_limit}},
+    : quotas_{identity::DataRate{config().rate_limit}},
       directory_{ready_authority()},
       authenticator_{loop_, key_ring()},
       credentials_{loop_, config(), authenticator_, ready_authority()},
       clients_{loop_, config(), ready_authority()},
       services_{config(),          connection_limit_, quotas_,  directory_,
                 ready_authority(), credentials_,      clients_, hub_},
-      connections_{loop_, config().server, [this](Connection& connection) {
+      connections_{loop_, config().server, [this](net::Connection& connection) {
                      return make_http_session(connection, router_, config().server);
                    }} {
   directory_.add(clients_);
-  realweb::add_routes(router_, services_);
-  rebase::add_routes(router_, services_);
-  pusher::add_routes(router_, services_, apps_);
-  sse::add_routes(router_, services_);
+  protocols::realweb::add_routes(router_, services_);
+  protocols::rebase::add_routes(router_, services_);
+  protocols::pusher::add_routes(router_, services_, apps_);
+  protocols::sse::add_routes(router_, services_);
   add_backend_routes(router_, services_, publish_keys_);
 }
 

@@ -33,7 +33,7 @@ class LoneWorker : Pinned {
   cluster::KeyLedger publish_keys_{nullptr, connection_limit_.node()};
   channels::PresenceBoard board_;
   channels::MemoryBackend backend_{config()};
-  webhooks::Webhooks webhooks_{config().webhook_delivery, board_, nullptr};
+  webhooks::Webhooks webhooks_{config(), board_, nullptr};
   protocols::pusher::Apps apps_{config(), board_, webhooks_};
   identity::RingAuthenticator authenticator_;
   identity::CredentialChecker credentials_;

@@ -18,18 +18,18 @@ namespace {
 
 void check_commit(const data::Commit& commit) {
   require(!commit.tables.empty(), "a commit has changes");
-  for (const TableChange& change : commit.tables) {
+  for (const data::TableChange& change : commit.tables) {
     require(change.is_whole == change.rows.empty(), "a change is of rows or of the whole table");
     require(change.table != 30 || change.is_whole, "a table that takes no keys gets none");
   }
 }
 
 void check_stream(std::string_view input) {
-  static const ChangeRoutes routes{{1, {{"id"}, {{10, true}}}},
-                                   {2, {{"team", "id"}, {{20, true}, {30, false}}}}};
+  static const data::ChangeRoutes routes{{1, {{"id"}, {{10, true}}}},
+                                         {2, {{"team", "id"}, {{20, true}, {30, false}}}}};
   data::PgoutputDecoder decoder{routes};
   for (const std::string_view message : split(input, '\xff')) {
-    const Lsn before = decoder.position();
+    const data::Lsn before = decoder.position();
     const std::vector<char> exact{message.begin(), message.end()};
     const auto outcome = decoder.take({exact.data(), exact.size()});
     require(decoder.position() >= before, "the position never goes back");
@@ -39,17 +39,18 @@ void check_stream(std::string_view input) {
 }
 
 void check_values(const data::Table& table, std::string_view text) {
-  for (const Column& column : table.columns) {
+  for (const data::Column& column : table.columns) {
     // These are trusted to hold JSON.
-    if (column.type.kind == ColumnType::Kind::json || column.type.kind == ColumnType::Kind::jsonb) continue;
+    if (column.type.kind == data::ColumnType::Kind::json || column.type.kind == data::ColumnType::Kind::jsonb)
+      continue;
     std::string value;
     append_value(value, column.type, text);
     require_json(value);
   }
   const auto items = split(text, ' ');
   std::string array;
-  append_value(array, std::ranges::find(table.columns, "words", &Column::name)->type,
-               array_parameter({items.begin(), items.end()}));
+  append_value(array, std::ranges::find(table.columns, "words", &data::Column::name)->type,
+               postgres::array_parameter({items.begin(), items.end()}));
   require(array == json_string_array(items), "an array is read as it was written", array);
 }
 
@@ -60,28 +61,30 @@ void check_time(std::string_view text) {
   std::string iso;
   time->append_iso(iso);
   for (const std::string& written : {iso, time->for_postgres(true)}) {
-    const auto again = UtcTime::parse(written);
+    const auto again = data::UtcTime::parse(written);
     require(again && again->second == time->second && again->microsecond == time->microsecond,
             "a time is read as it was written", written);
   }
 }
 
 void check_code(const data::Table& table, std::string_view text) {
-  for (const auto& [quoted, kind] : {std::pair{quote_literal(text), SqlToken::Kind::string},
-                                     std::pair{quote_identifier(text), SqlToken::Kind::quoted_name}}) {
-    const auto found = sql_tokens(quoted);
+  for (const auto& [quoted, kind] :
+       {std::pair{postgres::quote_literal(text), postgres::SqlToken::Kind::string},
+        std::pair{postgres::quote_identifier(text), postgres::SqlToken::Kind::quoted_name}}) {
+    const auto found = postgres::sql_tokens(quoted);
     require(found.size() == 1 && found[0].kind == kind && found[0].text == text, "quoted text is one token",
             quoted);
   }
-  for (const PolicyRoute& route : policy_routes(table, text).value_or(std::vector<PolicyRoute>{})) {
-    const auto column = std::ranges::find(table.columns, route.column, &Column::name);
+  for (const data::PolicyRoute& route :
+       policy_routes(table, text).value_or(std::vector<data::PolicyRoute>{})) {
+    const auto column = std::ranges::find(table.columns, route.column, &data::Column::name);
     require(column != table.columns.end() && column->has_plain_equality, "a route is by a plain column");
   }
   std::ignore = columns_read_by(table, text);
   data::Uses uses;
   data::scan_node_tree(text, uses);
   std::ignore = data::scan_function_body(text, uses);
-  std::ignore = parse_search_path(text);
+  std::ignore = data::parse_search_path(text);
 }
 
 }  // namespace

@@ -149,7 +149,7 @@ void play(std::string_view script) {
       clients.back().send(request_for(verb, rest));
       if (verb == "WS") speaker = &clients.back();
     } else if (speaker != nullptr && !line.empty()) {
-      speaker->send(client_frame(Opcode::text, with_auth(line, speaker->received)));
+      speaker->send(client_frame(net::Opcode::text, with_auth(line, speaker->received)));
     } else {
       continue;
     }

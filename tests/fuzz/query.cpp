@@ -31,7 +31,7 @@ void check_statement(const postgres::Statement& statement) {
   }
   require(used.size() == statement.parameters.size() && (used.empty() || *used.rbegin() == used.size()),
           "a statement uses exactly its parameters", sql);
-  for (const Parameter& value : statement.parameters) {
+  for (const postgres::Parameter& value : statement.parameters) {
     require(!value || (is_valid_utf8(*value) && value->find('\0') == std::string::npos),
             "a parameter is text that PostgreSQL can hold", value.value_or(""));
   }
@@ -50,8 +50,8 @@ void check_own_cursor(const data::Query& query, data::QueryRequest request) {
     return operand.type().kind == data::ColumnType::Kind::text;
   };
   data::Row row;
-  for (const Field* field : query.collection->key) row.key += (is_text({field}) ? awkward : "1") + '\0';
-  for (const SortKey& key : query.selection.order) {
+  for (const data::Field* field : query.collection->key) row.key += (is_text({field}) ? awkward : "1") + '\0';
+  for (const data::SortKey& key : query.selection.order) {
     if (!key_part_of(query, key))
       row.extras.append(row.extras.empty() ? "" : ",")
           .append(is_text(key.operand) ? json_string(awkward) : "null");
@@ -86,14 +86,15 @@ void check_read(const data::QueryRequest& request) {
 void check_write(const data::WriteRequest& request) {
   const auto write = parse_write(data::sample_schema(), request);
   if (!write) return check_refusal(write.error());
-  for (const RowWrite& row : write->rows) check_statement(write_statement(*write, row, true));
+  for (const data::RowWrite& row : write->rows) check_statement(write_statement(*write, row, true));
   if (data::fits_one_statement(*write)) check_statement(data::bulk_statement(*write, true));
   if (write->kind == data::WriteRequest::Kind::remove && !write->rows.empty())
     check_statement(data::joint_delete_statement(*write));
 }
 
 void check_frame(std::string_view text) {
-  if (const auto request = rebase::parse_frame(text).and_then(rebase::parse_read)) check_read(*request);
+  if (const auto request = protocols::rebase::parse_frame(text).and_then(protocols::rebase::parse_read))
+    check_read(*request);
 }
 
 void check_url(std::vector<std::string> path, std::string_view query_string, std::string_view cursor) {
@@ -120,7 +121,7 @@ void query(std::string_view input) {
   if (verb == "QUERY")
     return check_read(
         {.dialect = data::QueryRequest::Dialect::body, .path = path, .json = std::string{input}});
-  using enum WriteRequest::Kind;
+  using enum data::WriteRequest::Kind;
   check_write({.kind = verb == "POST"    ? create
                        : verb == "PATCH" ? update
                                          : data::WriteRequest::Kind::remove,

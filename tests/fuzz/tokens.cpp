@@ -18,7 +18,7 @@ const identity::KeySet& own_keys() {
 }
 
 void check_forgery(std::string_view text) {
-  const auto token = Jwt::parse(text);
+  const auto token = identity::Jwt::parse(text);
   if (!token) return;
   require(!own_keys().verify_with_secrets(*token, 0s), "a token needs a signature");
   require(!own_keys().verify_with_keys(*token, 0s), "there is no verdict without keys");
@@ -26,15 +26,15 @@ void check_forgery(std::string_view text) {
 
 void check_claims(std::string_view claims) {
   const std::string text = identity::sign_token(claims, own_keys().config.secret);
-  const auto token = Jwt::parse(text);
+  const auto token = identity::Jwt::parse(text);
   require(token.has_value() == Json::parse(claims).value_or(Json{}).is(Json::Type::object),
           "a token's claims are any JSON object");
   if (!token) return;
   require(token->claims_text == claims, "claims are read as they were signed");
-  const Verdict verdict = own_keys().verify_with_secrets(*token, 30s);
+  const identity::Verdict verdict = own_keys().verify_with_secrets(*token, 30s);
   if (!verdict) return;
   const identity::Principal& principal = **verdict;
-  require(principal.time_left(31s) > 0ms && principal.expires < Principal::no_expiry,
+  require(principal.time_left(31s) > 0ms && principal.expires < identity::Principal::no_expiry,
           "a token is live, and ends");
   require(principal.issued <= wall_now(), "a token was not issued in the future");
   require(principal.uid.size() <= identity::max_uid_size && is_valid_utf8(principal.uid),
@@ -49,7 +49,7 @@ void check_claims(std::string_view claims) {
 
 void check_keys(std::string_view text) {
   const std::string noise = sha256(text) + sha256("");
-  for (const PublicKey& key : read_json_keys(text).value_or(PublicKeys{}))
+  for (const identity::PublicKey& key : identity::read_json_keys(text).value_or(identity::PublicKeys{}))
     require(!key.has_signed(text, noise), "noise is no signature");
 }
 

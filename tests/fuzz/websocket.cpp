@@ -17,7 +17,7 @@ struct HeardFrame {
 };
 
 std::vector<HeardFrame> frames_in(const Pieces& pieces, size_t limit) {
-  using enum FrameReader::Kind;
+  using enum net::FrameReader::Kind;
   net::FrameReader reader;
   std::vector<HeardFrame> heard;
   feed(pieces, [&](std::vector<char>& input) -> size_t {
@@ -35,7 +35,8 @@ std::vector<HeardFrame> frames_in(const Pieces& pieces, size_t limit) {
 
 void check_fragmented_text(std::string_view text) {
   std::string bytes = client_frame(net::Opcode::text, "", false);
-  for (const std::string_view piece : cut_up(text)) bytes += client_frame(Opcode::continuation, piece, false);
+  for (const std::string_view piece : cut_up(text))
+    bytes += client_frame(net::Opcode::continuation, piece, false);
   bytes += client_frame(net::Opcode::continuation, "");
   const HeardFrame expected = is_valid_utf8(text)
                                   ? HeardFrame{net::FrameReader::Kind::text, std::string{text}}
