@@ -35,9 +35,10 @@ namespace fanlight::identity {
 
 // The batch, after whatever the schema fanlight lacks is installed.
 [[nodiscard]] inline postgres::Batch after_migration(postgres::Batch batch) {
-  batch.insert(batch.begin(), {{"select pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true)"},
-                               {postgres::migration_sql()}});
-  return batch;
+  postgres::Batch whole{{"select pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true)"},
+                        {postgres::migration_sql()}};
+  whole.append(std::move(batch));
+  return whole;
 }
 
 [[nodiscard]] inline std::string explain_own_table_error(const postgres::DatabaseError& error) {

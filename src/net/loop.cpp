@@ -9,6 +9,8 @@
 #include <fmt/core.h>
 #include <uv.h>
 
+#include "base/check.h"
+
 namespace fanlight::net {
 namespace {
 
@@ -40,6 +42,7 @@ void HandleCloser::operator()(void* handle) const {
 Loop::Loop() : native_{std::make_unique<uv_loop_t>()}, bell_{::eventfd(0, EFD_CLOEXEC)} {
   if (!bell_.is_open()) require_uv(uv_translate_sys_error(errno));
   require_uv(uv_loop_init(native()));
+  native()->data = this;
   wake_ = open_handle<uv_poll_t>(native(), this, uv_poll_init, bell_.number());
   uv_poll_start(wake_.get(), UV_READABLE, [](uv_poll_t* wake, int /*status*/, int /*ready*/) {
     eventfd_t rings = 0;
@@ -61,9 +64,17 @@ Loop::~Loop() {
 }
 
 void Loop::run() {
+  check_thread();
+  runner_ = std::this_thread::get_id();
   running_loop = this;
   uv_run(native(), UV_RUN_DEFAULT);
   running_loop = nullptr;
+  runner_ = std::thread::id{};
+}
+
+void Loop::check_thread() const {
+  const std::thread::id runner = runner_.load(std::memory_order_relaxed);
+  CHECK(runner == std::thread::id{} || runner == std::this_thread::get_id());
 }
 
 void Loop::stop() const { uv_stop(native()); }
@@ -107,9 +118,15 @@ void Timer::start(Duration delay) { arm(delay, 0ms); }
 
 void Timer::repeat(Duration interval) { arm(interval, interval); }
 
-void Timer::stop() { uv_timer_stop(handle_.get()); }
+void Timer::stop() {
+  loop().check_thread();
+  uv_timer_stop(handle_.get());
+}
+
+const Loop& Timer::loop() const { return *static_cast<const Loop*>(handle_->loop->data); }
 
 void Timer::arm(Duration delay, Duration interval) {
+  loop().check_thread();
   uv_update_time(handle_->loop);
   // A timer that restarts itself with no delay would never let libuv poll.
   uv_timer_start(

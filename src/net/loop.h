@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
+#include <thread>
 #include <vector>
 
 #include "base/callback.h"
@@ -37,6 +39,10 @@ class Loop : Pinned {
   void run();
   void stop() const;
 
+  // Aborts if another thread is running the loop. Before it runs and after it has stopped, a loop belongs to
+  // whoever holds it.
+  void check_thread() const;
+
   // From any thread. Tasks run in the order in which they were posted.
   void post(Task task);
 
@@ -56,6 +62,7 @@ class Loop : Pinned {
   bool run_posted();
 
   std::unique_ptr<uv_loop_s> native_;
+  std::atomic<std::thread::id> runner_{std::thread::id{}};  // no thread unless it is running
   // An eventfd. libuv's own wake-up spins until its sender has left the call, which on a shared core is
   // after the spinning: that took 40% of the server's time in small REST reads.
   Descriptor bell_;
@@ -80,6 +87,7 @@ class Timer : Pinned {
 
  private:
   void arm(Duration delay, Duration interval);
+  [[nodiscard]] const Loop& loop() const;
 
   Task task_;
   Handle<uv_timer_s> handle_;

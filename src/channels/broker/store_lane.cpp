@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "base/log.h"
 #include "base/metrics.h"
 
@@ -52,6 +53,7 @@ StoreLane::StoreLane(net::Loop& loop, const config::Config& config, ChannelStore
 }
 
 void StoreLane::append(std::shared_ptr<Message> message, HubCallback<MessagePtr> done) {
+  loop_.check_thread();
   if (append_bytes_ > max_waiting_bytes) message.reset();
   if (message) append_bytes_ += weight_of(*message);
   appends_.push_back({std::move(message), std::move(done)});
@@ -59,6 +61,7 @@ void StoreLane::append(std::shared_ptr<Message> message, HubCallback<MessagePtr>
 }
 
 void StoreLane::read(PageQuery query, Callback<const PageQuery&, StoredPage*> done) {
+  loop_.check_thread();
   reads_.push_back({std::move(query), std::move(done)});
   schedule();
 }
@@ -111,6 +114,7 @@ void StoreLane::advance() {
 
 void StoreLane::open() {
   if (!std::exchange(may_open_, false)) return;
+  CHECK(!is_busy_);
   is_busy_ = true;
   store_.open(*this, std::bind_front(&StoreLane::on_opened, this));
 }
@@ -141,6 +145,7 @@ void StoreLane::gather_batch() {
 }
 
 void StoreLane::send_batch() {
+  CHECK(!is_busy_);
   is_busy_ = has_just_appended_ = true;
   store_.append(batch_, std::bind_front(&StoreLane::on_appended, this));
 }
@@ -168,6 +173,7 @@ void StoreLane::on_appended(const Result<std::vector<Position>, StoreFailure>& p
 
 // The batch, if there is one, is among them.
 void StoreLane::answer_appends(size_t count, bool are_stored) {
+  CHECK(count <= appends_.size());
   const size_t doubtful = std::exchange(may_be_stored_, false) ? batch_.messages.size() : 0;
   batch_.messages.clear();
   doubt_ends_.reset();
@@ -181,6 +187,7 @@ void StoreLane::answer_appends(size_t count, bool are_stored) {
 }
 
 void StoreLane::send_reads() {
+  CHECK(!is_busy_);
   is_busy_ = true;
   has_just_appended_ = false;
   size_t bytes = 0;
@@ -197,6 +204,7 @@ void StoreLane::on_read(Result<std::vector<StoredPage>, StoreFailure> pages) {
   is_busy_ = false;
   if (!pages) on_failure(pages.error());
   const size_t count = std::exchange(queries_, {}).size();
+  CHECK(count <= reads_.size());
   for (size_t index = 0; index < count; ++index) {
     Read read = std::move(reads_.front());
     reads_.pop_front();

@@ -53,9 +53,10 @@ class DatabaseTrial {
     tell_channel_rules();
     try_account_query();
     const std::set<postgres::Oid> tables = data::tables_behind(*built_.schema);
-    const auto surveyed = ask(data::survey_batch(tables));
+    data::SurveyTransaction transaction{tables};
+    const auto surveyed = ask(transaction.batch());
     if (!surveyed) return add(error, "capture", surveyed.error());
-    const data::CaptureSurvey survey = data::read_survey(tables, *surveyed);
+    const data::CaptureSurvey survey = transaction.read(*surveyed);
     const data::CapturePlan plan = plan_with_replication_tried(survey);
     tell_own_schema(survey, plan);
     tell_application_names(survey, plan);
@@ -81,13 +82,12 @@ class DatabaseTrial {
     postgres::Batch batch{{"begin read only"},
                           {"set local statement_timeout = '5s'"},
                           {"select " + postgres::use_application_path_sql()},
-                          identity::refuse_hidden_rows(),
-                          std::move(statement)};
-    if (then) batch.push_back(std::move(*then));
-    const size_t last = batch.size() - 1;
-    batch.push_back({"rollback"});
+                          identity::refuse_hidden_rows()};
+    postgres::StatementHandle last = batch.add(std::move(statement));
+    if (then) last = batch.add(std::move(*then));
+    batch.add({"rollback"});
     return ask(std::move(batch)).map([last](postgres::BatchResult result) {
-      return std::move(result.rows.at(last));
+      return std::move(result[last]);
     });
   }
 

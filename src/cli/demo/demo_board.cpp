@@ -13,7 +13,7 @@ namespace fanlight::cli {
 Result<void> install_board(const std::string& url, config::Config& config) {
   postgres::Batch schema;
   for (const auto statement : absl::StrSplit(std::string{embedded_files().at("demo/board.sql")}, ";\n\n"))
-    schema.push_back({std::string{statement}});
+    schema.add({std::string{statement}});
   if (const auto error = postgres::run_and_wait(url, std::move(schema)).error)
     return fail("cannot install the demo's tables: " + escape_controls(error->message));
   config.database = {.url = url, .role = "fanlight_demo"};

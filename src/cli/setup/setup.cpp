@@ -38,10 +38,10 @@ Result<std::set<postgres::Oid>> tables_to_set_up(const config::Config& config) {
 }
 
 Result<void> print_installation(const config::DatabaseConfig& config, const std::set<postgres::Oid>& tables) {
-  const postgres::BatchResult result =
-      postgres::run_and_wait(config.unpooled_url(), data::survey_batch(tables));
+  data::SurveyTransaction survey{tables};
+  const postgres::BatchResult result = postgres::run_and_wait(config.unpooled_url(), survey.batch());
   if (result.error) return database_failure(result.error->message);
-  return print_line(data::installation_script(data::read_survey(tables, result), config.capture));
+  return print_line(data::installation_script(survey.read(result), config.capture));
 }
 
 // The plan that is left when nothing more can be installed.
@@ -97,24 +97,28 @@ Result<void> run_patiently(const std::string& url, const std::string& step) {
   }
 }
 
-Result<void> tell_removal(const std::string& url) {
-  const postgres::BatchResult result =
-      postgres::run_and_wait(url, data::capture_transaction({postgres::leftovers_query()}, false));
+Result<postgres::Rows> read_installed(const std::string& url, postgres::Statement query) {
+  postgres::Batch batch = data::begin_capture_transaction(false);
+  const postgres::StatementHandle answer = batch.add(std::move(query));
+  postgres::BatchResult result = postgres::run_and_wait(url, data::end_capture_transaction(std::move(batch)));
   if (result.error) return database_failure(result.error->message);
-  const postgres::Rows& leftovers = result.rows[data::first_capture_result];
+  return std::move(result[answer]);
+}
+
+Result<void> tell_removal(const std::string& url) {
+  const auto leftovers = read_installed(url, postgres::leftovers_query());
+  if (!leftovers) return fail(leftovers.error());
   std::string lines;
-  for (int row = 0; row < leftovers.size(); ++row) lines += escape_controls(leftovers.text(row, 0)) + '\n';
+  for (int row = 0; row < leftovers->size(); ++row) lines += escape_controls(leftovers->text(row, 0)) + '\n';
   return print_line(
       fmt::format("{}removed everything {}that Fanlight installed", lines, lines.empty() ? "" : "else "));
 }
 
 Result<void> remove_installation(const std::string& url, bool only_prints) {
-  const postgres::BatchResult result =
-      postgres::run_and_wait(url, data::capture_transaction({data::removal_query()}, false));
-  if (result.error) return database_failure(result.error->message);
+  const auto removals = read_installed(url, data::removal_query());
+  if (!removals) return fail(removals.error());
   std::vector<std::string> steps{postgres::removal_check_sql()};
-  const postgres::Rows& rows = result.rows[data::first_capture_result];
-  for (int row = 0; row < rows.size(); ++row) steps.emplace_back(rows.text(row, 0));
+  for (int row = 0; row < removals->size(); ++row) steps.emplace_back(removals->text(row, 0));
   steps.push_back(postgres::drop_own_objects_sql());
   for (const std::string& step : steps)
     if (auto done = only_prints ? print_line(step + ';') : run_patiently(url, step); !done) return done;

@@ -67,10 +67,8 @@ class DatabaseCapture final : public Capture {
   struct Round {
     CoverageTable::Stamp stamp = 0;
     std::vector<Task> callers;
-    bool polls_log = false;
-    bool finds_horizon = false;
-    bool checks_signatures = false;
-    bool looks_for_writers = false;
+    // A round has only the statements that are due.
+    postgres::StatementHandle poll, horizon, signatures, writers;
   };
 
   struct StreamWait {
@@ -113,33 +111,28 @@ class DatabaseCapture final : public Capture {
     const bool asks_for_wake_up = !std::exchange(is_hurried_, false) && !is_flooded_;
     const ChangeRoutes& logged = coverage_.routes(CaptureMethod::trigger);
     if (logged.empty()) stop_log();
-    Round round{
-        .stamp = coverage_.stamp(), .callers = std::exchange(callers_, {}), .polls_log = !logged.empty()};
+    Round round{.stamp = coverage_.stamp(), .callers = std::exchange(callers_, {})};
     const bool has_full_wal = coverage_.has_full(CaptureMethod::wal);
     if (!has_full_wal && !coverage_.has_full(CaptureMethod::trigger))
       finish(std::exchange(round.callers, {}));
-    round.finds_horizon = has_full_wal && !round.callers.empty();
-    round.checks_signatures =
-        !round.callers.empty() || !round.polls_log || now - signatures_checked_at_ >= signature_interval;
     if (coverage_.relations().empty()) return;
 
-    postgres::Batch batch;
-    if (round.polls_log) batch.push_back(log_.poll(logged, now, asks_for_wake_up));
+    postgres::Batch batch = begin_capture_transaction(true);
+    if (!logged.empty()) round.poll = batch.add(log_.poll(logged, now, asks_for_wake_up));
     awaits_wake_up_ |= asks_for_wake_up;
-    if (round.finds_horizon) batch.push_back(WalStream::horizon_query());
-    if (round.checks_signatures) {
+    if (has_full_wal && !round.callers.empty()) round.horizon = batch.add(WalStream::horizon_query());
+    if (!round.callers.empty() || !round.poll || now - signatures_checked_at_ >= signature_interval) {
       signatures_checked_at_ = now;
-      batch.push_back(signatures_query(coverage_.relations()));
+      round.signatures = batch.add(signatures_query(coverage_.relations()));
     }
     // On this connection it follows every poll that was sent without the table.
-    round.looks_for_writers = coverage_.waits_for_writers() && now - writers_seen_at_ >= writers_interval;
-    if (round.looks_for_writers) {
+    if (coverage_.waits_for_writers() && now - writers_seen_at_ >= writers_interval) {
       writers_seen_at_ = now;
-      batch.push_back(coverage_.writers_query());
+      round.writers = batch.add(coverage_.writers_query());
     }
-    if (round.polls_log && !log_.is_following()) batch.push_back({"listen fanlight"});
+    if (round.poll && !log_.is_following()) batch.add({"listen fanlight"});
     is_in_round_ = true;
-    rounds_.run(capture_transaction(std::move(batch), true),
+    rounds_.run(end_capture_transaction(std::move(batch)),
                 [this, round = std::move(round)](const postgres::BatchResult& result) mutable {
                   result.error ? fail_round(std::move(round), *result.error)
                                : end_round(std::move(round), result);
@@ -156,13 +149,12 @@ class DatabaseCapture final : public Capture {
   }
 
   void end_round(Round round, const postgres::BatchResult& result) {
-    auto rows = result.rows.begin() + first_capture_result;
-    const postgres::Rows* polled = round.polls_log ? &*rows++ : nullptr;
-    const Lsn horizon = round.finds_horizon ? WalStream::read_horizon(*rows++) : 0;
-    if (round.checks_signatures && coverage_.check_signatures(round.stamp, read_signatures(*rows++)))
+    const Lsn horizon = round.horizon ? WalStream::read_horizon(result[round.horizon]) : 0;
+    if (round.signatures &&
+        coverage_.check_signatures(round.stamp, read_signatures(result[round.signatures])))
       installer_.survey_now();
-    if (polled != nullptr) take_poll(*polled);
-    if (round.looks_for_writers) coverage_.take_writers(round.stamp, *rows);
+    if (round.poll) take_poll(result[round.poll]);
+    if (round.writers) coverage_.take_writers(round.stamp, result[round.writers]);
     if (!coverage_.has_full(CaptureMethod::wal) || stream_->position() >= horizon)
       return finish(std::move(round.callers));
     stream_waits_.push_back({horizon, monotonic_now() + longest_stream_lag, std::move(round.callers)});

@@ -1,18 +1,18 @@
 #pragma once
 
-#include <cstddef>
 #include <string_view>
 
 #include "drivers/postgres/statement.h"
 
 namespace fanlight::data {
 
-// The batch as one transaction that no setting of the login can disturb. It is READ COMMITTED, because a
+// Begins a transaction that no setting of the login can disturb. It is READ COMMITTED, because a
 // SERIALIZABLE reader could abort the application's writers, and its commit waits for no standby.
-[[nodiscard]] postgres::Batch capture_transaction(postgres::Batch statements, bool may_write);
+[[nodiscard]] postgres::Batch begin_capture_transaction(bool may_write);
+[[nodiscard]] postgres::Batch end_capture_transaction(postgres::Batch batch);
 
-// Where the results of `statements` begin.
-inline constexpr size_t first_capture_result = 2;
+// The whole transaction, for statements whose rows are not read.
+[[nodiscard]] postgres::Batch capture_transaction(postgres::Batch statements, bool may_write);
 
 [[nodiscard]] postgres::Oid to_oid(std::string_view text);
 

@@ -40,15 +40,14 @@ std::vector<QualifiedName> in_each_schema(const QualifiedName& name, const std::
 }  // namespace
 
 CatalogReader::CatalogReader(postgres::DatabaseSession& session, CatalogRequest request, Done done)
-    : session_{session}, request_{std::move(request)}, done_{std::move(done)}, batch_{begin_catalog_read()} {
-  takers_.resize(batch_.size());
-  takers_[1] = [this](const postgres::Rows& rows, int row) {
+    : session_{session}, request_{std::move(request)}, done_{std::move(done)} {
+  takers_.emplace_back(begin_catalog_read(batch_), [this](const postgres::Rows& rows, int row) {
     search_path_ = parse_search_path(rows.text(row, 0));
     reading_.catalog.login = rows.text(row, 1);
     reading_.catalog.server_version = parse_number<int>(rows.text(row, 2)).value_or(0);
     request_.roles.insert(reading_.catalog.login);
     user_schemas_ = request_.roles;
-  };
+  });
   ask(time_zone_statement(request_.time_zone),
       [this](const postgres::Rows& rows, int row) { reading_.catalog.is_in_utc = rows.is_true(row, 0); });
   ask(unnamed_calls_statement(), [this](const postgres::Rows& rows, int row) {
@@ -64,17 +63,16 @@ CatalogReader::CatalogReader(postgres::DatabaseSession& session, CatalogRequest 
 }
 
 void CatalogReader::ask(postgres::Statement statement, RowTaker take) {
-  batch_.push_back(std::move(statement));
-  takers_.push_back(std::move(take));
+  takers_.emplace_back(batch_.add(std::move(statement)), std::move(take));
 }
 
 void CatalogReader::send() {
   session_.run(std::exchange(batch_, {}),
                [this, takers = std::exchange(takers_, {})](const postgres::BatchResult& result) mutable {
                  if (result.error) return done_(fail_with(*result.error));
-                 for (size_t index = 0; index < takers.size(); ++index) {
-                   const postgres::Rows& rows = result.rows[index];
-                   for (int row = 0; takers[index] && row < rows.size(); ++row) takers[index](rows, row);
+                 for (auto& [statement, take] : takers) {
+                   const postgres::Rows& rows = result[statement];
+                   for (int row = 0; take && row < rows.size(); ++row) take(rows, row);
                  }
                  advance();
                });
@@ -275,13 +273,16 @@ void CatalogReader::finish() {
   reading_.probe = fingerprint_statement(asked_);
 
   // Printing a policy locks its tables. That comes last, so that a migration can hold up nothing else.
-  session_.run({reading_.probe, policy_texts_statement(asked_.tables.oids), {"commit"}},
-               [this](const postgres::BatchResult& result) {
-                 if (result.rows.empty()) return done_(fail_with(*result.error));
-                 reading_.fingerprint = result.rows[0].text(0, 0);
-                 if (result.rows.size() > 1) take_policy_texts(result.rows[1]);
-                 done_(std::move(reading_));
-               });
+  postgres::Batch batch;
+  const postgres::StatementHandle fingerprint = batch.add(reading_.probe);
+  const postgres::StatementHandle policy_texts = batch.add(policy_texts_statement(asked_.tables.oids));
+  batch.add({"commit"});
+  session_.run(std::move(batch), [this, fingerprint, policy_texts](const postgres::BatchResult& result) {
+    if (!result.has_succeeded(fingerprint)) return done_(fail_with(*result.error));
+    reading_.fingerprint = result[fingerprint].text(0, 0);
+    if (result.has_succeeded(policy_texts)) take_policy_texts(result[policy_texts]);
+    done_(std::move(reading_));
+  });
 }
 
 void CatalogReader::take_policy_texts(const postgres::Rows& rows) {

@@ -62,7 +62,7 @@ class CatalogReader : Pinned {
   CatalogRequest request_;
   Done done_;
   postgres::Batch batch_;
-  std::vector<RowTaker> takers_;  // one for each statement of the batch; null to ignore its rows
+  std::vector<std::pair<postgres::StatementHandle, RowTaker>> takers_;
 
   std::vector<std::string> search_path_;
   std::set<std::string> any_search_path_;                    // all that functions set

@@ -234,19 +234,22 @@ postgres::Statement write_rules_statement(const std::set<postgres::Oid>& tables)
       {postgres::oid_array(tables)}};
 }
 
-postgres::Batch begin_catalog_read() {
-  return {{"begin isolation level repeatable read read only", {}, true},
-          {"select " + postgres::application_path_sql() +
-               ", session_user, pg_catalog.current_setting('server_version_num')",
-           {},
-           true},
-          {"select pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true),"
-           " pg_catalog.set_config('lock_timeout', '50ms', true),"
-           " pg_catalog.set_config('statement_timeout', '8s', true),"
-           " pg_catalog.set_config('plan_cache_mode', 'force_generic_plan', true),"
-           " pg_catalog.set_config('enable_seqscan', 'off', true), pg_catalog.set_config('jit', 'off', true)",
-           {},
-           true}};
+postgres::StatementHandle begin_catalog_read(postgres::Batch& batch) {
+  batch.add({"begin isolation level repeatable read read only", {}, true});
+  const postgres::StatementHandle login =
+      batch.add({"select " + postgres::application_path_sql() +
+                     ", session_user, pg_catalog.current_setting('server_version_num')",
+                 {},
+                 true});
+  batch.add(
+      {"select pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true),"
+       " pg_catalog.set_config('lock_timeout', '50ms', true),"
+       " pg_catalog.set_config('statement_timeout', '8s', true),"
+       " pg_catalog.set_config('plan_cache_mode', 'force_generic_plan', true),"
+       " pg_catalog.set_config('enable_seqscan', 'off', true), pg_catalog.set_config('jit', 'off', true)",
+       {},
+       true});
+  return login;
 }
 
 postgres::Statement tables_statement(const Selection& tables, const std::set<std::string>& roles) {

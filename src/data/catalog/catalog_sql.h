@@ -43,9 +43,9 @@ struct Watched {
 // Whether the session's zone is UTC. It then sets this one, if it is not empty.
 [[nodiscard]] postgres::Statement time_zone_statement(std::string_view zone);
 
-// Begins the transaction that the others run in. Its second statement returns the login's search path, its
+// Begins the transaction that the others run in. The handle's statement returns the login's search path, its
 // name and the server's version.
-[[nodiscard]] postgres::Batch begin_catalog_read();
+postgres::StatementHandle begin_catalog_read(postgres::Batch& batch);
 
 [[nodiscard]] postgres::Statement tables_statement(const Selection& tables,
                                                    const std::set<std::string>& roles);

@@ -108,31 +108,33 @@ void Explainer::plan() {
   const auto add = [&](postgres::Statement statement) {
     return transaction.read(*identity_, query(), std::move(statement));
   };
-  const size_t first =
+  PlanStatements asked;
+  asked.secured =
       add({"select o from pg_catalog.unnest($1::pg_catalog.oid[]) o"
            " where pg_catalog.row_security_active(o)",
            {postgres::oid_array(shape_->tables)}});
-  add(storage_statement(query()));
-  for (const postgres::Statement& statement : explanation_.statements) add(plan_statement(statement));
-  session_.run(transaction.finish(), std::bind_front(&Explainer::on_plans, this, first));
+  asked.storage = add(storage_statement(query()));
+  for (const postgres::Statement& statement : explanation_.statements)
+    asked.plans.push_back(add(plan_statement(statement)));
+  session_.run(transaction.finish(), std::bind_front(&Explainer::on_plans, this, std::move(asked)));
 }
 
-void Explainer::on_plans(size_t first, const postgres::BatchResult& result) {
+void Explainer::on_plans(const PlanStatements& asked, const postgres::BatchResult& result) {
   if (result.error)
     return done_(fail_with(explanation_.cost ? own_failure(*result.error) : explanation_.cost.error()));
-  const postgres::Rows& secured = result.rows[first];
+  const postgres::Rows& secured = result[asked.secured];
   for (int row = 0; row < secured.size(); ++row)
     secured_.insert(*parse_number<postgres::Oid>(secured.text(row, 0)));
   std::vector<Json> plans;
-  plans.reserve(explanation_.statements.size());
-  for (size_t index = 0; index < explanation_.statements.size(); ++index)
-    plans.push_back(Json::trusted(result.rows[first + 2 + index].text(0, 0)));
+  plans.reserve(asked.plans.size());
+  for (const postgres::StatementHandle each : asked.plans)
+    plans.push_back(Json::trusted(result[each].text(0, 0)));
 
   explanation_.identity = *identity_;
   explanation_.database_role = role().name;
   explanation_.why_timer = timer_reason(*shape_, config_.database);
   explanation_.steps = step_verdicts(*shape_, catalog_, identity_->role, has_policy_clause_);
-  explanation_.missing_indexes = missing_indexes(catalog_, query(), result.rows[first + 1], plans);
+  explanation_.missing_indexes = missing_indexes(catalog_, query(), result[asked.storage], plans);
   describe_reach();
   done_(std::move(explanation_));
 }

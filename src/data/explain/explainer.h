@@ -17,12 +17,18 @@ class Explainer : Pinned {
             QueryRequest request, Done done);
 
  private:
+  struct PlanStatements {
+    postgres::StatementHandle secured;
+    postgres::StatementHandle storage;
+    std::vector<postgres::StatementHandle> plans;
+  };
+
   void on_catalog(Result<CatalogReading, postgres::DatabaseError> reading);
   void add_mends(DataError& error, const Closures& closures) const;
   void read(bool finds_policy_clause);
   void on_read(Instant began, const postgres::BatchResult& result);
   void plan();
-  void on_plans(size_t first, const postgres::BatchResult& result);
+  void on_plans(const PlanStatements& asked, const postgres::BatchResult& result);
   void describe_reach();
   void describe_table(const Table& table);
 

@@ -37,17 +37,20 @@ SnapshotKeeper::SnapshotKeeper(net::Loop& loop, const config::DatabaseConfig& co
 
 void SnapshotKeeper::take(Callback<std::optional<Snapshot>> done) {
   postgres::DatabaseSession& holder = holders_[1 - newest_];
-  postgres::Batch batch{{"begin isolation level repeatable read read only", {}, true},
-                        {"select pg_catalog.pg_export_snapshot(), pg_catalog.pg_current_snapshot(),"
-                         " pg_catalog.set_config('idle_in_transaction_session_timeout', '10s', true)",
-                         {},
-                         true}};
-  if (holder.is_in_transaction()) batch.insert(batch.begin(), {"commit", {}, true});
-  holder.run(std::move(batch), [this, done = std::move(done)](const postgres::BatchResult& result) mutable {
-    if (result.error) return done(std::nullopt);
-    newest_ = 1 - newest_;
-    done(parse_snapshot(result.rows.back().text(0, 0), result.rows.back().text(0, 1)));
-  });
+  postgres::Batch batch;
+  if (holder.is_in_transaction()) batch.add({"commit", {}, true});
+  batch.add({"begin isolation level repeatable read read only", {}, true});
+  const postgres::StatementHandle exported =
+      batch.add({"select pg_catalog.pg_export_snapshot(), pg_catalog.pg_current_snapshot(),"
+                 " pg_catalog.set_config('idle_in_transaction_session_timeout', '10s', true)",
+                 {},
+                 true});
+  holder.run(std::move(batch),
+             [this, exported, done = std::move(done)](const postgres::BatchResult& result) mutable {
+               if (result.error) return done(std::nullopt);
+               newest_ = 1 - newest_;
+               done(parse_snapshot(result[exported].text(0, 0), result[exported].text(0, 1)));
+             });
 }
 
 void SnapshotKeeper::release_all() {

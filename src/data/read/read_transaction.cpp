@@ -10,8 +10,6 @@
 namespace fanlight::data {
 namespace {
 
-constexpr size_t snapshot_import_place = 1;
-
 // The versions that the current snapshot has of the sources' tables and views. A table that was rewritten or
 // truncated since the snapshot looks empty in it.
 std::string table_versions(const std::vector<const Source*>& sources) {
@@ -56,30 +54,25 @@ std::vector<const Source*> sources_of(const Query& query) {
 
 ReadTransaction::ReadTransaction(const Options& options)
     // Waiting longer for a lock, while holding others, could make a migration lose a deadlock.
-    : settings_{fmt::format(
-                    "select pg_catalog.num_nulls(pg_catalog.set_config('statement_timeout', $1, true),"
-                    " pg_catalog.set_config('plan_cache_mode', $2, true),"
-                    " pg_catalog.set_config('lock_timeout', '150ms', true), {}{})",
-                    row_settings, postgres::and_set_time_zone(options.time_zone)),
-                {fmt::to_string(options.timeout.count()),
-                 options.uses_generic_plans ? "force_generic_plan" : "auto"},
-                true},
-      imports_snapshot_{!options.snapshot.empty()} {
-  add({"begin isolation level repeatable read read only", {}, true});
-  if (imports_snapshot_) add({"set transaction snapshot " + postgres::quote_literal(options.snapshot)});
-}
-
-size_t ReadTransaction::add(postgres::Statement statement) {
-  batch_.push_back(std::move(statement));
-  return batch_.size() - 1;
+    : settings_{
+          fmt::format("select pg_catalog.num_nulls(pg_catalog.set_config('statement_timeout', $1, true),"
+                      " pg_catalog.set_config('plan_cache_mode', $2, true),"
+                      " pg_catalog.set_config('lock_timeout', '150ms', true), {}{})",
+                      row_settings, postgres::and_set_time_zone(options.time_zone)),
+          {fmt::to_string(options.timeout.count()),
+           options.uses_generic_plans ? "force_generic_plan" : "auto"},
+          true} {
+  batch_.add({"begin isolation level repeatable read read only", {}, true});
+  if (!options.snapshot.empty())
+    snapshot_import_ = batch_.add({"set transaction snapshot " + postgres::quote_literal(options.snapshot)});
 }
 
 void ReadTransaction::note(const Source& source) {
   if (std::ranges::count(sources_, &source) == 0) sources_.push_back(&source);
 }
 
-size_t ReadTransaction::read(const identity::SqlIdentity& identity, const Query& query,
-                             postgres::Statement statement) {
+postgres::StatementHandle ReadTransaction::read(const identity::SqlIdentity& identity, const Query& query,
+                                                postgres::Statement statement) {
   bool is_leaky = false;
   for (const Source* source : sources_of(query)) {
     note(*source);
@@ -91,35 +84,35 @@ size_t ReadTransaction::read(const identity::SqlIdentity& identity, const Query&
   has_run_leaky_code_ |= is_leaky;
   const bool must_clean = has_run_leaky_code_ && std::exchange(may_have_leftovers_, false);
   if (must_clean) {
-    add({"discard plans", {}, true});
-    add({"reset all", {}, true});
+    batch_.add({"discard plans", {}, true});
+    batch_.add({"reset all", {}, true});
   }
   if (is_new_identity || must_clean)
-    add(identity::assume(identity, is_first_read || must_clean ? identity::PathSetting::needed
-                                                               : identity::PathSetting::in_place));
-  if (opening_place_ == 0) {
-    opening_place_ = add(settings_);
+    batch_.add(identity::assume(identity, is_first_read || must_clean ? identity::PathSetting::needed
+                                                                      : identity::PathSetting::in_place));
+  if (!opening_) {
+    opening_ = batch_.add(settings_);
   } else if (must_clean) {
-    add(settings_);
+    batch_.add(settings_);
   }
-  return add(planned_for(identity, std::move(statement)));
+  return batch_.add(planned_for(identity, std::move(statement)));
 }
 
 void ReadTransaction::stop_if_older_than(Duration age) {
-  add(
+  batch_.add(
       {"select (case when pg_catalog.clock_timestamp() < pg_catalog.now() + $1::pg_catalog.interval"
        " then '1' else 'the transaction is taking too long' end)::pg_catalog.int4",
        {fmt::format("{} ms", age.count())},
        true});
 }
 
-size_t ReadTransaction::look(const Source& source, postgres::Statement statement) {
-  if (opening_place_ == 0) {
-    add({"set local row_security = off", {}, true});
-    opening_place_ = add(settings_);
+postgres::StatementHandle ReadTransaction::look(const Source& source, postgres::Statement statement) {
+  if (!opening_) {
+    batch_.add({"set local row_security = off", {}, true});
+    opening_ = batch_.add(settings_);
   }
   note(source);
-  return add(std::move(statement));
+  return batch_.add(std::move(statement));
 }
 
 // Security is checked after the reads, whose locks keep a migration from coming between. A role's powers
@@ -132,25 +125,25 @@ size_t ReadTransaction::look(const Source& source, postgres::Statement statement
 postgres::Batch ReadTransaction::finish() {
   const std::string versions = table_versions(sources_);
   const std::string rules = rules_are_current(sources_);
-  batch_[opening_place_].sql += ", " + security_check(sources_, identity_);
-  guard_place_ =
-      add({fmt::format("select {}, {}", versions, security_check(sources_, identity_, rules)), {}, true});
-  if (has_run_leaky_code_) add({"reset all", {}, true});
-  add({"commit", {}, true});
-  add({fmt::format("select {}, {}", versions, rules), {}, true});
+  if (!opening_) opening_ = batch_.add(settings_);
+  batch_[opening_].sql += ", " + security_check(sources_, identity_);
+  guard_ = batch_.add(
+      {fmt::format("select {}, {}", versions, security_check(sources_, identity_, rules)), {}, true});
+  if (has_run_leaky_code_) batch_.add({"reset all", {}, true});
+  batch_.add({"commit", {}, true});
+  after_commit_ = batch_.add({fmt::format("select {}, {}", versions, rules), {}, true});
   return std::move(batch_);
 }
 
 ReadTransaction::Verdict ReadTransaction::verdict(const postgres::BatchResult& result) const {
   if (result.error) {
     if (result.error->sqlstate == "55P03") return Verdict::locked;
-    const size_t place = result.rows.size();
     if (result.error->kind != postgres::DatabaseError::Kind::statement) return Verdict::failed;
-    if (imports_snapshot_ && place == snapshot_import_place) return Verdict::too_early;
-    return place == opening_place_ || place == guard_place_ ? Verdict::schema_moved : Verdict::failed;
+    if (result.failed_at(snapshot_import_)) return Verdict::too_early;
+    return result.failed_at(opening_) || result.failed_at(guard_) ? Verdict::schema_moved : Verdict::failed;
   }
-  const postgres::Rows& now = result.rows.back();
-  const bool is_unchanged = result.rows[guard_place_].text(0, 0) == now.text(0, 0) && now.is_true(0, 1);
+  const postgres::Rows& now = result[after_commit_];
+  const bool is_unchanged = result[guard_].text(0, 0) == now.text(0, 0) && now.is_true(0, 1);
   return is_unchanged ? Verdict::sound : Verdict::too_early;
 }
 

@@ -28,13 +28,14 @@ class ReadTransaction {
 
   explicit ReadTransaction(const Options& options);
 
-  // Adds a statement that reads the query's sources as that identity, and returns its place in the result.
+  // Adds a statement that reads the query's sources as that identity, and returns its handle.
   // The identity must outlive this, and all identities of a transaction must agree in `role` and
   // `stands_for_all`.
-  size_t read(const identity::SqlIdentity& identity, const Query& query, postgres::Statement statement);
+  postgres::StatementHandle read(const identity::SqlIdentity& identity, const Query& query,
+                                 postgres::Statement statement);
 
   // Adds a statement that runs as the login and fails rather than be filtered. Only before any read().
-  size_t look(const Source& source, postgres::Statement statement);
+  postgres::StatementHandle look(const Source& source, postgres::Statement statement);
 
   // Fails the transaction here if it has run that long, since it holds locks that a migration may wait for.
   void stop_if_older_than(Duration age);
@@ -43,18 +44,18 @@ class ReadTransaction {
   [[nodiscard]] Verdict verdict(const postgres::BatchResult& result) const;
 
  private:
-  size_t add(postgres::Statement statement);
   void note(const Source& source);
 
   postgres::Batch batch_;
   postgres::Statement settings_;
-  bool imports_snapshot_;
   const identity::SqlIdentity* identity_ = nullptr;
   bool may_have_leftovers_ = true;
   bool has_run_leaky_code_ = false;
   std::vector<const Source*> sources_;
-  size_t opening_place_ = 0;
-  size_t guard_place_ = 0;
+  postgres::StatementHandle snapshot_import_;
+  postgres::StatementHandle opening_;
+  postgres::StatementHandle guard_;
+  postgres::StatementHandle after_commit_;
 };
 
 // Expressions that set what every transaction that yields rows needs, so that a row always prints alike.

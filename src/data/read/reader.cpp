@@ -53,11 +53,11 @@ QueryRead::QueryRead(QueryPtr query, identity::IdentityPtr identity, const ReadT
     return transaction_.read(*identity_, *query_, std::move(statement));
   };
   if (query_->wants_rows)
-    rows_place_ = add(extent.first_rows > 0 ? first_rows_statement(*query_, extent.first_rows)
-                                            : rows_statement(*query_));
-  if (extent.counts && query_->wants_total) count_place_ = add(count_statement(*query_));
+    rows_ = add(extent.first_rows > 0 ? first_rows_statement(*query_, extent.first_rows)
+                                      : rows_statement(*query_));
+  if (extent.counts && query_->wants_total) count_ = add(count_statement(*query_));
   if (extent.finds_policy_clause)
-    clause_place_ = add({policy_facts_of(*query_, identity_->role).routing_sql, {}, true});
+    clause_ = add({policy_facts_of(*query_, identity_->role).routing_sql, {}, true});
 }
 
 Result<Reading, ReadFailure> QueryRead::interpret(const postgres::BatchResult& result) const {
@@ -74,20 +74,19 @@ Result<Reading, ReadFailure> QueryRead::interpret(const postgres::BatchResult& r
       break;
   }
   Reading reading;
-  if (rows_place_) {
-    auto rows = decode_rows(*query_, result.rows[*rows_place_]);
+  if (rows_) {
+    auto rows = decode_rows(*query_, result[rows_]);
     if (!rows) return fail_with(collection_is_changing(Remedy::new_schema));
     reading.rows = std::move(*rows);
   }
-  if (count_place_) {
-    reading.total = parse_number<std::uint64_t>(result.rows[*count_place_].text(0, 0));
-  } else if (rows_place_ && query_->wants_total && query_->short_page_is_total &&
+  if (count_) {
+    reading.total = parse_number<std::uint64_t>(result[count_].text(0, 0));
+  } else if (rows_ && query_->wants_total && query_->short_page_is_total &&
              reading.rows.size() < first_rows_) {
     reading.total = reading.rows.size();
   }
-  if (clause_place_)
-    reading.policy_clause =
-        policy_clause(policy_facts_of(*query_, identity_->role), result.rows[*clause_place_]);
+  if (clause_)
+    reading.policy_clause = policy_clause(policy_facts_of(*query_, identity_->role), result[clause_]);
   return reading;
 }
 
@@ -111,8 +110,8 @@ ReadFailure QueryRead::explain(const postgres::BatchResult& result) const {
   if (state.starts_with("42") || state.starts_with("22") || state == "0A000" || state == "3F000")
     failure.remedy = Remedy::new_schema;
   if (state.starts_with("40")) failure.remedy = Remedy::new_snapshot;
-  if (result.rows.size() == count_place_ && rows_place_) failure.remedy = Remedy::no_count;
-  if (result.rows.size() == clause_place_) failure.remedy = Remedy::no_clause;
+  if (result.failed_at(count_) && rows_) failure.remedy = Remedy::no_count;
+  if (result.failed_at(clause_)) failure.remedy = Remedy::no_clause;
   return failure;
 }
 

@@ -51,9 +51,9 @@ class QueryRead {
   identity::IdentityPtr identity_;
   ReadTransaction transaction_;
   size_t first_rows_;
-  std::optional<size_t> clause_place_;
-  std::optional<size_t> rows_place_;
-  std::optional<size_t> count_place_;
+  postgres::StatementHandle clause_;
+  postgres::StatementHandle rows_;
+  postgres::StatementHandle count_;
 };
 
 // Fails if something that the query reads is closed to the identity's role.

@@ -1,7 +1,6 @@
 #include "data/read/rule_lane.h"
 
 #include "base/log.h"
-#include "data/read/rule_transaction.h"
 #include "identity/own_statements.h"
 
 namespace fanlight::data {
@@ -38,18 +37,19 @@ void RuleLane::serve(Job job) {
   if (!rule->second.closed_because.empty() || rule->second.closed_to_roles.contains(identity->role))
     return go_on(std::move(job), identity::Grant::denied);
 
-  auto make_batch = [this, rule, identity, channel = job.check.channel] {
-    return RuleTransaction::batch(rule->first.first, rule->second, *identity, channel, config_);
+  const auto transaction = std::make_shared<RuleTransaction>();
+  auto make_batch = [this, transaction, rule, identity, channel = job.check.channel] {
+    return transaction->batch(rule->first.first, rule->second, *identity, channel, config_);
   };
   pool_.run(identity->uid, std::move(make_batch),
-            [this, schema, job = std::move(job)](const postgres::BatchResult& result) mutable {
-              finish(std::move(job), schema, result);
+            [this, schema, transaction, job = std::move(job)](const postgres::BatchResult& result) mutable {
+              finish(std::move(job), schema, transaction->verdict(result));
             });
 }
 
-void RuleLane::finish(Job job, const SchemaPtr& used, const postgres::BatchResult& result) {
+void RuleLane::finish(Job job, const SchemaPtr& used, RuleTransaction::Verdict verdict) {
   using enum RuleTransaction::Verdict::Kind;
-  auto [kind, cause] = RuleTransaction::verdict(result);
+  auto& [kind, cause] = verdict;
   if (kind == schema_moved) return retry_with_new_schema(std::move(job), used, std::move(cause));
   if (kind == mistake) log_refusal(job, cause);
   go_on(std::move(job), kind == yes           ? identity::Grant::for_now

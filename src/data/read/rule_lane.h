@@ -1,6 +1,7 @@
 #pragma once
 
 #include "data/read/read_executor.h"
+#include "data/read/rule_transaction.h"
 #include "identity/access/access.h"
 
 namespace fanlight::data {
@@ -22,7 +23,7 @@ class RuleLane : Pinned {
   void serve(Job job);
 
  private:
-  void finish(Job job, const SchemaPtr& used, const postgres::BatchResult& result);
+  void finish(Job job, const SchemaPtr& used, RuleTransaction::Verdict verdict);
   void retry_with_new_schema(Job job, const SchemaPtr& used, std::string cause);
   void go_on(Job job, identity::Grant grant);
 

@@ -13,10 +13,6 @@
 namespace fanlight::data {
 namespace {
 
-constexpr size_t rule_answer_place = 4;
-constexpr size_t rule_guard_place = 5;
-constexpr size_t unreviewed_tables_place = 6;
-
 // The tables and views that the query has touched without the schema's knowledge, as through dynamic SQL, and
 // on which no policy bound it.
 postgres::Statement unreviewed_tables_statement(const Source& source) {
@@ -53,36 +49,38 @@ bool may_pass(const postgres::DatabaseError& error) {
 postgres::Batch RuleTransaction::batch(const std::string& sql, const Source& source,
                                        const identity::SqlIdentity& identity, const std::string& channel,
                                        const config::DatabaseConfig& config) {
-  return {{"begin read only"},
-          {"discard plans"},
-          identity::identity_settings(config),
-          identity::assume(identity),
-          {fmt::format(
-               "with fanlight_channel as (select $1::pg_catalog.text) select * from (\n{}\n) as rule limit 1",
-               sql),
-           {channel}},
-          {"select " + security_check({&source}, &identity, source.rules_guard), {}, true},
-          source.may_read_unknown_tables ? postgres::Statement{"select where false"}
-                                         : unreviewed_tables_statement(source),
-          {"rollback"}};
+  postgres::Batch batch{{"begin read only"},
+                        {"discard plans"},
+                        identity::identity_settings(config),
+                        identity::assume(identity)};
+  answer_ = batch.add(
+      {fmt::format(
+           "with fanlight_channel as (select $1::pg_catalog.text) select * from (\n{}\n) as rule limit 1",
+           sql),
+       {channel}});
+  guard_ = batch.add({"select " + security_check({&source}, &identity, source.rules_guard), {}, true});
+  unreviewed_tables_ = batch.add(source.may_read_unknown_tables ? postgres::Statement{"select where false"}
+                                                                : unreviewed_tables_statement(source));
+  batch.add({"rollback"});
+  return batch;
 }
 
-RuleTransaction::Verdict RuleTransaction::verdict(const postgres::BatchResult& result) {
+RuleTransaction::Verdict RuleTransaction::verdict(const postgres::BatchResult& result) const {
   using enum Verdict::Kind;
   if (result.error) {
     if (may_pass(*result.error)) return {unavailable};
-    if (result.rows.size() == rule_guard_place) return {schema_moved};
+    if (result.failed_at(guard_)) return {schema_moved};
     // A name that does not fit the query, as doc:abc does not fit a cast to a number, is the caller's fault.
     if (result.error->sqlstate.starts_with("22")) return {no};
     return {mistake, postgres::loggable(*result.error)};
   }
-  if (const postgres::Rows& unreviewed = result.rows[unreviewed_tables_place]; unreviewed.size() > 0) {
+  if (const postgres::Rows& unreviewed = result[unreviewed_tables_]; unreviewed.size() > 0) {
     return {schema_moved,
             fmt::format(
                 "it reads {}, where row-level security does not bind the role, and open = true is not set",
                 unreviewed.text(0, 0))};
   }
-  return {says_yes(result.rows[rule_answer_place]) ? yes : no};
+  return {says_yes(result[answer_]) ? yes : no};
 }
 
 }  // namespace fanlight::data

@@ -24,12 +24,16 @@ class RuleTransaction {
     std::string cause;  // for the log, if the rule refuses everyone until it is mended
   };
 
-  [[nodiscard]] static postgres::Batch batch(const std::string& sql, const Source& source,
-                                             const identity::SqlIdentity& identity,
-                                             const std::string& channel,
-                                             const config::DatabaseConfig& config);
+  [[nodiscard]] postgres::Batch batch(const std::string& sql, const Source& source,
+                                      const identity::SqlIdentity& identity, const std::string& channel,
+                                      const config::DatabaseConfig& config);
 
-  [[nodiscard]] static Verdict verdict(const postgres::BatchResult& result);
+  [[nodiscard]] Verdict verdict(const postgres::BatchResult& result) const;
+
+ private:
+  postgres::StatementHandle answer_;
+  postgres::StatementHandle guard_;
+  postgres::StatementHandle unreviewed_tables_;
 };
 
 }  // namespace fanlight::data

@@ -89,12 +89,13 @@ class SchemaWatch::Poller : Pinned {
     is_looking_ = true;
     served_ = std::exchange(waiting_, {});
     if (!probe_) return read_catalog();
-    postgres::Batch batch = begin_catalog_read();
-    const size_t probe_index = batch.size();
-    batch.insert(batch.end(), {*probe_, {"commit", {}, true}});
-    session_.run(std::move(batch), [this, probe_index](const postgres::BatchResult& result) {
+    postgres::Batch batch;
+    begin_catalog_read(batch);
+    const postgres::StatementHandle probe = batch.add(*probe_);
+    batch.add({"commit", {}, true});
+    session_.run(std::move(batch), [this, probe](const postgres::BatchResult& result) {
       if (result.error) return end_look(result.error);
-      result.rows[probe_index].text(0, 0) == fingerprint_ ? end_look({}) : read_catalog();
+      result[probe].text(0, 0) == fingerprint_ ? end_look({}) : read_catalog();
     });
   }
 

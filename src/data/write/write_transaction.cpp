@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <set>
-#include <span>
 #include <utility>
 
 #include <absl/container/flat_hash_map.h>
@@ -113,16 +112,8 @@ postgres::Statement WriteTransaction::closing_check() const {
   return {"select " + security_check(sources_of(target), &identity_, rules), {}, true};
 }
 
-// Security is checked before and after the rows, for the reasons that ReadTransaction gives.
-postgres::Batch WriteTransaction::writing_batch(postgres::Batch batch) {
-  stage_ = Stage::writing;
-  const auto add = [&batch](postgres::Statement statement) {
-    batch.push_back(std::move(statement));
-    return batch.size() - 1;
-  };
-  const bool must_clean = is_leaky();
-  if (must_clean) batch.insert(batch.end(), {keyword("discard plans"), keyword("reset all")});
-
+// Takes on the identity, sets the limits and checks security.
+postgres::Statement WriteTransaction::opening_statement() const {
   const std::string check = security_check(sources_of(*write_.target), &identity_);
   postgres::Statement opening = identity::assume(identity_);
   opening.parameters.emplace_back(fmt::to_string(options_.timeout.count()));
@@ -133,34 +124,48 @@ postgres::Batch WriteTransaction::writing_batch(postgres::Batch batch) {
   opening.sql += fmt::format(", pg_catalog.num_nulls({}{}{}{}), {}", row_settings,
                              postgres::and_set_time_zone(options_.time_zone), limit("statement_timeout"),
                              commits_at_once_ ? "" : limit("idle_in_transaction_session_timeout"), check);
-  opening_place_ = add(std::move(opening));
+  return opening;
+}
 
-  // A delete returns the row that it locked. Locking it first would take the right to update.
+// Security is checked before and after the rows, for the reasons that ReadTransaction gives.
+postgres::Batch WriteTransaction::writing_batch(postgres::Batch batch) {
+  stage_ = Stage::writing;
+  const bool must_clean = is_leaky();
   const bool is_delete = write_.kind == WriteRequest::Kind::remove;
-  if (write_.parent) precondition_place_ = add(planned_for(identity_, rows_statement(*write_.parent)));
-  if (request_.if_match)
-    precondition_place_ =
-        is_delete ? batch.size() : add(planned_for(identity_, lock_statement(*write_.target)));
   // Unless it is returned, a new row need not be one that its author may read.
   const bool returns_rows =
       is_delete ? request_.if_match.has_value()
                 : request_.wants_rows || (write_.kind == WriteRequest::Kind::update && !request_.is_bulk);
-  first_row_place_ = batch.size();
-  if (options_.manner == Manner::one_statement) {
-    add(planned_for(identity_, bulk_statement(write_, returns_rows)));
-  } else if (options_.manner == Manner::deletes_together) {
-    add_joint_delete(batch);
-  } else {
-    for (const RowWrite& row : write_.rows)
-      add(planned_for(identity_, write_statement(write_, row, returns_rows)));
-  }
-  guard_place_ = add(closing_check());
+
+  if (must_clean) batch.append({keyword("discard plans"), keyword("reset all")});
+  opening_ = batch.add(opening_statement());
+  if (write_.parent) precondition_ = batch.add(planned_for(identity_, rows_statement(*write_.parent)));
+  if (request_.if_match && !is_delete)
+    precondition_ = batch.add(planned_for(identity_, lock_statement(*write_.target)));
+  add_writes(batch, returns_rows);
+  // A delete returns the row that it locked. Locking it first would take the right to update.
+  if (request_.if_match && is_delete) precondition_ = writes_.front();
+  guard_ = batch.add(closing_check());
   // Deferred triggers must run while the identity is in place, and before we ask what was written.
   if (key_ || must_clean || options_.finds_written_tables || (returns_rows && rereads_rows()))
-    add(keyword("set constraints all immediate"));
-  if (options_.finds_written_tables) tables_place_ = add(written_tables_statement());
-  if (commits_at_once_) std::ranges::move(committing_batch(), std::back_inserter(batch));
+    batch.add(keyword("set constraints all immediate"));
+  if (options_.finds_written_tables) tables_ = batch.add(written_tables_statement());
+  if (commits_at_once_) batch.append(committing_batch());
   return batch;
+}
+
+void WriteTransaction::add_writes(postgres::Batch& batch, bool returns_rows) {
+  if (options_.manner == Manner::deletes_together) return add_joint_delete(batch);
+  if (options_.manner == Manner::one_statement) {
+    // A braced list would copy the statement, which holds all the rows.
+    postgres::Batch bulk;
+    bulk.add(planned_for(identity_, bulk_statement(write_, returns_rows)));
+    writes_ = batch.append(std::move(bulk));
+  } else {
+    writes_ = batch.add_each(write_.rows, [&](const RowWrite& row) {
+      return planned_for(identity_, write_statement(write_, row, returns_rows));
+    });
+  }
 }
 
 // Together, each delete's policies see the rows as they were before all. So they are first tried in order,
@@ -168,20 +173,23 @@ postgres::Batch WriteTransaction::writing_batch(postgres::Batch batch) {
 // as many rows was it always the first.
 void WriteTransaction::add_joint_delete(postgres::Batch& batch) {
   const postgres::Statement tally = deleted_rows_statement(*write_.collection().source);
-  batch.insert(batch.end(), {keyword("savepoint in_order"), tally});
-  rehearsal_place_ = batch.size();
-  for (const RowWrite& row : write_.rows)
-    batch.push_back(planned_for(identity_, write_statement(write_, row, false)));
-  batch.insert(batch.end(), {tally, keyword("rollback to in_order"), tally});
-  first_row_place_ = batch.size();
-  batch.insert(batch.end(), {planned_for(identity_, joint_delete_statement(write_)), tally});
+  batch.add(keyword("savepoint in_order"));
+  joint_delete_.in_order.before = batch.add(tally);
+  joint_delete_.tries = batch.add_each(write_.rows, [this](const RowWrite& row) {
+    return planned_for(identity_, write_statement(write_, row, false));
+  });
+  joint_delete_.in_order.after = batch.add(tally);
+  batch.add(keyword("rollback to in_order"));
+  joint_delete_.together.before = batch.add(tally);
+  joint_delete_.statement = batch.add(planned_for(identity_, joint_delete_statement(write_)));
+  joint_delete_.together.after = batch.add(tally);
 }
 
 postgres::Batch WriteTransaction::committing_batch() {
   postgres::Batch batch;
   if (key_) batch = {keyword("set local role none"), key_->store(*outcome_)};
-  if (is_leaky()) batch.push_back(keyword("reset all"));
-  batch.push_back(keyword("commit"));
+  if (is_leaky()) batch.add(keyword("reset all"));
+  batch.add(keyword("commit"));
   return batch;
 }
 
@@ -216,14 +224,13 @@ postgres::Batch WriteTransaction::next_batch(const postgres::BatchResult& result
 }
 
 std::optional<WriteFailure> WriteTransaction::take_written_rows(const postgres::BatchResult& result) {
-  if (precondition_place_) {
-    if (auto failure = check_precondition(result.rows[*precondition_place_])) return failure;
+  if (precondition_) {
+    if (auto failure = check_precondition(result[precondition_])) return failure;
   }
   if (auto failure = check_counts(result)) return failure;
   rows_ = returned_rows(result);
-  for (int row = 0; options_.finds_written_tables && row < result.rows[tables_place_].size(); ++row)
-    written_tables_.push_back(
-        parse_number<postgres::Oid>(result.rows[tables_place_].text(row, 0)).value_or(0));
+  for (int row = 0; tables_ && row < result[tables_].size(); ++row)
+    written_tables_.push_back(parse_number<postgres::Oid>(result[tables_].text(row, 0)).value_or(0));
   return std::nullopt;
 }
 
@@ -240,11 +247,11 @@ postgres::Batch WriteTransaction::rereading_batch() {
     (is_listable && !lists.empty() ? lists.back() : lists.emplace_back()).emplace_back(row.key);
   }
   postgres::Batch batch;
-  for (const KeyList& keys : lists)
-    batch.push_back(planned_for(identity_, rows_by_key_statement(*write_.target, keys, false)));
+  rereads_ = batch.add_each(lists, [this](const KeyList& keys) {
+    return planned_for(identity_, rows_by_key_statement(*write_.target, keys, false));
+  });
   // A view may read tables that the write has not locked.
-  guard_place_ = batch.size();
-  batch.push_back(closing_check());
+  guard_ = batch.add(closing_check());
   return batch;
 }
 
@@ -252,7 +259,7 @@ postgres::Batch WriteTransaction::rereading_batch() {
 // and nothing makes the key of a view unique.
 void WriteTransaction::take_reread_rows(const postgres::BatchResult& result) {
   absl::flat_hash_map<std::string, std::vector<RowPtr>> by_key;
-  for (const postgres::Rows& rows : std::span{result.rows}.first(guard_place_)) {
+  for (const postgres::Rows& rows : result[rereads_]) {
     for (const RowPtr& row : decode_rows(*write_.target, rows).value_or(std::vector<RowPtr>{}))
       by_key[row->key].push_back(row);
   }
@@ -279,11 +286,11 @@ WriteTransaction::Outcome WriteTransaction::make_answer() const {
 }
 
 std::optional<WriteFailure> WriteTransaction::check_counts(const postgres::BatchResult& result) const {
-  const auto written = std::span{result.rows}.subspan(first_row_place_);
+  if (options_.manner == Manner::deletes_together) return check_joint_delete(result);
+  const postgres::RangeRows written = result[writes_];
   if (options_.manner == Manner::one_statement)
     return std::cmp_equal(written.front().affected(), write_.rows.size()) ? std::nullopt
                                                                           : std::optional{bulk_has_failed()};
-  if (options_.manner == Manner::deletes_together) return check_joint_delete(result);
   for (size_t item = 0; item < write_.rows.size(); ++item) {
     if (const int count = written[item].affected(); count != 1) return miscounted(write_, item, count);
   }
@@ -291,17 +298,18 @@ std::optional<WriteFailure> WriteTransaction::check_counts(const postgres::Batch
 }
 
 std::optional<WriteFailure> WriteTransaction::check_joint_delete(const postgres::BatchResult& result) const {
-  const auto number_at = [&result](size_t place, size_t row = 0) {
-    return parse_number<std::int64_t>(result.rows[place].text(static_cast<int>(row), 0)).value_or(0);
+  const auto number_at = [&result](postgres::StatementHandle statement, size_t row = 0) {
+    return parse_number<std::int64_t>(result[statement].text(static_cast<int>(row), 0)).value_or(0);
   };
-  const size_t items = write_.rows.size();
-  for (size_t item = 0; item < items; ++item) {
-    if (const auto count = static_cast<int>(number_at(first_row_place_, item)); count != 1)
+  for (size_t item = 0; item < write_.rows.size(); ++item) {
+    if (const auto count = static_cast<int>(number_at(joint_delete_.statement, item)); count != 1)
       return miscounted(write_, item, count);
   }
-  const std::int64_t in_order = number_at(rehearsal_place_ + items) - number_at(rehearsal_place_ - 1);
-  const std::int64_t together = number_at(first_row_place_ + 1) - number_at(first_row_place_ - 1);
-  const auto tries = std::span{result.rows}.subspan(rehearsal_place_, items);
+  const std::int64_t in_order =
+      number_at(joint_delete_.in_order.after) - number_at(joint_delete_.in_order.before);
+  const std::int64_t together =
+      number_at(joint_delete_.together.after) - number_at(joint_delete_.together.before);
+  const postgres::RangeRows tries = result[joint_delete_.tries];
   const auto misses = std::ranges::count(tries, 0, &postgres::Rows::affected);
   if (misses == 0 || (in_order == together && together > 0)) return std::nullopt;
   WriteFailure failure{row_is_protected()};
@@ -311,15 +319,13 @@ std::optional<WriteFailure> WriteTransaction::check_joint_delete(const postgres:
 
 // In the order of the request.
 std::vector<Row> WriteTransaction::returned_rows(const postgres::BatchResult& result) const {
-  if (write_.kind == WriteRequest::Kind::remove || write_.rows.empty() ||
-      result.rows[first_row_place_].size() == 0)
+  if (write_.kind == WriteRequest::Kind::remove || write_.rows.empty() || result[writes_.front()].size() == 0)
     return {};
   const bool has_places =
       options_.manner == Manner::one_statement && write_.kind == WriteRequest::Kind::update;
   std::vector<Row> returned(write_.rows.size());
   size_t item = 0;
-  for (const postgres::Rows& rows :
-       std::span{result.rows}.subspan(first_row_place_, guard_place_ - first_row_place_)) {
+  for (const postgres::Rows& rows : result[writes_]) {
     for (int row = 0; row < rows.size(); ++row, ++item) {
       if (has_places) item = parse_number<size_t>(rows.text(row, rows.columns() - 1)).value_or(0) - 1;
       returned.at(item) = decode_cast_row(*write_.target, rows, row);
@@ -363,23 +369,22 @@ WriteFailure WriteTransaction::explain(const postgres::BatchResult& result) cons
     return {{503, "IDEMPOTENCY_UNAVAILABLE",
              "the server cannot use the table fanlight.idempotency_keys; see fanlight setup"}};
   }
-  const size_t place = result.rows.size();
   if (stage_ == Stage::rereading && error.kind == postgres::DatabaseError::Kind::statement &&
-      place == guard_place_ && state != "57014")
+      result.failed_at(guard_) && state != "57014")
     return schema_has_moved();
   std::optional<size_t> item;
   if (stage_ == Stage::writing && error.kind == postgres::DatabaseError::Kind::statement) {
-    if ((place == opening_place_ || place == guard_place_) && state != "57014") return schema_has_moved();
+    if ((result.failed_at(opening_) || result.failed_at(guard_)) && state != "57014")
+      return schema_has_moved();
     // Here the closing check has not vouched for the row, so not even its ETag is shown.
-    if (precondition_place_ && place > *precondition_place_) {
-      if (auto failure = check_precondition(result.rows[*precondition_place_])) {
+    if (result.has_succeeded(precondition_)) {
+      if (auto failure = check_precondition(result[precondition_])) {
         failure->error.details.clear();
         return std::move(*failure);
       }
     }
-    if (place == first_row_place_ && options_.manner == Manner::one_statement) return bulk_has_failed();
-    if (place >= first_row_place_ && place < guard_place_ && options_.manner == Manner::row_by_row)
-      item = place - first_row_place_;
+    item = result.failed_in(writes_);
+    if (item && options_.manner == Manner::one_statement) return bulk_has_failed();
   }
   return describe_write_failure(write_, item, error);
 }

@@ -51,7 +51,22 @@ class WriteTransaction : Pinned {
  private:
   enum class Stage : char { claiming, writing, rereading, committing, rolling_back };
 
+  // The statements that count deleted rows before and after one way of deleting them.
+  struct Tallies {
+    postgres::StatementHandle before, after;
+  };
+
+  // A joint delete, and the same deletes tried one by one ahead of it.
+  struct JointDelete {
+    postgres::StatementRange tries;
+    Tallies in_order;
+    postgres::StatementHandle statement;
+    Tallies together;
+  };
+
   [[nodiscard]] postgres::Batch writing_batch(postgres::Batch batch);
+  [[nodiscard]] postgres::Statement opening_statement() const;
+  void add_writes(postgres::Batch& batch, bool returns_rows);
   void add_joint_delete(postgres::Batch& batch);
   [[nodiscard]] postgres::Batch rereading_batch();
   [[nodiscard]] postgres::Batch committing_batch();
@@ -78,12 +93,14 @@ class WriteTransaction : Pinned {
 
   Stage stage_ = Stage::claiming;
   // In the writing batch.
-  size_t opening_place_ = 0;
-  std::optional<size_t> precondition_place_;
-  size_t rehearsal_place_ = 0;
-  size_t first_row_place_ = 0;
-  size_t guard_place_ = 0;  // and later, in the rereading batch
-  size_t tables_place_ = 0;
+  postgres::StatementHandle opening_;
+  postgres::StatementHandle precondition_;  // yields the parent, or the row whose ETag must match
+  postgres::StatementRange writes_;         // empty for a joint delete
+  JointDelete joint_delete_;
+  postgres::StatementHandle guard_;  // and later, in the rereading batch
+  postgres::StatementHandle tables_;
+  // In the rereading batch.
+  postgres::StatementRange rereads_;
 
   std::vector<Row> rows_;  // in the order of the request
   Outcome outcome_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/check.h"
+
 namespace fanlight::postgres {
 namespace {
 
@@ -25,6 +27,7 @@ Pool::Pool(net::Loop& loop, const SessionOptions& options, size_t size, Waiting 
 }
 
 void Pool::run(const std::string& owner, BatchMaker make_batch, Callback<BatchResult> done, Sequel sequel) {
+  loop_.check_thread();
   Entry& entry = *owners_.try_emplace(owner).first;
   if (is_bounded_ &&
       (waiting_ >= max_waiting_batches || entry.second.waiting.size() >= max_waiting_per_owner)) {
@@ -61,6 +64,7 @@ void Pool::dispatch() {
 }
 
 void Pool::start(Entry& entry) {
+  CHECK(waiting_ > 0 && !idle_.empty());
   Job job = std::move(entry.second.waiting.front());
   entry.second.waiting.pop_front();
   --waiting_;
@@ -77,6 +81,7 @@ void Pool::send(Entry& entry, DatabaseSession& session, Batch batch, Job job) {
     // Only at once: later the session might dial again, and run it outside its transaction.
     Batch next = job.sequel && !result.error ? job.sequel(result) : Batch{};
     if (!next.empty()) return send(entry, session, std::move(next), std::move(job));
+    CHECK(entry.second.running > 0 && idle_.size() < sessions_.size());
     idle_.insert(session.is_open() ? idle_.end() : idle_.begin(), &session);
     --entry.second.running;
     queue_or_forget(entry);

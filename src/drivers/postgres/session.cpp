@@ -48,6 +48,7 @@ void refuse_result(Link& link, BatchResult& result) {
 }  // namespace
 
 void DatabaseSession::run(Batch batch, Callback<BatchResult> done) {
+  loop_.check_thread();
   // libpq would cut the value short there, and two different values would become one.
   if (std::ranges::any_of(batch, has_nul)) batch = {{"select pg_catalog.convert_from('\\000', 'UTF8')"}};
   jobs_.push_back({std::move(batch), std::move(done)});

@@ -1,5 +1,7 @@
 #include "drivers/postgres/statement.h"
 
+#include <iterator>
+
 #include <libpq-fe.h>
 
 #include "base/text.h"
@@ -19,6 +21,18 @@ void append_quoted(std::string& out, std::string_view text, char quote, std::str
 }
 
 }  // namespace
+
+StatementRange Batch::append(Batch other) {
+  const StatementRange range{size(), other.size()};
+  statements_.insert(statements_.end(), std::make_move_iterator(other.statements_.begin()),
+                     std::make_move_iterator(other.statements_.end()));
+  return range;
+}
+
+std::optional<size_t> BatchResult::failed_in(StatementRange range) const {
+  if (!error || rows.size() < range.first_ || rows.size() >= range.first_ + range.size_) return std::nullopt;
+  return rows.size() - range.first_;
+}
 
 void Rows::Clear::operator()(pg_result* result) const { PQclear(result); }
 

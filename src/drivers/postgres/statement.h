@@ -1,12 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/check.h"
 #include "base/time.h"
 
 struct pg_result;
@@ -23,8 +26,87 @@ struct Statement {
   bool is_frequent = false;  // worth keeping prepared, where the connection can
 };
 
-// Sent in one round trip. Without a BEGIN of their own, the statements are one transaction.
-using Batch = std::vector<Statement>;
+// Names one statement of a batch, so that its rows can be found in the result. A default handle names none.
+class StatementHandle {
+ public:
+  StatementHandle() = default;
+
+  explicit operator bool() const { return index_.has_value(); }
+
+ private:
+  friend class Batch;
+  friend class RangeRows;
+  friend class StatementRange;
+  friend struct BatchResult;
+
+  explicit StatementHandle(size_t index) : index_{index} {}
+
+  [[nodiscard]] size_t index_among(size_t count) const {
+    CHECK(index_ && *index_ < count);
+    return *index_;
+  }
+
+  std::optional<size_t> index_;
+};
+
+// Names statements that follow each other in a batch. A default range is empty.
+class StatementRange {
+ public:
+  StatementRange() = default;
+
+  [[nodiscard]] StatementHandle front() const {
+    CHECK(size_ > 0);
+    return StatementHandle{first_};
+  }
+
+ private:
+  friend class Batch;
+  friend class RangeRows;
+  friend struct BatchResult;
+
+  StatementRange(size_t first, size_t size) : first_{first}, size_{size} {}
+
+  size_t first_ = 0;
+  size_t size_ = 0;
+};
+
+// Statements that are sent in one round trip. Without a BEGIN of their own, they are one transaction.
+// A batch grows only at its end, so a handle stays valid.
+class Batch {
+ public:
+  Batch() = default;
+  Batch(std::initializer_list<Statement> statements) : statements_{statements} {}
+
+  StatementHandle add(Statement statement) {
+    statements_.push_back(std::move(statement));
+    return StatementHandle{size() - 1};
+  }
+
+  // The other batch's handles then belong to `result[range]`, and not to the whole result.
+  StatementRange append(Batch other);
+
+  // Adds the statement that `make` gives for each item.
+  template <class Items, class Make>
+  StatementRange add_each(const Items& items, const Make& make) {
+    const size_t first = size();
+    for (const auto& item : items) add(make(item));
+    return {first, size() - first};
+  }
+
+  [[nodiscard]] Statement& operator[](StatementHandle handle) {
+    return statements_[handle.index_among(size())];
+  }
+  [[nodiscard]] const Statement& operator[](size_t index) const { return statements_[index]; }
+  [[nodiscard]] const Statement& front() const { return statements_.front(); }
+  [[nodiscard]] const Statement& back() const { return statements_.back(); }
+  [[nodiscard]] auto begin() const { return statements_.begin(); }
+  [[nodiscard]] auto end() const { return statements_.end(); }
+  [[nodiscard]] size_t size() const { return statements_.size(); }
+  [[nodiscard]] bool empty() const { return statements_.empty(); }
+
+ private:
+  std::vector<Statement> statements_;
+};
 
 class Rows {
  public:
@@ -48,6 +130,23 @@ class Rows {
   std::unique_ptr<pg_result, Clear> result_;
 };
 
+// The rows of each statement of a range. It borrows them from the result.
+class RangeRows : public std::span<const Rows> {
+ public:
+  explicit RangeRows(std::span<const Rows> rows) : span{rows} {}
+
+  using span::operator[];
+
+  // For a range that Batch::append() gave, these take the handles of the batch that was appended.
+  [[nodiscard]] const Rows& operator[](StatementHandle handle) const {
+    return (*this)[handle.index_among(size())];
+  }
+  [[nodiscard]] RangeRows operator[](StatementRange range) const {
+    CHECK(range.first_ + range.size_ <= size());
+    return RangeRows{subspan(range.first_, range.size_)};
+  }
+};
+
 struct DatabaseError {
   enum class Kind : char {
     unavailable,  // no connection, or it was lost
@@ -69,6 +168,22 @@ struct BatchResult {
   std::vector<Rows> rows;              // one for each statement that succeeded
   std::optional<DatabaseError> error;  // of the next; those after it were skipped
   Instant::duration took{};            // from sending the batch to its last answer
+
+  // The statements must have succeeded.
+  [[nodiscard]] const Rows& operator[](StatementHandle handle) const {
+    return rows[handle.index_among(rows.size())];
+  }
+  [[nodiscard]] Rows& operator[](StatementHandle handle) { return rows[handle.index_among(rows.size())]; }
+  [[nodiscard]] RangeRows operator[](StatementRange range) const { return RangeRows{rows}[range]; }
+
+  // Both are false for a handle that names no statement.
+  [[nodiscard]] bool has_succeeded(StatementHandle handle) const {
+    return handle && *handle.index_ < rows.size();
+  }
+  [[nodiscard]] bool failed_at(StatementHandle handle) const { return error && handle.index_ == rows.size(); }
+
+  // Which statement of the range failed, counted from its first; nothing if the failure lies elsewhere.
+  [[nodiscard]] std::optional<size_t> failed_in(StatementRange range) const;
 };
 
 // An expression after which the transaction's commit is on disk when it is answered, whatever the default.

@@ -99,41 +99,42 @@ void CredentialRechecker::ask_next() {
   const std::span asked = round_.unasked.back();
   round_.unasked.pop_back();
   identity_statements_total.add();
-  session_.run({identity_settings(config_.database), refuse_hidden_rows(),
-                accounts_statement(config_.auth.account_query, asked),
-                audit_account_query(config_.database.time_zone)},
-               [this, asked](const postgres::BatchResult& result) {
-                 take_accounts(asked, result);
-                 ask_next();
-               });
+  postgres::Batch batch{identity_settings(config_.database), refuse_hidden_rows()};
+  const postgres::StatementHandle accounts = batch.add(accounts_statement(config_.auth.account_query, asked));
+  const postgres::StatementHandle audit = batch.add(audit_account_query(config_.database.time_zone));
+  session_.run(std::move(batch), [this, asked, accounts, audit](const postgres::BatchResult& result) {
+    result.error ? fail_accounts(asked, *result.error)
+                 : take_accounts(asked, result[accounts], result[audit]);
+    ask_next();
+  });
 }
 
 void CredentialRechecker::take_accounts(std::span<const AccountQuestion> asked,
-                                        const postgres::BatchResult& result) {
-  if (!result.error) {
-    constexpr size_t accounts_place = 2;
-    if (const auto fault = account_query_fault(result.rows.back())) {
-      round_.unasked.clear();
-      return log::error("auth.account_query lets nobody in: {}", *fault);
-    }
-    for (size_t index = 0; index < asked.size(); ++index) {
-      auto account = read_account(result.rows[accounts_place].text(static_cast<int>(index), 0));
-      if (!account) log::error("auth.account_query failed: {}", account.error());
-      round_.accounts[asked[index]] = std::move(account).value_or(Account{});
-    }
-    return;
+                                        const postgres::Rows& accounts, const postgres::Rows& audit) {
+  if (const auto fault = account_query_fault(audit)) {
+    round_.unasked.clear();
+    return log::error("auth.account_query lets nobody in: {}", *fault);
   }
+  for (size_t index = 0; index < asked.size(); ++index) {
+    auto account = read_account(accounts.text(static_cast<int>(index), 0));
+    if (!account) log::error("auth.account_query failed: {}", account.error());
+    round_.accounts[asked[index]] = std::move(account).value_or(Account{});
+  }
+}
+
+void CredentialRechecker::fail_accounts(std::span<const AccountQuestion> asked,
+                                        const postgres::DatabaseError& error) {
   // A bad value, too many rows or a raised exception: one account's fault must not fail the others.
-  const std::string& state = result.error->sqlstate;
+  const std::string& state = error.sqlstate;
   if (!state.starts_with("22") && !state.starts_with("21") && !state.starts_with("P0")) {
     round_.unasked.clear();
-    log::error("auth.account_query failed: {}", postgres::loggable(*result.error));
+    log::error("auth.account_query failed: {}", postgres::loggable(error));
   } else if (asked.size() > 1 && ++round_.splits <= max_splits_per_round) {
     round_.unasked.push_back(asked.first(asked.size() / 2));
     round_.unasked.push_back(asked.subspan(asked.size() / 2));
   } else {
     log::error("auth.account_query failed for the user {}: {}", std::get<0>(asked.front()),
-               postgres::loggable(*result.error));
+               postgres::loggable(error));
   }
 }
 

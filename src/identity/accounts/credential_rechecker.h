@@ -43,7 +43,9 @@ class CredentialRechecker : Pinned {
   void take_keys(const postgres::BatchResult& result);
   void gather_questions();
   void ask_next();
-  void take_accounts(std::span<const AccountQuestion> asked, const postgres::BatchResult& result);
+  void take_accounts(std::span<const AccountQuestion> asked, const postgres::Rows& accounts,
+                     const postgres::Rows& audit);
+  void fail_accounts(std::span<const AccountQuestion> asked, const postgres::DatabaseError& error);
   void end_round();
 
   [[nodiscard]] Verdict with_key(const PrincipalPtr& principal) const;

@@ -98,27 +98,34 @@ postgres::Statement import_predecessor() {
 }
 
 // A higher base shows that another node has started a new epoch already.
-postgres::Batch open(const Sighting& seen, std::int64_t writer, size_t max_message_size) {
+Opening add_opening(postgres::Batch& batch, const Sighting& seen, std::int64_t writer,
+                    size_t max_message_size) {
   const Numbering renewed = seen.numbering.after_loss();
-  return {{"insert into fanlight.channel_store values (true, $1, 0, fanlight.channel_store_home(), $2)"
-           " on conflict (is_the_row) do update set max_message_size = excluded.max_message_size",
-           {std::to_string(Numbering::first().epoch), std::to_string(max_message_size)}},
-          {"insert into fanlight.channel_commits select 0, $1, null, now(), '{}'"
-           " where not exists (select from fanlight.channel_commits)",
-           {std::to_string(writer)}},
-          {fmt::format(R"(
+  batch.add(
+      {"insert into fanlight.channel_store values (true, $1, 0, fanlight.channel_store_home(), $2)"
+       " on conflict (is_the_row) do update set max_message_size = excluded.max_message_size",
+       {std::to_string(Numbering::first().epoch), std::to_string(max_message_size)}});
+  batch.add(
+      {"insert into fanlight.channel_commits select 0, $1, null, now(), '{}'"
+       " where not exists (select from fanlight.channel_commits)",
+       {std::to_string(writer)}});
+  Opening opening;
+  opening.renumbering =
+      batch.add({fmt::format(R"(
   update fanlight.channel_store s
   set epoch = $5, base = greatest(base + 1, $6), home = fanlight.channel_store_home(),
     doubted_until = greatest((select max(made_at) from fanlight.outbox),
                              (select max(stored_at) from fanlight.messages where channel = {}))
   where home <> fanlight.channel_store_home() or not ($1::bigint = 0 or base > $4::bigint or {})
   returning true)",
-                       postgres::quote_literal(relay_channel), agrees),
-           with_sighting(seen, seen.numbering.base,
-                         {std::to_string(renewed.epoch), std::to_string(renewed.base)})},
-          {"select epoch, base, number, writer, ceil(extract(epoch from doubted_until) * 1000)::bigint"
-           " from fanlight.channel_store, (select * from fanlight.channel_commits order by number desc limit "
-           "1) newest"}};
+                             postgres::quote_literal(relay_channel), agrees),
+                 with_sighting(seen, seen.numbering.base,
+                               {std::to_string(renewed.epoch), std::to_string(renewed.base)})});
+  opening.sighting =
+      batch.add({"select epoch, base, number, writer, ceil(extract(epoch from doubted_until) * 1000)::bigint"
+                 " from fanlight.channel_store, (select * from fanlight.channel_commits order by number desc "
+                 "limit 1) newest"});
+  return opening;
 }
 
 postgres::Statement advance_relay() {

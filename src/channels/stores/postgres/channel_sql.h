@@ -32,9 +32,14 @@ struct Sighting {
 [[nodiscard]] Result<postgres::Batch> installation(const postgres::Rows& survey);
 [[nodiscard]] postgres::Statement import_predecessor();
 
-// Starts a new epoch if the store is not what `seen` says, or is a copy. Its last two statements yield a row
-// if it did, and the new Sighting.
-[[nodiscard]] postgres::Batch open(const Sighting& seen, std::int64_t writer, size_t max_message_size);
+struct Opening {
+  postgres::StatementHandle renumbering;  // yields a row if a new epoch was started
+  postgres::StatementHandle sighting;     // yields the new Sighting
+};
+
+// Adds the statements that start a new epoch if the store is not what `seen` says, or is a copy.
+[[nodiscard]] Opening add_opening(postgres::Batch& batch, const Sighting& seen, std::int64_t writer,
+                                  size_t max_message_size);
 
 [[nodiscard]] postgres::Statement lock();
 

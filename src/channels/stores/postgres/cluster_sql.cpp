@@ -84,8 +84,8 @@ postgres::Batch append(std::int64_t writer, std::uint64_t batch, const std::vect
       texts += chunk.text;
     }
   }
-  postgres::Batch statements{
-      lock(),
+  postgres::Batch statements{lock()};
+  const postgres::StatementHandle appending = statements.add(
       {sql,
        {std::to_string(writer), std::to_string(batch), std::to_string(first_epoch),
         std::to_string(linger.count()), array_of(parts, [](const Part& each) { return each.key; }),
@@ -98,9 +98,9 @@ postgres::Batch append(std::int64_t writer, std::uint64_t batch, const std::vect
         array_of(chunks, [](const Placed& each) { return each.later_count; }),
         array_of(chunks, [](const Placed& each) { return each.later_bytes; }),
         array_of(chunks, [](const Placed& each) { return each.count; })},
-       true},
-      {"notify fanlight_recent", {}, true}};
-  statements[1].parameters.emplace_back(std::move(texts));
+       true});
+  statements[appending].parameters.emplace_back(std::move(texts));
+  statements.add({"notify fanlight_recent", {}, true});
   return statements;
 }
 

@@ -56,7 +56,7 @@ void PostgresChannelStore::open(Listener& listener, StoreCallback<void> done) {
     }
     Result<postgres::Batch>& steps = survey->installation;
     if (!steps) return done(fail_with(StoreFailure{steps.error()}));
-    if (survey->has_predecessor) steps->push_back(channel_sql::import_predecessor());
+    if (survey->has_predecessor) steps->add(channel_sql::import_predecessor());
     session_.install(std::move(*steps),
                      [this, done = std::move(done)](const Result<void, StoreFailure>& installed) mutable {
                        installed ? take_sighting(std::move(done)) : done(installed);
@@ -65,14 +65,15 @@ void PostgresChannelStore::open(Listener& listener, StoreCallback<void> done) {
 }
 
 void PostgresChannelStore::take_sighting(StoreCallback<void> done) {
-  postgres::Batch steps = channel_sql::open(seen_, writer_, config_.hub.max_message_size);
-  if (config_.cluster.is_on())
-    steps.insert(steps.begin(), {channel_sql::lock(), channel_sql::advance_relay()});
+  postgres::Batch steps;
+  if (config_.cluster.is_on()) steps = {channel_sql::lock(), channel_sql::advance_relay()};
+  const channel_sql::Opening opening =
+      channel_sql::add_opening(steps, seen_, writer_, config_.hub.max_message_size);
   session_.open(std::move(steps),
-                [this, done = std::move(done)](const StoreSession::Answer& results) mutable {
+                [this, opening, done = std::move(done)](const StoreSession::Answer& results) mutable {
                   if (!results) return done(fail_with(results.error()));
-                  if (results->end()[-2].size() > 0) log::warning("{}", renumbering_notice);
-                  const postgres::Rows& store = results->back();
+                  if ((*results)[opening.renumbering].size() > 0) log::warning("{}", renumbering_notice);
+                  const postgres::Rows& store = (*results)[opening.sighting];
                   seen_ = {.numbering = {number_at(store, 0, 0), number_at(store, 0, 1)},
                            .commit = number_at(store, 0, 2),
                            .writer = number_at(store, 0, 3),
@@ -85,19 +86,21 @@ void PostgresChannelStore::take_sighting(StoreCallback<void> done) {
 void PostgresChannelStore::run(std::optional<postgres::Statement> write, postgres::Statement query,
                                Callback<Answer> done) {
   postgres::Batch writes;
-  postgres::Batch reads{std::move(query), channel_sql::news(seen_, writer_)};
+  postgres::Batch reads;
   if (write) {
-    writes.push_back(channel_sql::lock());
-    writes.push_back(std::move(*write));
-    reads.insert(reads.begin(), {"notify fanlight_channels", {}, true});
+    writes.add(channel_sql::lock());
+    writes.add(std::move(*write));
+    reads.add({"notify fanlight_channels", {}, true});
   }
+  const postgres::StatementHandle answer = reads.add(std::move(query));
+  const postgres::StatementHandle news = reads.add(channel_sql::news(seen_, writer_));
   session_.run(std::move(writes), std::move(reads),
-               [this, done = std::move(done)](const StoreSession::Answer& results) mutable {
+               [this, answer, news, done = std::move(done)](const StoreSession::Answer& results) mutable {
                  if (!results) {
                    has_failed_ = true;
                    return done(fail_with(results.error()));
                  }
-                 if (take_news(results->back())) return done(&results->end()[-2]);
+                 if (take_news((*results)[news])) return done(&(*results)[answer]);
                  session_.close();
                  done(fail_with(StoreFailure{.fate = StoreFailure::Fate::in_doubt}));
                });

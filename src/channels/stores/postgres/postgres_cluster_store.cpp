@@ -41,7 +41,7 @@ void PostgresClusterStore::open(Listener& listener, StoreCallback<void> done) {
 }
 
 void PostgresClusterStore::take_over(postgres::Batch steps, StoreCallback<void> done) {
-  std::ranges::move(cluster_sql::open(), std::back_inserter(steps));
+  steps.append(cluster_sql::open());
   session_.open(std::move(steps), [this, done = std::move(done)](const Answer& results) mutable {
     if (!results) return done(fail_with(results.error()));
     last_commit_ = number_at(results->back(), 0, 0);

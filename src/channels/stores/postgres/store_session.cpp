@@ -33,17 +33,17 @@ constexpr std::string_view end_stalled_writers_sql = R"(
         and c.relnamespace = pg_catalog.to_regnamespace('fanlight')
         and c.relname in ('channel_store', 'recent_store', 'recent_channels') limit 1))";
 
-postgres::Batch store_transaction(postgres::Batch statements) {
+// Adds the statements as one transaction, unless there are none. `preparation` goes first in it.
+postgres::StatementRange add_transaction(postgres::Batch& batch, postgres::Batch statements,
+                                         postgres::Batch preparation = {}) {
   static const std::string settings = fmt::format("{}, {}", store_settings, postgres::durable_commit);
-  if (statements.empty()) return statements;
-  statements.insert(statements.begin(),
-                    {{"begin isolation level read committed, read write", {}, true}, {settings, {}, true}});
-  statements.push_back({"commit", {}, true});
-  return statements;
-}
-
-std::span<const postgres::Rows> rows_before_commit(const postgres::BatchResult& result) {
-  return std::span{result.rows}.first(result.rows.size() - 1);
+  if (statements.empty()) return {};
+  batch.add({"begin isolation level read committed, read write", {}, true});
+  batch.add({settings, {}, true});
+  batch.append(std::move(preparation));
+  const postgres::StatementRange range = batch.append(std::move(statements));
+  batch.add({"commit", {}, true});
+  return range;
 }
 
 }  // namespace
@@ -76,8 +76,9 @@ void StoreSession::install(postgres::Batch steps, StoreCallback<void> done) {
   installer_ = std::make_shared<postgres::DatabaseSession>(
       loop_,
       postgres::SessionOptions{.url = url_, .keeps_statements = false, .patience = installation_patience});
-  steps.insert(steps.begin(), {"set local enable_seqscan = on"});
-  installer_->run(store_transaction(std::move(steps)),
+  postgres::Batch batch;
+  add_transaction(batch, std::move(steps), {{"set local enable_seqscan = on"}});
+  installer_->run(std::move(batch),
                   [this, done = std::move(done)](const postgres::BatchResult& result) mutable {
                     loop_.post([finished = std::move(installer_)] {});
                     result.error ? done(fail_with(failure_of(*result.error))) : done({});
@@ -85,14 +86,17 @@ void StoreSession::install(postgres::Batch steps, StoreCallback<void> done) {
 }
 
 void StoreSession::open(postgres::Batch steps, Callback<Answer> done) {
-  if (is_direct_) steps.insert(steps.begin(), {fmt::format("listen {}", options_.topic)});
+  postgres::Batch listening;
+  if (is_direct_) listening.add({fmt::format("listen {}", options_.topic)});
+  postgres::Batch batch;
+  const postgres::StatementRange answered = add_transaction(batch, std::move(steps), std::move(listening));
   session_.forget_statements();
-  session_.run(store_transaction(std::move(steps)),
-               [this, done = std::move(done)](const postgres::BatchResult& result) mutable {
+  session_.run(std::move(batch),
+               [this, answered, done = std::move(done)](const postgres::BatchResult& result) mutable {
                  if (result.error) return done(fail_with(failure_of(*result.error)));
                  is_open_ = true;
                  poll_timer_.start(first_poll_delay);
-                 done(rows_before_commit(result));
+                 done(result[answered]);
                });
 }
 
@@ -101,15 +105,18 @@ void StoreSession::run(postgres::Batch writes, postgres::Batch reads, Callback<A
     close();
     return loop_.answer(std::move(done), fail_with(StoreFailure{.fate = StoreFailure::Fate::unsent}));
   }
-  postgres::Batch batch = store_transaction(std::move(writes));
-  const size_t write_size = batch.size();
-  std::ranges::move(store_transaction(std::move(reads)), std::back_inserter(batch));
-  session_.run(std::move(batch), [this, write_size,
+  postgres::Batch writing;
+  postgres::StatementRange answered = add_transaction(writing, std::move(writes));
+  // As it comes first, its handles are also those of the whole batch.
+  postgres::Batch batch;
+  const postgres::StatementRange until_commit = batch.append(std::move(writing));
+  if (!reads.empty()) answered = add_transaction(batch, std::move(reads));
+  session_.run(std::move(batch), [this, answered, until_commit,
                                   done = std::move(done)](const postgres::BatchResult& result) mutable {
-    if (!result.error) return done(rows_before_commit(result));
+    if (!result.error) return done(result[answered]);
     close();
     StoreFailure failure = failure_of(*result.error);
-    if (result.error->kind != postgres::DatabaseError::Kind::statement || result.rows.size() >= write_size)
+    if (result.error->kind != postgres::DatabaseError::Kind::statement || !result.failed_in(until_commit))
       failure.fate = StoreFailure::Fate::in_doubt;
     done(fail_with(std::move(failure)));
   });

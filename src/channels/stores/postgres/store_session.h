@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include <fmt/core.h>
 
 #include "base/text.h"
@@ -34,8 +32,9 @@ class StoreSession : Pinned {
         installation;  // what brings the schema up to date, or why channels cannot be kept here
   };
 
-  // It ends with the last statement's rows, and is valid during the callback.
-  using Answer = Result<std::span<const postgres::Rows>, StoreFailure>;
+  // The rows of the steps, or of the reads, or else of the writes. They are found by that batch's handles,
+  // and are valid during the callback.
+  using Answer = Result<postgres::RangeRows, StoreFailure>;
 
   // `poll` ends with a call of end_poll().
   StoreSession(net::Loop& loop, const config::DatabaseConfig& config, Options options, Task poll);

@@ -58,20 +58,22 @@ void Installer::set_stream_fault(std::string fault) {
 void Installer::survey() {
   is_busy_ = true;
   is_outdated_ = false;
-  session_.run(survey_batch(tables_),
-               [this, tables = tables_, are_known = knows_tables_](const postgres::BatchResult& result) {
-                 if (result.error) {
-                   if (!is_passing_failure(*result.error)) installation_ = Installation::without_schema;
-                   callbacks_.on_failure(*result.error);
-                   is_outdated_ = false;
-                   return finish(outage_pause);
-                 }
-                 const CaptureSurvey found = read_survey(tables, result);
-                 const CapturePlan plan = plan_capture(found, mode_, setbacks_);
-                 callbacks_.on_plan(plan);
-                 if (are_known) note_progress(found, plan);
-                 start_steps(plan);
-               });
+  SurveyTransaction transaction{tables_};
+  postgres::Batch batch = transaction.batch();
+  session_.run(std::move(batch), [this, transaction = std::move(transaction),
+                                  are_known = knows_tables_](const postgres::BatchResult& result) {
+    if (result.error) {
+      if (!is_passing_failure(*result.error)) installation_ = Installation::without_schema;
+      callbacks_.on_failure(*result.error);
+      is_outdated_ = false;
+      return finish(outage_pause);
+    }
+    const CaptureSurvey found = transaction.read(result);
+    const CapturePlan plan = plan_capture(found, mode_, setbacks_);
+    callbacks_.on_plan(plan);
+    if (are_known) note_progress(found, plan);
+    start_steps(plan);
+  });
 }
 
 // A plan leaves out what the login may not do and what the database has refused, so those hold nothing up.

@@ -96,13 +96,15 @@ std::vector<std::string> read_key_names(std::optional<std::string_view> json) {
 
 }  // namespace
 
-postgres::Batch survey_batch(const std::set<postgres::Oid>& tables) {
-  return capture_transaction(
-      {{database_facts_sql(), {}, true}, {families_sql(), {postgres::oid_array(tables)}, true}}, false);
+postgres::Batch SurveyTransaction::batch() {
+  postgres::Batch batch = begin_capture_transaction(false);
+  facts_ = batch.add({database_facts_sql(), {}, true});
+  families_ = batch.add({families_sql(), {postgres::oid_array(tables_)}, true});
+  return end_capture_transaction(std::move(batch));
 }
 
-CaptureSurvey read_survey(const std::set<postgres::Oid>& tables, const postgres::BatchResult& result) {
-  const postgres::Rows& facts = result.rows[first_capture_result];
+CaptureSurvey SurveyTransaction::read(const postgres::BatchResult& result) const {
+  const postgres::Rows& facts = result[facts_];
   CaptureSurvey survey{.login = std::string{facts.text(0, 0)},
                        .schema_version = parse_number<int>(facts.text(0, 1)).value_or(0),
                        .is_standby = facts.is_true(0, 2),
@@ -120,8 +122,8 @@ CaptureSurvey read_survey(const std::set<postgres::Oid>& tables, const postgres:
                        .may_set_login_path = facts.is_true(0, 14),
                        .obstacle = std::string{facts.text(0, 15)},
                        .stranded_names = std::string{facts.text(0, 16)}};
-  for (const postgres::Oid table : tables) survey.families.try_emplace(table);
-  const postgres::Rows& rows = result.rows[first_capture_result + 1];
+  for (const postgres::Oid table : tables_) survey.families.try_emplace(table);
+  const postgres::Rows& rows = result[families_];
   for (int row = 0; row < rows.size(); ++row) {
     survey.families[to_oid(rows.text(row, 0))].push_back(
         {.oid = to_oid(rows.text(row, 1)),

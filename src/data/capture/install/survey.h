@@ -52,9 +52,21 @@ struct CaptureSurvey {
   std::map<postgres::Oid, Family> families;
 };
 
-[[nodiscard]] postgres::Batch survey_batch(const std::set<postgres::Oid>& tables);
-[[nodiscard]] CaptureSurvey read_survey(const std::set<postgres::Oid>& tables,
-                                        const postgres::BatchResult& result);
+// The transaction that surveys some tables, and how to read its result.
+class SurveyTransaction {
+ public:
+  explicit SurveyTransaction(std::set<postgres::Oid> tables) : tables_{std::move(tables)} {}
+
+  [[nodiscard]] postgres::Batch batch();
+
+  // The result must have no error.
+  [[nodiscard]] CaptureSurvey read(const postgres::BatchResult& result) const;
+
+ private:
+  std::set<postgres::Oid> tables_;
+  postgres::StatementHandle facts_;
+  postgres::StatementHandle families_;
+};
 
 // The current signatures, for those of the relations that exist.
 [[nodiscard]] postgres::Statement signatures_query(const std::set<postgres::Oid>& relations);

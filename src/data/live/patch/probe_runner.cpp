@@ -34,7 +34,7 @@ auto transaction_key(const Probe& probe) {
 struct ProbeRunner::Group {
   std::vector<Probe> probes;
   std::optional<ReadTransaction> transaction;
-  std::vector<size_t> places;
+  std::vector<postgres::StatementHandle> statements;  // one for each probe
   bool is_given_up = false;
 };
 
@@ -69,11 +69,11 @@ void ProbeRunner::submit(std::shared_ptr<Group> group) {
                                                             .snapshot = group->probes.front().snapshot,
                                                             .uses_generic_plans = true});
     for (const Probe& probe : group->probes) {
-      if ((group->places.size() + 1) % probes_between_time_checks == 0)
+      if ((group->statements.size() + 1) % probes_between_time_checks == 0)
         transaction.stop_if_older_than(patience_);
-      group->places.push_back(probe.asker
-                                  ? transaction.read(*probe.asker->identity, *probe.query, *probe.statement)
-                                  : transaction.look(*probe.query->collection->source, *probe.statement));
+      group->statements.push_back(
+          probe.asker ? transaction.read(*probe.asker->identity, *probe.query, *probe.statement)
+                      : transaction.look(*probe.query->collection->source, *probe.statement));
     }
     if (group->probes.front().asker) probe_steps.add(group->probes.size());
     return transaction.finish();
@@ -94,9 +94,9 @@ bool ProbeRunner::leaves_out(const LiveQuery& query) const {
 void ProbeRunner::blame(const Group& group, const postgres::BatchResult& result) {
   if (!group.probes.front().asker || result.error->kind == postgres::DatabaseError::Kind::unavailable) return;
   const Instant now = monotonic_now();
-  const auto reached =
-      static_cast<size_t>(std::ranges::lower_bound(group.places, result.rows.size()) - group.places.begin());
-  if (reached == group.places.size() || group.places[reached] != result.rows.size()) {
+  const auto reached = static_cast<size_t>(std::ranges::count_if(
+      group.statements, [&result](postgres::StatementHandle each) { return result.has_succeeded(each); }));
+  if (reached == group.statements.size() || !result.failed_at(group.statements[reached])) {
     for (size_t index = 0; index < reached; ++index)
       group.probes[index].asker->unprobed_until = now + time_left_out_on_suspicion;
     return;
@@ -116,8 +116,8 @@ void ProbeRunner::finish(Group& group, const postgres::BatchResult& result) {
     if (probe.asker) probe.asker->shape->cost.add_probe(result.took / group.probes.size());
   }
   if (group.is_given_up) return;
-  for (size_t index = 0; verdict == sound && index < group.places.size(); ++index)
-    group.probes[index].take(result.rows[group.places[index]]);
+  for (size_t index = 0; verdict == sound && index < group.statements.size(); ++index)
+    group.probes[index].take(result[group.statements[index]]);
   std::erase_if(unanswered_, [&](const auto& each) { return each.get() == &group; });
   if (!unanswered_.empty()) return watchdog_.start(patience_);
   watchdog_.stop();

@@ -1,5 +1,6 @@
 #include "data/live/subscriptions/registry.h"
 
+#include "base/check.h"
 #include "base/crypto.h"
 #include "base/json.h"
 #include "base/metrics.h"
@@ -18,6 +19,7 @@ std::string shape_key(const QueryRequest& request) {
 }  // namespace
 
 LiveQuery& Registry::add(const SubscriberPtr& subscriber) {
+  CHECK(has_schema() && subscriber->query == nullptr);
   Family& family = families_[shape_key(*subscriber->request)];
   if (!family.shape) {
     family.shape = std::make_shared<Shape>(subscriber->request, schema_, config_);
@@ -47,6 +49,7 @@ LiveQuery& Registry::add(const SubscriberPtr& subscriber) {
 }
 
 void Registry::remove(const SubscriberPtr& subscriber) {
+  CHECK(subscriber->query != nullptr);
   const LiveQueryPtr query = std::exchange(subscriber->query, nullptr)->shared_from_this();
   query->subscribers.erase(subscriber);
   live_subscriptions.add(-1);
@@ -54,6 +57,7 @@ void Registry::remove(const SubscriberPtr& subscriber) {
   const Shape& shape = *query->shape;
   if (shape.keyed_table != 0) keyed_[shape.keyed_table].remove(*query);
   const auto family = families_.find(shape_key(*shape.request));
+  CHECK(family != families_.end());
   family->second.by_identity.erase(std::cref(*query->identity));
   live_queries.add(-1);
   if (!family->second.by_identity.empty()) return;

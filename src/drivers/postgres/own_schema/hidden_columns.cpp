@@ -34,7 +34,7 @@ HiddenColumn read_hidden_column(const Rows& rows, int row) {
 Batch store_hidden_columns(const std::set<HiddenColumn>& columns) {
   Batch batch{{"select pg_catalog.set_config('lock_timeout', '1s', true)"}};
   for (const HiddenColumn& column : columns) {
-    batch.push_back(
+    batch.add(
         {"insert into fanlight.hidden_columns (hidden_as, table_oid, column_number, table_name, column_name)"
          " values ($1, $2, $3, $4, $5) on conflict do nothing",
          {column.hidden_as, std::to_string(column.table), std::to_string(column.number), column.table_name,
