@@ -9,6 +9,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 
 set(FANLIGHT_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
+option(FANLIGHT_QUICK "Build without optimisation, and rebuild quickly after an edit" OFF)
 option(FANLIGHT_TESTS "Build the unit tests" OFF)
 option(FANLIGHT_BENCH "Build the load generator of the benchmarks" OFF)
 
@@ -36,6 +37,8 @@ if(FANLIGHT_SANITIZE)
   # The vptr check needs a spare descriptor, so it accuses any server that has run out of them.
   add_compile_options(-fno-sanitize=vptr)
   add_link_options(-fsanitize=${FANLIGHT_SANITIZE})
+elseif(FANLIGHT_QUICK)
+  add_compile_options(-O0 -g1)
 else()
   # GCC 12 warns falsely inside std::string, std::optional and fmt when it optimises.
   add_compile_options(-O3 -g1 -fstack-protector-strong -Wno-restrict -Wno-maybe-uninitialized
@@ -71,7 +74,8 @@ add_executable(fanlight src/main.cpp)
 target_link_libraries(fanlight PRIVATE fanlight_cli)
 
 # CLI11 and Beast are slow to compile and on no hot path, so they are built apart and barely optimised.
-set_source_files_properties(src/main.cpp src/net/dial.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -Og)
+set_source_files_properties(src/main.cpp src/net/dial.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                            SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -Og)
 if(FANLIGHT_SANITIZE STREQUAL thread)
   # Only the single-threaded client in net/dial.cpp has the fences that this warns of.
   set_property(SOURCE src/net/dial.cpp APPEND PROPERTY COMPILE_OPTIONS -Wno-tsan)

@@ -16,6 +16,21 @@ function(fanlight_module folder)
   target_link_libraries(fanlight_${name} PUBLIC ${module_USES} ${module_LIBRARIES})
 endfunction()
 
+# The quick build compiles a few files at a time, on precompiled headers, so that an edit costs little.
 function(fanlight_group_sources target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  if(NOT FANLIGHT_QUICK)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+    return()
+  endif()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 4)
+  if(target STREQUAL fanlight_base)
+    target_precompile_headers(
+      ${target} PRIVATE <algorithm> <chrono> <deque> <filesystem> <functional> <map> <memory> <mutex> <optional>
+      <set> <span> <string> <thread> <variant> <vector> <absl/container/btree_map.h> <absl/container/btree_set.h>
+      <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h> <absl/container/inlined_vector.h>
+      <absl/container/node_hash_map.h> <absl/functional/any_invocable.h> <boost/intrusive/list.hpp> <fmt/format.h>
+      <tl/expected.hpp>)
+  else()
+    target_precompile_headers(${target} REUSE_FROM fanlight_base)
+  endif()
 endfunction()

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/pinned.h"
 #include "data/query/page.h"
 #include "data/write/idempotency.h"
 #include "data/write/write_failure.h"

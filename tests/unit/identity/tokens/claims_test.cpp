@@ -49,9 +49,6 @@ TEST(TokenClaims, NoClaimGivesAReservedId) {
     EXPECT_EQ(user_or_cause(verdict_on_claims(fmt::format(R"("sub":"{}")", id))), id);
 }
 
-TEST(TokenClaims, AnIdThatCouldNotBeRevokedIsRefused) {
-}
-
 TEST(TokenClaims, AMadeTokenIsForTheUserWhoWasAskedFor) {
   for (const char* user_claim : {"", "uid", "app.id"}) {
     const config::AuthConfig config{.user_claim = user_claim};
