@@ -47,7 +47,7 @@ TEST_F(FieldsTest, ANewColumnIsServedUnlessTheColumnsAreListed) {
   EXPECT_EQ(served(), "id full_name phone");
   settings.columns = {"full_name", "salary", "id", "dropped"};
   EXPECT_EQ(served(), "id full_name");
-  EXPECT_EQ(layout.missing_columns, Texts{R"("dropped")"});
+  EXPECT_EQ(layout.warnings, Texts{R"(columns names "dropped", which public.people does not have)"});
 }
 
 TEST_F(FieldsTest, AMisspeltHiddenNameClosesTheCollection) {
