@@ -19,7 +19,8 @@ struct SessionBudget {
   size_t requests;
 };
 
-// The server's own statement timeout comes first, unless the database has gone silent.
+// Options for sessions that bypass any connection pooler. Our wait is longer than PostgreSQL's statement
+// timeout, so it runs out only if the database has stopped answering.
 inline postgres::SessionOptions direct_sessions(const config::DatabaseConfig& config) {
   return {.url = config.unpooled_url(), .patience = 2 * config.statement_timeout + 5s};
 }

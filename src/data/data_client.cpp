@@ -44,7 +44,8 @@ class WorkerSubscription final : public DataClient::Subscription {
   }
 
   void become(identity::IdentityPtr identity) override {
-    // One move at a time, however quickly a client changes its principal.
+    // Only one change of identity runs at a time, however quickly a client asks. If one is under way, it will
+    // join with the newest identity.
     if (std::exchange(next_identity_, std::move(identity))) return;
     leave([this, &loop = loop_, alive = std::weak_ptr{report_}] {
       loop.post([this, alive] {
@@ -77,7 +78,7 @@ class WorkerSubscription final : public DataClient::Subscription {
   DataService& database_;
   std::shared_ptr<Callback<const PageResult&>> report_;
   SubscriberPtr subscriber_;
-  identity::IdentityPtr next_identity_;  // while it moves
+  identity::IdentityPtr next_identity_;  // set while a change of identity is under way
   std::optional<PageResult> last_;
 };
 

@@ -8,11 +8,13 @@
 #include "data/live/subscriptions/subscriber.h"
 #include "identity/access/access.h"
 
-// Live queries. A change is only a reason to look: every row that a subscriber gets was read from PostgreSQL
-// as that subscriber. All of it runs on one thread, so that workers never wait and can share reads.
+// Collections and live queries. A captured change only prompts a read: every row that a subscriber gets was
+// read from PostgreSQL as that subscriber. All of this runs on the data thread, so that workers never wait
+// and can share reads.
 namespace fanlight::data {
 
-// That thread. Any thread may call it. It must be stopped before the workers' loops are destroyed.
+// Owns the data thread, which talks to PostgreSQL. Its methods may be called from any thread. It must be
+// stopped before the workers' loops are destroyed.
 class DataService final : public identity::RuleQueries, Pinned {
  public:
   explicit DataService(const config::Config& config);
@@ -21,25 +23,26 @@ class DataService final : public identity::RuleQueries, Pinned {
   void start();
   void stop();
 
-  // Each `done` runs on the database's thread.
+  // Each `done` runs on the data thread.
   void read(identity::IdentityPtr identity, QueryRequest request, Callback<PageResult> done);
   void write(identity::IdentityPtr identity, WriteRequest request, Callback<WriteResult> done);
 
-  // Refreshes the live queries on those of these tables that capture does not cover. Call it after the
-  // commit. Our own writes come this way, and so may another node's.
+  // Refreshes the live queries that read these tables, except for tables that capture covers. Call it after
+  // the write has committed. This node's writes are reported the same way, and another node's may be too.
   void note_written(std::vector<postgres::Oid> tables);
 
-  // The same for all of them, when word of another node's writes may have been lost.
+  // Like note_written(), for every table that capture does not cover. Call it when notices of another node's
+  // writes may have been lost.
   void note_unknown_writes();
 
-  // Before start(). `tell` gets the tables of each of our own writes that capture may miss, on the database's
-  // thread, to pass them to other nodes' note_written().
+  // Must be called before start(). For each of this node's writes that capture may miss, `tell` is called on
+  // the data thread with the tables written, so that it can pass them to other nodes' note_written().
   void on_own_write(Callback<const std::vector<postgres::Oid>&> tell);
 
   void check_rule(Check check, net::Loop& caller, Callback<identity::Grant> done) override;
 
-  // Takes the configuration's collections and channel rules. `done` runs on the database's thread, once the
-  // former ones are no longer served.
+  // Switches to the new configuration's collections and channel rules. `done` runs on the data thread, once
+  // the former ones are no longer served.
   void reload(config::Config config, Task done);
 
   void join(SubscriberPtr subscriber);

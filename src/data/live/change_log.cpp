@@ -5,7 +5,8 @@ namespace {
 
 constexpr size_t max_waiting_weight = 16 * megabyte;
 
-// So many later commits are not reported before an earlier one has become visible.
+// The newest commits are always kept one by one. We assume that a commit is visible by the time this many
+// later ones have been reported, so older ones can be merged without checking a snapshot.
 constexpr size_t min_commits_kept = 4096;
 
 size_t weight_of(const Commit& commit) {
@@ -59,7 +60,7 @@ Delta ChangeLog::take_seen_by(const Snapshot& snapshot) {
       }
     }
   }
-  // Changes come in no order, so a key that was both inserted and deleted may exist at either end.
+  // Changes come in no order, so a key that was both inserted and deleted may exist in either snapshot.
   for (const auto& [row, seen] : kinds) {
     delta.tables[row.first].keys[row.second] = {.before = !seen.inserted || seen.deleted,
                                                 .after = !seen.deleted || seen.inserted};

@@ -12,7 +12,8 @@ namespace fanlight::data {
 
 // What several commits did to one table between two snapshots.
 struct TableDelta {
-  // False only where that is certain.
+  // Whether a row may exist in the earlier and in the later snapshot. A flag is false only if the row is
+  // certainly absent there.
   struct Existence {
     bool before = true;
     bool after = true;
@@ -39,7 +40,7 @@ class ChangeLog {
  private:
   std::deque<Commit> commits_;
   size_t weight_ = 0;
-  Delta overflow_;  // the oldest commits, as whole tables
+  Delta overflow_;  // the oldest commits, reduced to which tables they changed
 };
 
 }  // namespace fanlight::data

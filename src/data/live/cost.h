@@ -7,7 +7,7 @@
 
 namespace fanlight::data {
 
-// What keeping one shape up to date has taken of the database.
+// Measures how much database work it takes to keep one shape up to date.
 class UpkeepCost {
  public:
   void add_read(Instant::duration took) {

@@ -24,7 +24,7 @@ const Histogram capture_lag{"fanlight_capture_lag_seconds",
 constexpr Duration round_spacing = 20ms;
 constexpr int free_rounds = 8;
 
-// They keep further apart the more commits each brings.
+// The spacing between rounds grows with the number of commits in the last round, up to a limit.
 constexpr auto spacing_per_commit = 100us;
 constexpr Duration max_round_spacing = 100ms;
 
@@ -176,7 +176,7 @@ void LiveEngine::want_round() {
   earned_until_ = std::max(earned_until_, now - free_rounds * round_spacing) + spacing;
   state_ = State::resting;
   if (earned_until_ > now) return rest_.start(std::chrono::ceil<Duration>(earned_until_ - now));
-  // After the rest of this turn, which may bring more for the same round.
+  // Start at the end of this loop turn, so that changes from the rest of the turn join the same round.
   loop_.at_turn_end([this] { start_round(); });
 }
 
@@ -246,14 +246,15 @@ void LiveEngine::match(CurrentSnapshot next) {
   patcher_->run([this] { loop_.post([this] { end_round(); }); });
 }
 
-// What its policies let it see may have changed too.
+// Reads the query again and also drops its policy clause, since what the policies let it see may have
+// changed.
 void LiveEngine::read_afresh(LiveQuery& query) {
   registry_.set_policy_clause(query, std::nullopt);
   query.clause_is_outdated = true;
   reads_.read(query);
 }
 
-// Null if it can be patched.
+// Returns the counter of the reason why the query must be read in full, or null if it can be patched.
 const Counter* LiveEngine::reason_to_read(const AffectedQuery& affected) {
   const LiveQuery& query = *affected.query;
   if (!query.shape->why_not_patched.empty()) return &fallback_unpatchable;
@@ -283,7 +284,7 @@ void LiveEngine::end_round() {
   }
 }
 
-// Those who have a result keep it, and catch up when the database is back.
+// Subscribers that have a result keep it, and catch up when the database is back. The others get an error.
 void LiveEngine::fail_round() {
   current_.snapshot.clear();
   for (const LiveQueryPtr& query : std::exchange(invalidated_in_round_, {})) {
@@ -332,7 +333,8 @@ void LiveEngine::on_failure(LiveQuery& query, ReadFailure failure, Round round) 
   query.failures = std::min(query.failures + 1, 16);
   if (failure.remedy == new_snapshot && query.failures <= max_quiet_retries) return invalidate(query);
   if (failure.remedy != new_schema) return report(query, std::move(failure.error), round);
-  // If a migration explains it, the subscribers move to a new live query and need never know.
+  // If a migration caused the failure, the refresh moves the subscribers to a new live query, and they see no
+  // error.
   schemas_.refresh(
       [this, query = query.shared_from_this(), error = std::move(failure.error), round]() mutable {
         if (query->is_abandoned() || query->page) return;

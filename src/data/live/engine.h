@@ -15,10 +15,10 @@
 
 namespace fanlight::data {
 
-// Keeps live queries up to date, in rounds. A round takes a snapshot, lets capture catch up with it, and
-// matches the commits that it sees with the queries that they concern. Those are patched where that is sure
-// to be enough, and else read again. All reading is done in a round's snapshot, so a result is never newer
-// than what capture has reported, nor older than the one before.
+// Keeps live queries up to date, in rounds. A round takes a snapshot, waits for capture to catch up with it,
+// and finds the queries that the newly visible commits may affect. Each such query is patched if that is sure
+// to give the right result, and is otherwise read again. All reading is done in a round's snapshot, so a
+// result is never newer than what capture has reported, nor older than the previous result.
 //
 // The first change starts a round at once; later ones gather while it runs.
 class LiveEngine : Pinned {
@@ -31,14 +31,15 @@ class LiveEngine : Pinned {
   void join(const SubscriberPtr& subscriber);
   void leave(const SubscriberPtr& subscriber);
 
-  // Whether a table may change with no word from capture. If so, writers name the tables after their commit.
+  // Whether a table may change without capture reporting it. If so, writers must pass the tables that they
+  // wrote to note_written() after their commit.
   [[nodiscard]] bool misses_changes() const;
   void note_written(const std::vector<postgres::Oid>& tables);
   void note_unknown_writes();
 
   [[nodiscard]] std::string costs_json() const { return registry_.costs_json(); }
 
-  // From any thread.
+  // May be called from any thread.
   [[nodiscard]] Installation installation() const { return capture_->installation(); }
 
  private:
@@ -46,7 +47,7 @@ class LiveEngine : Pinned {
   void on_coverage(postgres::Oid table, Coverage coverage);
   void count_coverage() const;
 
-  // Has the query read in a snapshot that is yet to be taken.
+  // Schedules a full read of the query, in a snapshot that is taken after this call.
   void invalidate(LiveQuery& query);
   void invalidate_readers_of(postgres::Oid table);
   void invalidate_written();
@@ -82,16 +83,16 @@ class LiveEngine : Pinned {
   std::unique_ptr<Capture> capture_;
   absl::flat_hash_map<postgres::Oid, Coverage> coverage_;
   SchemaPtr schema_;
-  std::set<postgres::Oid> written_;  // since the last round began
+  std::set<postgres::Oid> written_;  // tables written since the last round began
 
-  absl::flat_hash_set<SubscriberPtr> early_;  // until there is a schema
+  absl::flat_hash_set<SubscriberPtr> early_;  // subscribers that wait for the first schema
   bool is_away_ = false;
   std::vector<LiveQueryPtr> invalidated_;
 
   absl::btree_set<std::pair<Instant, LiveQuery*>> rechecks_;
   std::minstd_rand jitter_;
 
-  // The running round's.
+  // State of the round that is running.
   std::vector<LiveQueryPtr> invalidated_in_round_;
   std::deque<Matcher> matchers_;
   std::unique_ptr<Patcher> patcher_;

@@ -8,12 +8,14 @@
 namespace fanlight::data {
 namespace {
 
-// Once several users have met a lock, other reads of those tables do not take a session to meet it too.
+// Once this many users' reads have hit a table lock, other reads of those tables are put off, so that they do
+// not occupy sessions only to hit the same lock.
 constexpr size_t users_that_prove_a_lock = 3;
 constexpr auto pause_after_lock = 300ms;
 constexpr auto lock_memory = 2s;
 
-// Then the next page will most likely be its own total too.
+// Whether the last result was a first page with room to spare. If so, the next one will most likely be short
+// too, and its length gives the total without a count.
 bool was_short(const LiveQuery& live) {
   const Query& query = live.query();
   return live.page && query.wants_rows && query.short_page_is_total && query.offset == 0 &&
@@ -26,7 +28,7 @@ struct ReadLane::Attempt {
   LiveQueryPtr query;
   Round round = 0;
   std::unique_ptr<QueryRead> read;
-  std::optional<std::uint64_t> total;  // if it is not counted, yet known
+  std::optional<std::uint64_t> total;  // set if the total is known without counting
   bool reuses_total = false;
   bool expects_short_page = false;
   bool finds_clause = false;
@@ -51,8 +53,8 @@ void ReadLane::read(LiveQuery& query, std::optional<std::uint64_t> total) {
   query.reading = queued;
   ++attempts_;
   const auto attempt = std::make_shared<Attempt>(Attempt{query.shared_from_this()});
-  // A query that only one person has is theirs to wait for; those that several share have a queue of their
-  // own.
+  // A query with only one user waits in that user's queue. Queries that several users share have a separate
+  // queue, so that they do not wait behind any one user's reads.
   const std::string& uid = (*query.subscribers.begin())->identity->uid;
   const bool is_common = query.identity->stands_for_all &&
                          std::ranges::any_of(query.subscribers, [&uid](const SubscriberPtr& each) {

@@ -9,8 +9,9 @@
 
 namespace fanlight::data {
 
-// Reads live queries whole, which is always right. A read takes the snapshot that is the present one when it
-// starts, so changes gather while it waits, and one that a later change concerns is followed by another.
+// Reads live queries in full, which is correct in every case, unlike patching. A read uses the snapshot that
+// is current when it starts, so it includes the changes that arrive while it is queued. If a change affects a
+// query whose read is already running, another read follows.
 class ReadLane : Pinned {
  public:
   struct Callbacks {
@@ -22,7 +23,7 @@ class ReadLane : Pinned {
   ReadLane(net::Loop& loop, const config::Config& config, const CurrentSnapshot& current, Registry& registry,
            RowStore& store, Callbacks callbacks);
 
-  // `total` is the query's total in the present snapshot, if that is known.
+  // `total` is the query's total in the current snapshot, if that is known.
   void read(LiveQuery& query, std::optional<std::uint64_t> total = {});
 
   [[nodiscard]] bool is_idle() const { return attempts_ == 0; }
@@ -32,7 +33,7 @@ class ReadLane : Pinned {
   struct Attempt;
 
   struct Lock {
-    std::set<std::string> met_by;  // users, since the last read that got through
+    std::set<std::string> met_by;  // users whose reads hit the lock since the last read that did not
     Instant last_met;
   };
 

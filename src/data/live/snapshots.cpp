@@ -7,7 +7,7 @@
 namespace fanlight::data {
 namespace {
 
-// Capture reports the low 32 bits, which PostgreSQL compares around a circle.
+// Capture reports only the low 32 bits of a transaction id, which PostgreSQL compares modulo 2^32.
 std::uint32_t short_transaction_id(std::string_view text) {
   return static_cast<std::uint32_t>(parse_number<std::uint64_t>(text).value_or(0));
 }

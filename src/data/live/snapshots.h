@@ -10,13 +10,14 @@
 
 namespace fanlight::data {
 
-// One moment of the database, which other sessions can read in for as long as it is held.
+// An exported PostgreSQL snapshot. Other sessions can read in it for as long as it is held.
 struct Snapshot {
   std::string name;
   std::uint32_t next_transaction = 0;
   std::vector<std::uint32_t> running;  // sorted
 
-  // For a transaction that is known to have committed, now or since.
+  // Whether the transaction's changes are visible in this snapshot. The transaction must be known to have
+  // committed, whether before the snapshot or after it.
   [[nodiscard]] bool sees(std::uint32_t transaction) const;
 };
 
@@ -25,7 +26,7 @@ class SnapshotKeeper : Pinned {
  public:
   SnapshotKeeper(net::Loop& loop, const config::DatabaseConfig& config);
 
-  // Gives up the older one. Nothing if the database cannot be reached.
+  // Releases the older snapshot and takes a new one. `done` gets nullopt if the database cannot be reached.
   void take(Callback<std::optional<Snapshot>> done);
 
   // A held snapshot keeps vacuum from removing rows, so none is held longer than it is needed.

@@ -19,7 +19,7 @@ std::optional<std::string_view> term_value(const RowTerms& row, const std::strin
   return found == row.end() ? std::nullopt : std::optional<std::string_view>{found->second};
 }
 
-// All that are in one index have the same table and key.
+// All queries in one index have the same table and key, so any of them can stand for the rest.
 const QueryPtr& any_query(const RouteIndex& index) { return *(*index.all().begin())->shape->query; }
 
 // A read costs about as much as looking up a hundred keys, and one more for every twenty rows that it counts.
@@ -78,7 +78,8 @@ void Matcher::look(std::vector<Probe>& looks, const QueryPtr& query, const Curre
                    }});
 }
 
-// A row that was not in the window, and changed in nothing that decides its place, changes nothing.
+// A change cannot affect the query if the row was outside its window and none of the columns that decide the
+// row's place in the result has changed.
 bool Matcher::stays_outside(const LiveQuery& query, const std::string& key) const {
   const auto before = before_.by_key.find(key);
   const auto after = after_.by_key.find(key);

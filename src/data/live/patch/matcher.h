@@ -9,7 +9,8 @@
 
 namespace fanlight::data {
 
-// A changed key that may concern a live query, and at which end of the round it may be in the result.
+// The key of a changed row that may affect a live query. `before` and `after` say whether the row may be in
+// the query's result in the round's earlier and later snapshot.
 struct Candidate {
   std::string_view key;
   bool before = false;
@@ -28,23 +29,25 @@ struct AffectedQuery {
   std::vector<Candidate> candidates;  // empty if there are too many to list
 };
 
-// The skip step for one table in one round: finds the few live queries that its changed keys concern. Where
-// the login may, it first looks up what the rows' routing columns held before and after.
+// The skip step for one table in one round: finds the few live queries that the changed rows may affect. If
+// the login role can see all of the table's rows, it first looks up the values of their routing columns
+// before and after the change.
 class Matcher : Pinned {
  public:
   Matcher(postgres::Oid table, TableDelta delta);
 
-  // Those must have been run, well or not, before affected_queries() is called.
+  // Appends to `looks` the look-ups that affected_queries() needs. Run them before calling it; one that fails
+  // only widens the match.
   void add_looks(std::vector<Probe>& looks, const RouteIndex& index, const CurrentSnapshot& before,
                  const CurrentSnapshot& after);
 
-  // The keys live as long as this does.
+  // The candidates' keys point into this Matcher, which must outlive them.
   [[nodiscard]] std::vector<AffectedQuery> affected_queries(const RouteIndex& index) const;
 
   [[nodiscard]] postgres::Oid table() const { return table_; }
 
  private:
-  // The changed rows at one end of the round.
+  // The changed rows as they are in one of the round's two snapshots.
   struct Versions {
     bool is_known = false;
     absl::flat_hash_map<std::string, RowTerms> by_key;

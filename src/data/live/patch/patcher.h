@@ -8,9 +8,10 @@
 
 namespace fanlight::data {
 
-// The probe step of one round. Each principal is asked for the changed rows that it can see now and, where
-// its total needs that, which others it could see before. PostgreSQL then sorts what enters a window, once
-// for all who have the same rows. Whatever cannot be settled so is handed back, to be read.
+// The probe step of one round: updates results without reading them in full. As each query's identity, it
+// reads the changed rows that are in the result now. If the total needs it, it also asks which changed rows
+// outside the window were in the result before. PostgreSQL then sorts the rows that enter a window, once for
+// all queries that have the same rows. A query that cannot be updated this way is passed to `read`.
 class Patcher : Pinned {
  public:
   struct Context {
@@ -20,7 +21,7 @@ class Patcher : Pinned {
     CurrentSnapshot before;
     CurrentSnapshot after;
     Callback<LiveQuery&> on_total_reused;
-    Callback<LiveQuery&, std::optional<std::uint64_t>> read;  // with its total, if that is settled
+    Callback<LiveQuery&, std::optional<std::uint64_t>> read;  // gets the new total, if known
   };
 
   explicit Patcher(Context context) : context_{std::move(context)} {}
@@ -31,20 +32,20 @@ class Patcher : Pinned {
   void run(Task done);
 
  private:
-  // What is the same for all who have one shape, one window and the same candidates.
+  // The work that is shared by live queries with the same shape, window and candidates.
   struct Plan {
     QueryPtr query;
     size_t window_size = 0;
     bool counts = false;
     Window kept;
     size_t leaving = 0;
-    KeyList before;  // may have been in the result, outside the window
-    KeyList after;   // may be in it now
+    KeyList before;  // keys outside the window that may have been in the result
+    KeyList after;   // keys that may be in the result now
     size_t members = 0;
     std::shared_ptr<const postgres::Statement> ask_before;
     std::shared_ptr<const postgres::Statement> ask_after;
 
-    // With nobody to share an order with, one statement both probes and sorts.
+    // If the plan has only one query, there is no sort to share, so one statement both probes and sorts.
     [[nodiscard]] bool sorts_at_once() const {
       return members == 1 && query->wants_rows && query->selection.includes.empty();
     }
@@ -60,7 +61,7 @@ class Patcher : Pinned {
     std::optional<std::vector<std::string>> order;
   };
 
-  // What is the same for all of a plan who gave the same answer.
+  // The result that is shared by the queries of one plan whose probes gave the same answer.
   struct Outcome {
     const Answer* first = nullptr;
     std::vector<LiveQuery*> members;

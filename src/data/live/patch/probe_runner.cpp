@@ -20,8 +20,8 @@ constexpr size_t probes_between_time_checks = 16;
 constexpr auto time_left_out = 30s;
 constexpr auto time_left_out_on_suspicion = 3s;
 
-// Probes can share a transaction if these are equal. Tables go apart, so that a migration on one stops no
-// other.
+// Probes can share a transaction if their keys are equal. Each table gets its own transactions, so that a
+// migration on one table does not block the probes of another.
 auto transaction_key(const Probe& probe) {
   const identity::SqlIdentity* identity = probe.asker ? probe.asker->identity.get() : nullptr;
   return std::tuple<std::string_view, std::string_view, bool, const Source*>{
@@ -78,7 +78,7 @@ void ProbeRunner::submit(std::shared_ptr<Group> group) {
     if (group->probes.front().asker) probe_steps.add(group->probes.size());
     return transaction.finish();
   };
-  // Each is its own owner, so that one run may use every session.
+  // Each group is a separate owner in the pool, so that one run may use every session.
   const std::string owner = fmt::to_string(fmt::ptr(group.get()));
   pool_.run(owner, make_batch, [this, group = std::move(group)](const postgres::BatchResult& result) {
     finish(*group, result);

@@ -5,7 +5,8 @@
 namespace fanlight::data {
 namespace {
 
-// A policy's clause tells principals apart, so it narrows the most.
+// The clause under which a query is indexed. A policy's clause is preferred: it differs between principals,
+// so it rules out the most queries.
 const Clause* leading_clause(const LiveQuery& query) {
   if (query.policy_clause) return &*query.policy_clause;
   return query.shape->clauses.empty() ? nullptr : &query.shape->clauses.front();

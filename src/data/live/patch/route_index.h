@@ -15,19 +15,21 @@ namespace fanlight::data {
 // One version of a changed row, as far as we know it: a term for each known column that is not NULL.
 using RowTerms = std::vector<Term>;
 
-// The live queries on one table, by the equalities that a row must meet to be in their results. It finds the
-// few that a change concerns. It can only rule queries out; what they may see is still PostgreSQL's to say.
+// Indexes the live queries on one table by the equalities that a row must meet to be in their results, such
+// as `room_id = 7`, to find the few that a change may affect. The index only rules queries out; PostgreSQL
+// still decides which rows each query may see.
 class RouteIndex {
  public:
   // A query's clauses must not change while it is in the index.
   void add(LiveQuery& query);
   void remove(LiveQuery& query);
 
-  // Those whose values can rule a query out.
+  // The columns whose values can rule a query out.
   [[nodiscard]] std::vector<std::string> columns() const;
   [[nodiscard]] const absl::flat_hash_set<LiveQuery*>& all() const { return all_; }
 
-  // Visits each query that such a row may be in, possibly more than once. Returns how many it examined.
+  // Visits each query whose result may contain the row, possibly more than once. Returns the number of
+  // queries examined.
   size_t match(const RowTerms& row, const std::vector<std::string>& known_columns,
                absl::FunctionRef<void(LiveQuery&)> visit) const;
 
@@ -37,7 +39,7 @@ class RouteIndex {
   absl::flat_hash_set<LiveQuery*> all_;
   absl::flat_hash_set<LiveQuery*> without_clause_;
   absl::flat_hash_map<Term, absl::flat_hash_set<LiveQuery*>> by_term_;
-  std::map<std::string, absl::flat_hash_set<LiveQuery*>> by_column_;  // of the same clause as by_term_
+  std::map<std::string, absl::flat_hash_set<LiveQuery*>> by_column_;  // indexes the same clause as by_term_
   std::map<std::string, int> column_uses_;
 };
 

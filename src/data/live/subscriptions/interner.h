@@ -7,8 +7,8 @@
 
 namespace fanlight::data {
 
-// Gives equal values one shared copy, so that they are stored once and compare by address. It keeps none
-// alive.
+// Gives equal values one shared copy, so that they are stored once and compare by address. It holds only weak
+// pointers, so it keeps no value alive.
 template <class Value>
 class Interner {
  public:

@@ -20,8 +20,8 @@ struct CurrentSnapshot {
   std::string snapshot;  // empty while there is none
 };
 
-// One shape as one identity: what is read once, however many subscribe. Work that is under way may keep it
-// alive after its last subscriber has left.
+// One shape for one identity. Its result is read once, however many subscribers it has. Work that is under
+// way may keep it alive after its last subscriber has left.
 struct LiveQuery : std::enable_shared_from_this<LiveQuery> {
   enum class Reading : char { no, queued, running, running_but_outdated };
 
@@ -31,14 +31,14 @@ struct LiveQuery : std::enable_shared_from_this<LiveQuery> {
   // Whether a large total may be sent again without being counted again.
   [[nodiscard]] bool may_reuse_total(const config::LiveConfig& config) const;
 
-  // Offers a result that was read in that round.
+  // Offers a result that was read in `round` to the subscribers that joined before that round began.
   void publish(const PageResult& result, Round round) const;
 
   std::shared_ptr<const Shape> shape;
   identity::IdentityPtr identity;
   absl::flat_hash_set<SubscriberPtr> subscribers;
 
-  // While no read is queued or running, these are exactly the result in the present snapshot.
+  // While no read is queued or running, these are exactly the result in the current snapshot.
   PagePtr page;      // null before the first result and after a failure
   WindowPtr window;  // null unless the page can be patched
   std::optional<Clause> policy_clause;
@@ -49,13 +49,13 @@ struct LiveQuery : std::enable_shared_from_this<LiveQuery> {
   Instant unprobed_until;
   Instant locked_since = never;
   Reading reading = Reading::no;
-  bool is_refused = false;  // until a migration: it is malformed, or a collection is closed
+  bool is_refused = false;  // malformed, or a collection is closed; lasts until a migration
   bool is_invalidated = false;
   bool skips_next_count = false;
-  bool clause_is_outdated = false;    // the one that the running read will bring
-  bool has_no_clause = false;         // asking for it failed
+  bool clause_is_outdated = false;    // the running read's policy clause must not be used
+  bool has_no_clause = false;         // reading the policy clause failed
   bool has_tried_new_schema = false;  // since its last result
-  std::uint8_t failures = 0;          // in a row
+  std::uint8_t failures = 0;          // consecutive failed reads
 };
 
 using LiveQueryPtr = std::shared_ptr<LiveQuery>;

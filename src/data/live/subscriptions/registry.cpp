@@ -28,7 +28,8 @@ LiveQuery& Registry::add(const SubscriberPtr& subscriber) {
     }
   }
   const std::string& role = subscriber->identity->role;
-  // A result that others share would not be refused.
+  // A caller that may not filter on relations keeps its own identity. With the role's shared identity, its
+  // query would not be refused.
   const bool is_out_of_scope = !subscriber->identity->may_filter_on_relations && family.shape->query &&
                                (*family.shape->query)->filters_on_relations;
   const identity::IdentityPtr identity = !is_out_of_scope && family.shape->why_not_shared(role).empty()

@@ -18,13 +18,15 @@ class Registry : Pinned {
 
   void set_policy_clause(LiveQuery& query, std::optional<Clause> clause);
 
-  // Returns the subscribers whose queries the new schema concerns. The caller removes and adds them again.
+  // Switches to a new schema, and returns the subscribers whose queries it affects. The caller must remove
+  // them and add them again.
   [[nodiscard]] std::vector<SubscriberPtr> use(SchemaPtr schema);
 
-  // Those that follow the table key by key; null if there is none.
+  // The live queries that follow the table's changes key by key; null if there are none.
   [[nodiscard]] const RouteIndex* keyed_on(postgres::Oid table) const;
 
-  // The others that depend on it. The visitor must not add or remove.
+  // Visits the live queries that depend on the table but do not follow it key by key. The visitor must not
+  // add or remove subscribers.
   void for_each_unkeyed(postgres::Oid table, absl::FunctionRef<void(LiveQuery&)> visit) const;
 
   // The costliest shapes and the sum for each collection, as a JSON object.

@@ -11,7 +11,8 @@
 
 namespace fanlight::data {
 
-// A request as the current schema reads it, and which steps can keep its result up to date.
+// A request parsed against the current schema, whoever asks it, and which steps can keep its result up to
+// date.
 struct Shape {
   Shape(std::shared_ptr<const QueryRequest> asked, const SchemaPtr& schema, const config::LiveConfig& config);
 
@@ -20,8 +21,8 @@ struct Shape {
 
   std::shared_ptr<const QueryRequest> request;
   Result<QueryPtr, DataError> query;
-  std::string version;                // differs after any migration that concerns it
-  std::vector<postgres::Oid> tables;  // every one that its result depends on
+  std::string version;                // changes with any migration that affects the query
+  std::vector<postgres::Oid> tables;  // all tables that the result depends on
   bool is_opaque = false;
   bool has_shortcuts = false;
 
@@ -31,7 +32,7 @@ struct Shape {
   std::vector<Clause> clauses;
   std::optional<std::vector<std::string>> deciding;
 
-  std::string_view why_not_patched;  // empty if it is
+  std::string_view why_not_patched;  // empty if the result can be patched
   size_t window_size = 0;
 
   mutable UpkeepCost cost;

@@ -10,8 +10,8 @@ namespace fanlight::data {
 
 struct LiveQuery;
 
-// The link between a subscription on a worker and its live query on the database's thread. It holds only the
-// newest result, so a worker that falls behind skips results rather than queueing them.
+// The link between a subscription on a worker and its live query on the data thread. It holds only the newest
+// result, so a worker that falls behind skips results rather than queueing them.
 class Subscriber : public std::enable_shared_from_this<Subscriber>, Pinned {
  public:
   Subscriber(net::Loop& worker, identity::IdentityPtr principal, std::shared_ptr<const QueryRequest> asked,
@@ -21,7 +21,7 @@ class Subscriber : public std::enable_shared_from_this<Subscriber>, Pinned {
         worker_{worker},
         report_{std::move(report)} {}
 
-  // On the database's thread.
+  // Called on the data thread. Replaces any result that the worker has not yet taken.
   void offer(PageResult result) {
     std::unique_lock lock{mutex_};
     const bool is_posted = newest_.has_value();
@@ -30,15 +30,15 @@ class Subscriber : public std::enable_shared_from_this<Subscriber>, Pinned {
     if (!is_posted) worker_.post([self = shared_from_this()] { self->deliver(); });
   }
 
-  // On the worker.
+  // Called on the worker. No result is reported afterwards.
   void silence() { is_silenced_ = true; }
 
   const identity::IdentityPtr identity;
   const std::shared_ptr<const QueryRequest> request;
 
-  // The database's thread owns these.
+  // Only the data thread uses these fields.
   LiveQuery* query = nullptr;
-  std::uint64_t first_round = 0;  // results from before it began are not for it
+  std::uint64_t first_round = 0;  // results of earlier rounds are not offered to this subscriber
   bool has_result = false;
 
  private:

@@ -31,7 +31,8 @@ std::optional<Window> merge_rows(const Window& kept, const std::vector<RowPtr>& 
   auto next_kept = kept.rows.begin();
   for (const std::string& key : order) {
     const bool has_kept_left = next_kept != kept.rows.end();
-    // Past the last unchanged row, rows that we never held may come first.
+    // Stop after the last unchanged row of an incomplete window: rows that we never held may sort before the
+    // remaining entering ones.
     if (!has_kept_left && !kept.is_complete) break;
     if (merged.rows.size() == capacity) {
       merged.is_complete = false;

@@ -33,8 +33,9 @@ class RowStore {
   Interner<Page> pages_;
 };
 
-// A window after some rows changed. `kept` are its unchanged rows, `entering` the changed ones that are in
-// the result now, and `order` the keys of both as PostgreSQL sorted them. Nothing if those do not agree.
+// Builds the new window after some rows changed. `kept` holds the old window's unchanged rows, `entering` the
+// changed rows that are in the result now, and `order` the keys of both as PostgreSQL sorted them. Returns
+// nullopt if `order` does not agree with those rows.
 [[nodiscard]] std::optional<Window> merge_rows(const Window& kept, const std::vector<RowPtr>& entering,
                                                const std::vector<std::string>& order, size_t capacity);
 
