@@ -16,7 +16,7 @@ struct Address {
   size_t port = 0;
   std::filesystem::path certificate;  // if set, the peer speaks TLS and must show this one
 
-  // As in a URL or a Host header.
+  // The address and port as a URL or a Host header has them, such as `127.0.0.1:80` or `[::1]:80`.
   [[nodiscard]] std::string identity_service() const;
 };
 
@@ -44,7 +44,7 @@ class Socket {
   Socket& operator=(Socket&&) noexcept;
   ~Socket();
 
-  // How long receive() lets the peer be silent. Its pings count as life.
+  // Sets how long receive() lets the peer be silent. A ping from the peer restarts that time.
   void set_patience(Duration patience);
 
   [[nodiscard]] Result<void> send(std::string_view text);

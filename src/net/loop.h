@@ -29,8 +29,8 @@ struct HandleCloser {
 template <class Kind>
 using Handle = std::unique_ptr<Kind, HandleCloser>;
 
-// A turn handles the sockets that are ready and the tasks that they post, and then what waits for its end.
-// Such work is batched under load and still immediate at rest.
+// The event loop. Each turn handles the sockets that are ready, then the posted tasks, and then the tasks
+// given to at_turn_end(). Work left for the turn's end is batched under load, and still immediate at rest.
 class Loop : Pinned {
  public:
   Loop();
@@ -43,7 +43,7 @@ class Loop : Pinned {
   // whoever holds it.
   void check_thread() const;
 
-  // From any thread. Tasks run in the order in which they were posted.
+  // May be called from any thread. Tasks run in the order in which they were posted.
   void post(Task task);
 
   template <class... Answer, class... Value>
@@ -63,8 +63,9 @@ class Loop : Pinned {
 
   std::unique_ptr<uv_loop_s> native_;
   std::atomic<std::thread::id> runner_{std::thread::id{}};  // no thread unless it is running
-  // An eventfd. libuv's own wake-up spins until its sender has left the call, which on a shared core is
-  // after the spinning: that took 40% of the server's time in small REST reads.
+  // The eventfd by which other threads wake the loop. libuv's own wake-up spins until the sending thread has
+  // left its call, and on a shared core the sender cannot run during that spin. That took 40% of the server's
+  // time in small REST reads.
   Descriptor bell_;
   Handle<uv_poll_s> wake_;
   Handle<uv_prepare_s> before_sleep_;
@@ -75,12 +76,12 @@ class Loop : Pinned {
   std::vector<Task> turn_end_;
 };
 
-// Its task may restart or stop the timer, but not destroy it.
+// Runs a task after a delay or at intervals. The task may restart or stop the timer, but not destroy it.
 class Timer : Pinned {
  public:
   Timer(Loop& loop, Task task);
 
-  // Each replaces what was set before.
+  // start() and repeat() each replace the previous schedule.
   void start(Duration delay);
   void repeat(Duration interval);
   void stop();

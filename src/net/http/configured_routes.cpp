@@ -12,7 +12,8 @@ std::vector<Route> configured_routes(const std::vector<config::RouteConfig>& rou
   std::vector<Route> made;
   for (const config::RouteConfig& config : routes) {
     Route route = config.upstreams.empty() ? static_files_route(config) : proxy_route(config, connections);
-    // Another spelling of its path must not get a method past it, through a shorter route.
+    // Match every spelling of the path, such as `/API` for `/api`. Otherwise a method that this route refuses
+    // could reach the application through a route with a shorter prefix.
     if (!config.upstreams.empty() && !config.methods.empty())
       route.lenient_root = lenient_path(route.path).value_or(route.path);
     for (const std::string& method : config.methods) made.emplace_back(route).method = method;

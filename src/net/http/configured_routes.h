@@ -8,7 +8,7 @@
 
 namespace fanlight::net {
 
-// One worker's form of [[routes]]. It keeps nothing of the list.
+// Builds one worker's routes from the [[routes]] settings. The result holds no reference into `routes`.
 [[nodiscard]] std::vector<Route> configured_routes(const std::vector<config::RouteConfig>& routes,
                                                    ConnectionSet& connections);
 

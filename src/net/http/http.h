@@ -39,7 +39,7 @@ struct HttpRequest {
   // The query's names and values, decoded and in order. Nothing if an escape is malformed or not UTF-8.
   [[nodiscard]] std::optional<std::vector<HttpHeader>> parameters() const;
 
-  // The first of them that has the name.
+  // The value of the first query parameter with this name.
   [[nodiscard]] std::optional<std::string> parameter(std::string_view name) const;
 };
 
@@ -56,7 +56,7 @@ struct HttpResponse {
 
   [[nodiscard]] static HttpResponse of(int status, std::string_view content_type, std::string body);
 
-  // Both are marked as not to be cached.
+  // text() and json() both mark the response as not to be cached.
   [[nodiscard]] static HttpResponse text(int status, std::string_view line);
   [[nodiscard]] static HttpResponse json(int status, std::string body);
 
@@ -77,17 +77,19 @@ class HttpParser {
   HttpParser(HttpParser&&) noexcept;
   ~HttpParser();
 
-  // Returns how much it took, or the answer that ends the connection. It stops once after the headers.
+  // Returns how many bytes it consumed, or the error response that ends the connection. It stops at the end
+  // of the headers, so that the caller can call limit_body() before any of the body is read.
   [[nodiscard]] Result<size_t, HttpResponse> take(std::string_view input);
 
   [[nodiscard]] bool has_head() const;
   [[nodiscard]] bool is_complete() const;
 
-  // Of the headers and the body so far.
+  // The size of the headers and of the body read so far.
   [[nodiscard]] size_t gathered_size() const;
 
-  // Call once the head is there. Fails at once if the head announces more, or leaves the body's end in
-  // doubt. A caller may empty the request's body as it grows, and the limit then holds for each part.
+  // Call once has_head() is true. Fails at once if the head announces a body over `max_size`, or makes it
+  // ambiguous where the body ends. A caller may empty the request's body as it grows, and the limit then
+  // holds for each part.
   [[nodiscard]] Result<void, HttpResponse> limit_body(size_t max_size);
 
   // Nothing if the body is chunked or the head gives no length.
@@ -100,8 +102,9 @@ class HttpParser {
   std::unique_ptr<Reader> reader_;
 };
 
-// As the most lenient server reads it: decoded, in lower case, with `\` for `/`, and without a segment's
-// parameters or empty and `.` segments. It ends with a slash. Nothing if an escape is malformed.
+// Normalises a path as the most lenient server would: decoded, in lower case, with `\` read as `/`, and
+// without a segment's parameters or empty and `.` segments. So `/API//./a;x=1` becomes `/api/a/`. The result
+// ends with a slash. Returns nothing if an escape is malformed.
 [[nodiscard]] std::optional<std::string> lenient_path(std::string_view path);
 
 [[nodiscard]] std::string http_date(WallTime time);

@@ -83,7 +83,8 @@ struct CurlTransfer : Pinned {
   std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> easy{curl_easy_init(), curl_easy_cleanup};
 };
 
-// libcurl says which sockets and which time it waits for, and the loop tells it when they have come.
+// Drives libcurl from the loop. libcurl says which sockets and which timeout it waits for, and is called when
+// a socket is ready or the time is up.
 class HttpClient::Transfers : Pinned {
  public:
   explicit Transfers(Loop& loop) : loop_{loop} {
@@ -112,7 +113,7 @@ class HttpClient::Transfers : Pinned {
     WatchedSocket(Transfers& transfers, curl_socket_t socket)
         : owner{transfers}, descriptor{socket}, watch{transfers.loop_, socket, *this} {}
 
-    // It may destroy this.
+    // advance() may destroy this WatchedSocket.
     void on_ready(Watch::Events ready) override {
       watch.want(wish);
       owner.advance(descriptor, (ready.read ? CURL_CSELECT_IN : 0) | (ready.write ? CURL_CSELECT_OUT : 0));
@@ -139,7 +140,8 @@ class HttpClient::Transfers : Pinned {
 
   static int on_timer_wish(CURLM* /*multi*/, long delay, void* self) {
     Timer& timer = static_cast<Transfers*>(self)->timer_;
-    // It must not repeat: libcurl asks again if it was woken early, but never cancels one that has fired.
+    // The timer must fire only once: libcurl asks again if it was woken early, but never cancels a timer that
+    // has fired.
     delay < 0 ? timer.stop() : timer.start(Duration{delay + 1});
     return 0;
   }

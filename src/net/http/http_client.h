@@ -13,7 +13,7 @@ namespace fanlight::net {
 struct HttpCall {
   std::string url;                   // http or https
   std::vector<std::string> headers;  // each as "Name: value"
-  std::optional<std::string> body;   // with one it is a POST, which follows no redirect
+  std::optional<std::string> body;   // if set, the call is a POST and follows no redirect
   Duration timeout;                  // of the whole call
   size_t max_reply = 0;              // a longer body fails the call; 0 discards the body
 };

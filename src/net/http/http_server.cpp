@@ -19,7 +19,8 @@ class HttpSession final : public Connection::Handler {
  public:
   HttpSession(Connection& connection, const Router& router, const config::ServerConfig& config)
       : connection_{connection}, router_{router}, config_{config} {
-    // One that another handler gives back has had its first request, and is merely idle.
+    // A connection that another handler gives back has had its first request. It is merely idle, so no
+    // request deadline applies yet.
     if (!connection.lifetime().expired()) request_deadline_ = never;
   }
 
@@ -37,7 +38,8 @@ class HttpSession final : public Connection::Handler {
     if (parser_->is_complete()) {
       request_deadline_ = never;
       connection_.hold_input();
-      // The answer may come at once, and a reload may have left this session the route's last owner.
+      // Keep the route alive during the call: the answer may come at once, and after a reload this session
+      // may be the route's last owner.
       const auto route = std::move(route_);
       route->serve(parser_->request(), {*this, connection_.lifetime()});
     }
@@ -59,7 +61,7 @@ class HttpSession final : public Connection::Handler {
     return parser_ && !is_serving() ? parser_->gathered_size() : 0;
   }
 
-  // A refusal must not pass for the answer to a request that is being served.
+  // Send no 503 while a request is being served: the client would take it for that request's answer.
   void on_input_dropped() override {
     if (is_serving()) return;
     refuse(HttpResponse::text(503, "too many requests are arriving at once (server.max_unfinished_total)"));

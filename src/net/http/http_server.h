@@ -13,14 +13,15 @@ namespace fanlight::net {
 
 class HttpSession;
 
-// The way back to one request's sender. Use it once, at any later time, on the worker's thread.
+// The handle by which a route answers one request. Use it once, at any later time, on the worker's thread.
 class HttpReply {
  public:
   HttpReply(HttpSession& session, std::weak_ptr<void> alive) : session_{&session}, alive_{std::move(alive)} {}
 
   void send(HttpResponse response) const;
 
-  // Of the sender, who may stand behind the trusted proxies. Ask before the reply is sent.
+  // The sender's address, taken from X-Forwarded-For if it is behind trusted proxies. Call this before the
+  // reply is sent.
   [[nodiscard]] IpAddress client_address() const;
 
   // Sends a 101 and gives the connection to another protocol.
@@ -44,12 +45,12 @@ struct Route {
   // The request lives until the reply is sent.
   std::function<void(const HttpRequest&, HttpReply)> serve;
   Reach reach = Reach::exact;
-  // If set, the lenient_path() of `path`: its subtree is then reached in any spelling.
+  // If set, holds lenient_path(path), and the subtree then matches however a request spells the path.
   std::optional<std::string> lenient_root;
   size_t max_body = 64 * kilobyte;
   // Sees the head, before any body is read. Its failure is sent as a 403.
   Guard guard;
-  // If set, the route takes only the requests that this accepts, and leaves its path to others for the rest.
+  // If set, the route takes only requests for which this returns true. The rest go on to other routes.
   bool (*claims)(const HttpRequest&) = nullptr;
   // In place of `serve` and `max_body`: gets the connection after the head, and reads the body itself.
   std::function<void(Connection&, HttpParser)> take_over;
@@ -66,7 +67,8 @@ class Router {
   void get(std::string path, std::function<HttpResponse(const HttpRequest&)> respond,
            Route::Guard guard = {});
 
-  // Replaces the routes that get what no added one takes. Requests under way keep theirs.
+  // Replaces the fallback routes, which get the requests that no route from add() takes. A request under way
+  // keeps the route that it has.
   void set_fallbacks(std::vector<Route> routes);
 
   // Never fails: the route of last resort answers 404.

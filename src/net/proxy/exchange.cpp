@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::string_view last_chunk = "0\r\n\r\n";
 
-// Of all workers, those that are being opened included.
+// The proxied WebSockets of all workers, including those that are still being opened.
 std::atomic<size_t> open_tunnels = 0;
 const Gauge tunnels_gauge{"fanlight_proxy_tunnels", "WebSockets that are being passed on to an upstream."};
 const Counter proxy_requests_total{"fanlight_proxy_requests_total", "Requests that a proxy route took."};
@@ -26,7 +26,7 @@ void send_body(Connection& connection, std::string_view bytes, bool is_chunked) 
   connection.send("\r\n");
 }
 
-// If so, its handler hears when it has drained.
+// Whether too much output waits on the connection. If so, its handler gets on_drained() once that is written.
 bool is_congested(Connection& connection) {
   if (connection.unwritten() < relay_piece) return false;
   connection.await_drain();
@@ -89,7 +89,7 @@ void ProxyExchange::dial() {
     if (const auto link = opened ? opened->lock() : nullptr) return send_request(*link);
     const std::string problem = opened ? "the connection closed at once" : opened.error();
     if (is_upgrade_ || upstreams_tried_ == upstreams_->all.size()) return give_up(502, problem);
-    // Nothing was sent, so any request may go to the next.
+    // Nothing was sent yet, so it is safe to try the next upstream, whatever the method.
     upstream().report(problem);
     ++upstreams_tried_;
     ++turn_;
@@ -106,7 +106,8 @@ void ProxyExchange::send_request(UpstreamLink& link) {
   valve_.open();
 }
 
-// Input is held only once some must wait, so that a client that leaves a quiet stream is noticed.
+// The client's input is held only when some of it has to wait. Until then the socket is still read, so that
+// we notice a client that leaves a quiet stream.
 size_t ProxyExchange::on_bytes(std::span<char> input) {
   const bool is_tunnel = stage_ == Stage::tunnel;
   if (link_ == nullptr || (parser_.is_complete() && !is_tunnel) || is_congested(link_->connection()))
@@ -146,7 +147,7 @@ size_t ProxyExchange::on_upstream_bytes(std::string_view input) {
   if (stage_ == Stage::asking && reader_->head() != nullptr) pass_head(*reader_->head());
   if (stage_ == Stage::answering) {
     send_body(client_, read->body, is_answer_chunked_);
-    // Bytes after the answer would pass for the next one.
+    // Do not reuse a link with bytes left after the answer: they would be read as the next answer.
     if (reader_->is_complete()) complete(read->taken == input.size() && reader_->head()->keeps_alive);
   }
   return read->taken;
@@ -211,7 +212,7 @@ void ProxyExchange::on_upstream_end(bool is_orderly) {
 }
 
 Instant ProxyExchange::on_timer(Instant now) {
-  // A client that does not read has server.write_timeout.
+  // A client that does not read is timed by server.write_timeout instead.
   if (client_.is_writing()) last_progress_ = now;
   const Instant deadline =
       last_progress_ + (stage_ == Stage::asking ? config_.read_timeout : config_.keep_alive_timeout);
@@ -231,7 +232,7 @@ bool ProxyExchange::is_lasting() const {
   return stage_ == Stage::tunnel || (stage_ == Stage::answering && !reader_->head()->content_length);
 }
 
-// The cause names hosts, so only the log has it.
+// `problem` may name internal hosts, so it goes to the log and not to the client.
 void ProxyExchange::give_up(int status, std::string_view problem) {
   upstream().report(problem);
   refuse(HttpResponse::text(status, status == 504
@@ -253,7 +254,7 @@ void ProxyExchange::drop_link() {
   if (link_ == nullptr) return;
   link_->detach();
   Connection& connection = std::exchange(link_, nullptr)->connection();
-  // A tunnel's last bytes are its Close frame.
+  // Let a tunnel write what is queued, since its last bytes are the Close frame.
   stage_ == Stage::tunnel ? connection.finish() : connection.abort();
 }
 

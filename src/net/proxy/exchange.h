@@ -15,15 +15,15 @@ struct UpstreamRing {
   size_t turns = 0;
 };
 
-// One proxied request, from its head on. It has the client's connection until the answer is complete, or for
-// good if that was a 101.
+// One proxied request, from the moment its head has been read. It is the handler of the client's connection
+// until the answer is complete, or for good if the answer was a 101.
 class ProxyExchange final : public RelayEnd, UpstreamLink::User {
  public:
   ProxyExchange(Connection& client, HttpParser parser, std::shared_ptr<UpstreamRing> upstreams,
                 const config::ServerConfig& config);
   ~ProxyExchange() override;
 
-  // Once it is the client's handler.
+  // Call once this exchange has become the handler of the client's connection.
   void start();
 
  private:
@@ -65,7 +65,7 @@ class ProxyExchange final : public RelayEnd, UpstreamLink::User {
   bool is_upgrade_;
   bool is_request_chunked_;
   bool is_answer_chunked_ = false;
-  bool may_repeat_ = false;  // if the link ends now
+  bool may_repeat_ = false;  // whether to send the request again if the link ends now
   bool awaits_continue_;
   Instant last_progress_ = monotonic_now();
 };

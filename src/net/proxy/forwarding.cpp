@@ -21,7 +21,8 @@ constexpr auto hop_headers = std::to_array<std::string_view>(
     {"Connection", "Content-Length", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization",
      "Proxy-Connection", "TE", "Trailer", "Transfer-Encoding", "Upgrade"});
 
-// Applications believe these, so a client must not write them. CGI makes Proxy the variable HTTP_PROXY.
+// Whether only the proxy may set this header. Applications trust these headers, so a client's are dropped.
+// Proxy is among them because CGI turns it into the variable HTTP_PROXY.
 bool is_proxys_own(std::string_view name) {
   std::string plain{name};
   // CGI, WSGI and PHP do not tell _ from -.
@@ -66,7 +67,7 @@ Result<void, HttpResponse> check_forwardable(const HttpRequest& request, bool ha
   };
   const auto path = lenient_path(request.path);
   if (!path) return refuse(400, "the path has a malformed % escape");
-  // It would lead out of the route's prefix.
+  // A `..` segment could lead out of the route's prefix.
   if (path->find("/../") != std::string::npos) return refuse(400, "the path has a .. segment");
   if (request.header_items("Host").size() > 1) return refuse(400, "the request names more than one Host");
   if (request.method == "CONNECT") return refuse(501, "CONNECT is not passed on");

@@ -29,7 +29,8 @@ HostLookup::Endpoints look_up_host(const std::string& host, const std::string& p
 
 }  // namespace
 
-// A look-up cannot be interrupted, so its thread may outlive the loop.
+// How a look-up's thread reaches its HostLookup, if that still exists. A look-up cannot be interrupted, so
+// its thread may outlive the loop.
 struct HostLookup::WayBack {
   std::mutex mutex;
   HostLookup* owner = nullptr;  // written only on the loop's thread

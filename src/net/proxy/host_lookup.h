@@ -16,15 +16,15 @@ struct Endpoint {
   socklen_t size = 0;
 };
 
-// The addresses of one host, for one loop. A name is looked up on a thread of its own, one look-up at a time.
-// The last answer serves meanwhile, and for as long as look-ups fail.
+// Resolves one host's addresses for one loop. A name is looked up on a separate thread, one look-up at a
+// time. The last good result is used during a look-up, and for as long as look-ups fail.
 class HostLookup : Pinned {
  public:
   using Endpoints = Result<std::vector<Endpoint>>;
 
   HostLookup(Loop& loop, std::string host, std::string port);
 
-  // Those who still wait are never answered.
+  // Callbacks that are still waiting are never called.
   ~HostLookup();
 
   void find(Callback<Endpoints> done);
@@ -40,7 +40,7 @@ class HostLookup : Pinned {
   std::string port_;
   std::shared_ptr<WayBack> way_back_;
   Endpoints known_;
-  Instant stale_at_ = never;  // also while a look-up is under way
+  Instant stale_at_ = never;  // `never` for an IP address, and while a look-up is under way
   std::vector<Callback<Endpoints>> waiting_;
 };
 

@@ -8,7 +8,7 @@
 // reads slowly slows the other.
 namespace fanlight::net {
 
-// For one worker, whose connections must outlive the requests.
+// Makes the route for one worker. `connections` must outlive the route's requests.
 [[nodiscard]] Route proxy_route(const config::RouteConfig& config, ConnectionSet& connections);
 
 }  // namespace fanlight::net

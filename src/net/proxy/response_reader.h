@@ -28,10 +28,11 @@ class ResponseReader {
   explicit ResponseReader(bool answers_head_request);
   ~ResponseReader();
 
-  // It stops once after the headers. A head that leaves the body's end in doubt is a failure.
+  // Consumes input, and stops at the end of the headers before going on to the body. Fails if the head makes
+  // it ambiguous where the body ends.
   [[nodiscard]] Result<Piece> take(std::string_view input);
 
-  // Null until all of it is there.
+  // Null until the whole head has been read.
   [[nodiscard]] const ResponseHead* head() const;
   [[nodiscard]] bool is_complete() const;
   [[nodiscard]] bool lasts_until_close() const;

@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t max_idle_links = 256;
 
-// For each address, so that there is time left for the next.
+// Applies to each of the host's addresses, so that there is time left to try the next.
 constexpr auto connect_timeout = 5s;
 
 const Counter proxy_failures_total{"fanlight_proxy_failures_total",
@@ -86,7 +86,7 @@ class Upstream::Dial final : public std::enable_shared_from_this<Dial>, Watch::L
     finish(link);
   }
 
-  // Later, since the answer may end this dial.
+  // Posts the callback instead of calling it, since it may destroy this Dial.
   void finish(Result<std::weak_ptr<UpstreamLink>> link) {
     connections_.loop().answer(std::move(done_), std::move(link));
   }

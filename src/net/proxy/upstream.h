@@ -11,7 +11,7 @@
 
 namespace fanlight::net {
 
-// One server behind a route, as one worker knows it: its addresses, and the links that wait for a request.
+// One worker's view of one upstream server: its addresses, and the idle links to it.
 class Upstream : Pinned {
  public:
   // The link may have closed by the time it is handed over.
@@ -21,14 +21,14 @@ class Upstream : Pinned {
 
   [[nodiscard]] const config::UpstreamUrl& url() const { return url_; }
 
-  // The one that was used last, or null.
+  // Takes the most recently used idle link. Returns null if there is none.
   [[nodiscard]] UpstreamLink* take_idle();
   void keep(const std::shared_ptr<UpstreamLink>& link);
 
-  // Opens a new link, for as long as the result is held.
+  // Starts to open a new link. Dropping the returned handle cancels the attempt.
   [[nodiscard]] std::shared_ptr<void> open(Opened done);
 
-  // Logs it, but not more than once in a few seconds.
+  // Counts a failure and logs it, but logs at most once in a few seconds.
   void report(std::string_view problem);
 
  private:

@@ -14,18 +14,18 @@ class RelayEnd : public Connection::Handler {
   [[nodiscard]] size_t max_unread(size_t /*usual*/) const final { return SIZE_MAX; }
 };
 
-// Holds a connection's input at most once.
+// Pauses and resumes a connection's input. Unlike hold_input(), repeated calls do not add up.
 class InputValve {
  public:
   explicit InputValve(Connection& connection) : connection_{connection} {}
 
-  // Returns what on_bytes() should.
+  // Pauses input. Returns 0, so that on_bytes() can end with `return valve.close()`.
   size_t close() {
     if (!std::exchange(is_closed_, true)) connection_.hold_input();
     return 0;
   }
 
-  // Input that waited is fed within the call.
+  // Resumes input. Any that was waiting is fed to the handler before this returns.
   void open() {
     if (std::exchange(is_closed_, false)) connection_.release_input();
   }
@@ -35,7 +35,7 @@ class InputValve {
   bool is_closed_ = false;
 };
 
-// A connection to an upstream. It serves one user at a time, and closes by itself if none comes.
+// A connection to an upstream. It serves one User at a time, and closes itself after `idle_life` without one.
 class UpstreamLink final : public RelayEnd {
  public:
   class User {
@@ -66,7 +66,8 @@ class UpstreamLink final : public RelayEnd {
   [[nodiscard]] InputValve& valve() { return valve_; }
 
  private:
-  // Below the 5 s after which Node and many others close theirs, so that few requests meet a closing link.
+  // Shorter than the 5 s after which Node and many other servers close an idle connection, so that few
+  // requests are sent on a link that is closing.
   static constexpr Duration idle_life = 4s;
 
   size_t on_bytes(std::span<char> input) override {

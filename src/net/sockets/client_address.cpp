@@ -5,7 +5,7 @@
 namespace fanlight::net {
 namespace {
 
-// Some proxies add the port.
+// Parses one entry of X-Forwarded-For, to which some proxies add a port.
 std::optional<IpAddress> parse_forwarded_hop(std::string_view hop) {
   if (hop.starts_with('[')) return IpAddress::parse(hop.substr(1, hop.find(']') - 1));
   return IpAddress::parse(std::ranges::count(hop, ':') == 1 ? hop.substr(0, hop.find(':')) : hop);

@@ -10,8 +10,8 @@ namespace fanlight::net {
 
 [[nodiscard]] bool is_trusted_proxy(const IpAddress& peer, const std::vector<std::string>& trusted_proxies);
 
-// Who sent the request that came from `peer`. X-Forwarded-For is followed backwards for as long as the one
-// who wrote the entry is a trusted proxy; what stands before that is the client's own invention.
+// The address of the client whose request came from `peer`. X-Forwarded-For is read from right to left for as
+// long as each entry was written by a trusted proxy. Entries further left could be forged by the client.
 [[nodiscard]] IpAddress find_client_address(IpAddress peer, const HttpRequest& request,
                                             const std::vector<std::string>& trusted_proxies);
 

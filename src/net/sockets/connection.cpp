@@ -262,7 +262,7 @@ void Connection::drop_backlog() {
   if (!is_open()) return abort();
   slow_disconnects_total.add();
   outbox_.abandon();
-  // What was announced would follow a hole.
+  // Drop the announced output too, since it would follow a gap.
   has_announced_ = false;
   handler_->on_too_slow();
 }

@@ -35,22 +35,24 @@ class Connection final
     // Does what is due and returns when to be called next. May be called early.
     virtual Instant on_timer(Instant now) = 0;
 
-    // After announce_output(): send the ranges now.
+    // Called after announce_output(). The handler must now send its shared ranges.
     virtual void on_collect() {}
 
-    // After await_drain(): the socket has taken everything.
+    // Called after await_drain(), once the socket has taken all output.
     virtual void on_drained() {}
 
     // The peer reads too slowly, and its backlog was dropped. Say so, if the protocol can, and finish.
     virtual void on_too_slow() = 0;
 
-    // The memory that it holds of a request or message that has not arrived whole.
+    // The bytes that the handler holds of a request or message that has not arrived whole.
     [[nodiscard]] virtual size_t unfinished_size() const { return 0; }
 
-    // Its input was dropped for server.max_unfinished_total. Say so and finish, or the connection is cut.
+    // The connection's input was dropped to keep under server.max_unfinished_total. Tell the peer and finish;
+    // otherwise the connection is aborted.
     virtual void on_input_dropped() {}
 
-    // What it was being sent cannot go on without a hole. Finish, so that the peer comes back and asks.
+    // The output cannot continue without a gap. Finish, so that the peer reconnects and asks for what it
+    // missed.
     virtual void on_interrupted() { on_shutdown(); }
 
     // A reload has changed the channel rules. Leave the channels that they no longer allow.
@@ -59,7 +61,8 @@ class Connection final
     // The server is stopping. Finish.
     virtual void on_shutdown() = 0;
 
-    // Whether it lasts until it is closed, unlike an exchange of requests and answers.
+    // Whether the connection stays in use until it is closed, as a WebSocket does, unlike plain HTTP
+    // requests.
     [[nodiscard]] virtual bool is_lasting() const { return false; }
 
     // How many channel messages may wait for a socket that takes nothing.
@@ -74,15 +77,15 @@ class Connection final
   // Replaces the handler, which gets whatever input has not been taken yet.
   void hand_to(std::shared_ptr<Handler> handler);
 
-  // Hands it to a handler such as a new connection gets.
+  // Gives the connection a fresh handler of the kind that a newly accepted connection gets.
   void hand_back();
 
   // Output is queued behind all that was announced, and ignored once the connection is closing.
   void send(std::string_view bytes, std::string_view more = {});
   void send_paged(Pager pager);
 
-  // The handler has shared output. It is asked for it when this socket's turn to be written comes, or
-  // when something is sent that must follow it.
+  // Notes that the handler has shared output. Its on_collect() is called when this socket is about to be
+  // written, or earlier if something is sent that must follow that output.
   void announce_output();
   void send(ChunkRange range);
 
@@ -101,7 +104,7 @@ class Connection final
   void hold_input() { ++holds_; }
   void release_input();
 
-  // Expires with the present handler.
+  // Expires when the current handler is destroyed.
   [[nodiscard]] std::weak_ptr<void> lifetime() const { return handler_; }
 
   // Wraps a callback so that it is dropped if the handler is gone by then.
@@ -125,7 +128,8 @@ class Connection final
   // Makes sure that the handler's on_timer() is called by then.
   void wake_by(Instant deadline);
 
-  // When input last arrived. Time in which we did not read is not the peer's silence.
+  // When input last arrived. While we are not reading this is the current time, so that our own pause does
+  // not count as the peer's silence.
   [[nodiscard]] Instant last_heard() const;
 
   // The earliest time at which the input now being fed can have arrived.
@@ -176,7 +180,7 @@ class Connection final
   [[no_unique_address]] Watch watch_;  // lends its padding to the small members that follow
   State state_ = State::open;
   bool from_loopback_ : 1;
-  bool is_secure_ : 1;  // its stream is kept by the set, so that a plain connection pays nothing for it
+  bool is_secure_ : 1;  // the set keeps the TlsStream, so that a plain connection pays nothing for it
   bool awaits_drain_ : 1 = false;
   bool input_ended_ : 1 = false;
   bool is_feeding_ : 1 = false;
@@ -187,7 +191,7 @@ class Connection final
   std::unique_ptr<Input> input_;
   Outbox outbox_;
   Instant last_heard_ = monotonic_now();
-  Instant last_progress_;  // of a blocked socket; also when lingering began
+  Instant last_progress_;  // when a blocked socket last took bytes, or when lingering began
   Instant wake_at_ = never;
 };
 

@@ -49,7 +49,7 @@ class ClearTextRefusal final : public Connection::Handler {
     return input.size();
   }
 
-  // It is made only once input is there.
+  // No deadline is needed, since this handler is made only once input has arrived.
   Instant on_timer(Instant /*now*/) override { return never; }
   void on_too_slow() override { connection_.abort(); }
   void on_shutdown() override { connection_.abort(); }
@@ -172,7 +172,7 @@ void ConnectionSet::note_blocked(Connection& connection, bool is_blocked) {
 size_t ConnectionSet::write_first(Queue& queue) {
   Connection& connection = queue.front();
   queue.pop_front();
-  // Among thousands of sockets each is a cache miss, which the next one can wait out during this write.
+  // With thousands of sockets, each connection is a cache miss. Prefetch the next one during this write.
   if (!queue.empty()) {
     __builtin_prefetch(queue.front().handler_.get());
     __builtin_prefetch(&queue.front().outbox_);
@@ -220,14 +220,15 @@ void ConnectionSet::shed_backlogs() {
     const size_t unread = blocked_.empty() ? 0 : unread_memory;
     unread_bytes.add(static_cast<double>(unread) -
                      static_cast<double>(std::exchange(reported_unread_, unread)));
-    // Only a worker that holds more than its share has the backlogs to blame.
+    // Shed only if the total is over the cap and this worker holds more than its share of the cap.
     return unread_bytes.value() > config_.max_unread_total &&
            unread > config_.max_unread_total / config_.threads;
   };
   if (!is_over_cap()) return;
   std::vector<Connection*> victims{blocked_.begin(), blocked_.end()};
   std::ranges::sort(victims, std::greater{}, [](Connection* each) { return each->outbox_.bytes(); });
-  // Sockets that take nothing are told, and then cut, before any that is catching up is touched.
+  // Stalled sockets come twice: the first pass drops their backlog and tells them, and the second aborts
+  // them. Only then is a socket that is catching up touched.
   std::vector<Connection*> stalled;
   std::ranges::copy_if(victims, std::back_inserter(stalled),
                        [now = monotonic_now()](Connection* each) { return each->is_stalled(now); });
@@ -265,7 +266,7 @@ void ConnectionSet::remove(Connection& connection) {
   if (connection.is_blocked_) note_blocked(connection, false);
   connection.is_blocked_ = false;
   connection.unlink();
-  // After its handler, whose end was posted earlier.
+  // Posted, so that the connection is destroyed after its handler, whose destruction was posted earlier.
   loop_.post([this, &connection] {
     if (connection.is_secure_) stream_of(connection).reset();
     all_.erase(&connection);

@@ -36,10 +36,10 @@ class ConnectionSet : Pinned {
   void adopt(Descriptor socket, std::unique_ptr<TlsStream> stream, bool from_loopback,
              const HandlerFactory& make_handler);
 
-  // Asks the lasting connections to finish, evenly over that time. Requests are still served.
+  // Asks the lasting connections to finish, spread evenly over `time`. Requests are still served.
   void drain(Duration time, Task done);
 
-  // Tells every open connection's handler.
+  // Calls on_new_channel_rules() on the handler of every open connection.
   void announce_new_channel_rules();
 
   // Takes no more requests, from these connections or from new ones.

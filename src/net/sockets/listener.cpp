@@ -16,8 +16,8 @@ namespace {
 
 constexpr int max_accepts_in_a_row = 64;
 
-// Left alone, the kernel copies megabytes for each reader that has stopped, outside all our limits, until the
-// machine has no TCP memory left. Bytes in flight do not count, so a long link stays full.
+// Without this limit the kernel buffers megabytes for each reader that has stopped, outside all our limits,
+// until the host has no TCP memory left. Bytes in flight do not count, so a high-latency link stays full.
 constexpr int max_unsent_in_kernel = 16 * 1024;
 
 union SocketAddress {

@@ -10,7 +10,8 @@
 
 namespace fanlight::net {
 
-// An accepted socket takes little more than it can send at once, until this is called.
+// Lifts the small limit on unsent bytes in the kernel (TCP_NOTSENT_LOWAT) with which an accepted socket
+// starts.
 void let_kernel_buffer_freely(const Descriptor& socket);
 
 [[nodiscard]] IpAddress peer_address_of(const Descriptor& socket);
@@ -27,7 +28,7 @@ class Listener final : Watch::Listener, Pinned {
 
   Listener(Loop& loop, Descriptor socket, OnAccept on_accept);
 
-  // As it stands in a URL, with the port that the kernel chose if 0 was asked for.
+  // The listening host and port as a URL has them, with the port that the kernel chose if 0 was asked for.
   [[nodiscard]] std::string address() const;
 
  private:

@@ -16,7 +16,8 @@ namespace fanlight::net {
 
 class TlsStream;
 
-// Appends the next piece of a long output, such as a replay or a file, when the socket has taken the last.
+// A Pager appends the next page of a long output, such as a replay or a file. It is called when the socket
+// has taken the previous page.
 enum class PageOutcome : char { more, last, failed };
 using Pager = absl::AnyInvocable<PageOutcome(std::string& page)>;
 
@@ -53,8 +54,8 @@ class Chunk : public boost::intrusive_ref_counter<Chunk, boost::thread_unsafe_co
 
 using ChunkRef = boost::intrusive_ptr<Chunk>;
 
-// Whole frames within a chunk, and how many channel messages they are. It may be part of a frame only for a
-// handler that sends nothing more once its backlog was dropped.
+// A range of whole frames within a chunk, and the number of channel messages in it. A range may hold part of
+// a frame only if its handler sends nothing more once its backlog was dropped.
 struct ChunkRange {
   ChunkRef chunk;
   std::uint32_t begin = 0;
@@ -69,12 +70,12 @@ class Outbox {
   enum class Progress : char { drained, partly, blocked, failed };
 
   void add_shared(ChunkRange range);
-  // The two pieces are whole frames between them.
+  // Queues a copy of `bytes` and then `more`. Together they must form whole frames.
   void add_own(std::string_view bytes, std::string_view more = {});
   void add_pager(Pager pager);
 
-  // Writes, gathered, until nothing is left, the socket is full, or it has had a fair share of the turn.
-  // With a stream, the socket is that stream's.
+  // Makes gathered writes until nothing is left, the socket is full, or it has had a fair share of the turn.
+  // If `tls` is given, the bytes go through that stream to its socket.
   [[nodiscard]] Progress write_to(int socket, TlsStream* tls = nullptr);
 
   // Forgets everything but the range being written, so that the next bytes start on a frame's boundary.
@@ -84,14 +85,15 @@ class Outbox {
   [[nodiscard]] size_t bytes() const { return bytes_; }
   [[nodiscard]] size_t messages() const { return messages_; }
 
-  // A pager's present page does not count, since the reader has not fallen behind by it.
+  // Whether more than `limit` bytes wait. A pager's current page does not count, since the reader has not
+  // fallen behind by it.
   [[nodiscard]] bool is_behind_by_more_than(size_t limit) const;
 
   // Whether so many answers wait that the peer's next request should too.
   [[nodiscard]] bool is_behind_with_answers() const { return pagers_ > 0 || own_bytes_ > Chunk::full_size; }
 
  private:
-  // A place in the queue is memory too, and more than the bytes of a small shared message.
+  // Adds a Part's own size to `unread_memory`. A queue entry takes more memory than a small shared message.
   struct Counted {
     Counted() { unread_memory += 2 * sizeof(Part); }
     Counted(Counted&& /*other*/) noexcept : Counted{} {}

@@ -21,7 +21,7 @@ void UnfinishedInput::note(Connection& connection, size_t size) {
 }
 
 std::vector<Connection*> UnfinishedInput::excess(const config::ServerConfig& config) const {
-  // Only a worker that holds more than its share is to blame.
+  // Drop nothing unless the total is over the cap and this worker holds more than its share of the cap.
   const size_t share = config.max_unfinished_total / config.threads;
   const size_t total = unfinished_bytes.value();
   if (size_ <= share || total <= config.max_unfinished_total) return {};
@@ -30,7 +30,7 @@ std::vector<Connection*> UnfinishedInput::excess(const config::ServerConfig& con
   std::ranges::sort(ranked, std::greater{}, [now = monotonic_now()](const auto& each) {
     return static_cast<double>(each.second.size) * to_seconds(now - each.second.growing_since);
   });
-  // Some more than is needed, so that not every read has to sort.
+  // Free a little more than is needed, so that not every read has to sort.
   const size_t surplus = std::min(size_ - share, total - config.max_unfinished_total) + share / 16;
   std::vector<Connection*> chosen;
   size_t freed = 0;

@@ -11,8 +11,8 @@ namespace fanlight::net {
 
 class Connection;
 
-// The requests and messages that have begun to arrive on one worker's connections. It keeps those of all
-// workers together under server.max_unfinished_total.
+// Tracks the memory of partly received requests and messages on one worker's connections, to keep the sum
+// over all workers under server.max_unfinished_total.
 class UnfinishedInput {
  public:
   // Less than this is no more than the socket itself costs, and need not be noted.
@@ -21,8 +21,8 @@ class UnfinishedInput {
   // A size of 0 forgets the connection.
   void note(Connection& connection, size_t size);
 
-  // The connections that must give theirs up. Those that have held the most for the longest come first, so
-  // that a prompt upload gets past stalled ones.
+  // The connections whose unfinished input must be dropped. Those that have held the most for the longest
+  // come first, so that a prompt upload gets past stalled ones.
   [[nodiscard]] std::vector<Connection*> excess(const config::ServerConfig& config) const;
 
  private:

@@ -17,8 +17,8 @@ struct ssl_ctx_st;
 // TLS 1.2 and 1.3, on OpenSSL.
 namespace fanlight::net {
 
-// What one side shows and whom it trusts. It never changes, so any thread may use it, and a stream keeps
-// what it needs of it alive.
+// One side's certificate, and the certificates that it trusts. A context never changes, so any thread may use
+// it. A stream keeps alive what it needs of its context.
 class TlsContext {
  public:
   // Both files are PEM. The certificate's may hold its chain after it.
@@ -31,7 +31,7 @@ class TlsContext {
   // Trusts only the first certificate of this file, whatever its names and dates.
   [[nodiscard]] static Result<TlsContext> for_client_of(const std::filesystem::path& certificate);
 
-  // Of a server's certificate, for the log.
+  // When a server's certificate expires, as text for the log.
   [[nodiscard]] std::string expiry() const;
   [[nodiscard]] bool has_expired() const;
 
@@ -70,10 +70,11 @@ class TlsStream : Pinned {
   [[nodiscard]] ssize_t receive(std::span<char> buffer);
   [[nodiscard]] bool has_ended() const { return has_ended_; }
 
-  // Like writev(), in records as full as the pieces allow. What it took but the socket did not is kept.
+  // Like writev(), filling each TLS record as far as the pieces allow. Encrypted bytes that the socket did
+  // not take are kept for send_unsent().
   [[nodiscard]] ssize_t send(std::span<const iovec> pieces);
 
-  // Like send(), for what was kept.
+  // Writes the encrypted bytes that were kept. Returns what the system's send() does.
   [[nodiscard]] ssize_t send_unsent();
   [[nodiscard]] bool has_unsent() const { return !unsent_.empty(); }
 

@@ -14,8 +14,8 @@ constexpr const char* tls_1_3_ciphers =
     "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256";
 constexpr const char* tls_1_2_ciphers = "ECDHE+AES128+AESGCM:ECDHE+AESGCM:ECDHE+CHACHA20";
 
-// After the one that resists quantum computers, cheapest first. Some systems put P-384 there, which makes a
-// handshake several times as dear.
+// The post-quantum exchange comes first, and then the rest, cheapest first. Some systems prefer P-384, which
+// makes a handshake several times as costly.
 constexpr const char* key_exchanges =
     OPENSSL_VERSION_PREREQ(3, 5) ? "?X25519MLKEM768:X25519:P-256:P-384" : "X25519:P-256:P-384";
 
@@ -60,7 +60,7 @@ TlsContext::TlsContext() : native_{SSL_CTX_new(TLS_method()), SSL_CTX_free} {
   SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
   // Sessions resume from tickets, which cost the server no memory.
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
-  // Or OpenSSL would ask on the terminal.
+  // Refuse to give a passphrase. Otherwise OpenSSL would ask for one on the terminal.
   SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return -1; });
 }
 
@@ -75,7 +75,8 @@ Result<TlsContext> TlsContext::for_server(const std::filesystem::path& certifica
   SSL_CTX_set_num_tickets(context, 1);
   SSL_CTX_set_mode(context, SSL_MODE_NO_AUTO_CHAIN);
   SSL_CTX_set_alpn_select_cb(context, choose_http_1, nullptr);
-  // In this order a key that does not fit is dropped quietly, and the last check finds that.
+  // With the key loaded first, OpenSSL quietly drops one that does not match the certificate. The last check
+  // then reports the mismatch.
   if (SSL_CTX_use_PrivateKey_file(context, key.c_str(), SSL_FILETYPE_PEM) != 1)
     return unusable_tls_file("server.tls_key", key, "a PEM private key without a passphrase");
   if (const auto used = use_certificate(context, certificate); !used) return fail(used.error());
@@ -100,7 +101,7 @@ Result<TlsContext> TlsContext::for_client_of(const std::filesystem::path& certif
   TlsContext made;
   SSL_CTX* context = made.native_.get();
   SSL_CTX_set1_groups_list(context, key_exchanges);
-  // The context only holds it: without a key it is never shown.
+  // The context only stores the pinned certificate. It has no key, so it never presents it to the peer.
   if (const auto used = use_certificate(context, certificate); !used) return fail(used.error());
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
   SSL_CTX_set_cert_verify_callback(context, match_pinned_certificate, SSL_CTX_get0_certificate(context));

@@ -9,7 +9,8 @@ namespace {
 // The time that other work gets for each unit that handshakes take, while both wait.
 constexpr int others_share = 3;
 
-// A handshake under way holds tens of kilobytes, so it goes before new ones, unless its peer dribbles.
+// A handshake under way holds tens of kilobytes, so its next steps go before new handshakes. Only this many
+// do, so that a peer that sends a few bytes at a time cannot keep jumping the queue.
 constexpr int max_urgent_steps = 3;
 
 }  // namespace
@@ -31,7 +32,7 @@ class TlsHandshakes::Attempt final : Watch::Listener, Pinned {
     timer_.start(timeout);
   }
 
-  // Says whether it is over.
+  // Advances the handshake, and returns whether it has ended.
   bool step() {
     using enum TlsStream::Step;
     is_queued_ = false;

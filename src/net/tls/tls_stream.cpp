@@ -41,8 +41,9 @@ ssize_t broken_stream() {
 
 }  // namespace
 
-// OpenSSL's way to the socket. A handshake uses the socket itself, and reads no further than its own end.
-// Later it is the scratch space, so that many records share a system call.
+// The BIO through which OpenSSL reads and writes. During the handshake it uses the socket directly, and reads
+// no further than the handshake's end. Afterwards it uses TlsScratch, so that many records share a system
+// call.
 struct TlsStream::Wire {
   static int read(BIO* wire, char* bytes, int size) {
     const auto& stream = *static_cast<TlsStream*>(BIO_get_data(wire));
@@ -141,7 +142,7 @@ Result<TlsStream::Step> TlsStream::shake_hands() {
 
 ssize_t TlsStream::receive(std::span<char> buffer) {
   TlsScratch& scratch = tls_scratch();
-  // The room left over is for a record whose start came earlier.
+  // Leave room in `buffer` for one more record, whose start may have arrived in an earlier call.
   const ssize_t count = ::recv(socket_, scratch.received.data(),
                                std::min(scratch.received.size(), buffer.size() - record_size), 0);
   if (count <= 0) return count;

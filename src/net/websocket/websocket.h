@@ -15,8 +15,8 @@ namespace fanlight::net {
 [[nodiscard]] Result<HttpResponse, HttpResponse> accept_websocket(const HttpRequest& request,
                                                                   std::string_view subprotocol);
 
-// A request with no Origin passes. With an empty list so does one from the host that it names; otherwise
-// only the listed origins do, or all if "*" is listed.
+// A request with no Origin passes. If `allowed` is empty, so does one whose Origin matches its Host header.
+// Otherwise only the listed origins pass, or all if "*" is listed.
 [[nodiscard]] bool is_origin_allowed(const HttpRequest& request, const std::vector<std::string>& allowed);
 
 // The server's end of a WebSocket. A protocol derives from it and sees whole messages.
@@ -38,8 +38,8 @@ class WebSocket : public Connection::Handler {
   virtual void on_text(std::string_view text) = 0;
   virtual void on_binary(std::string_view bytes) = 0;
 
-  // Work that brought no message, so that a flood of it can be charged: a ping, a pong that we did not ask
-  // for, an empty fragment, or many tiny ones.
+  // Called for frames that bring no message, so that a flood of them can be charged to the sender: a ping, a
+  // pong that we did not ask for, an empty fragment, or many tiny fragments.
   virtual void on_idle_frame() = 0;
 
   // The peer closed or broke the framing. Answer with close(), now or after what is in flight.

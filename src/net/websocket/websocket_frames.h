@@ -42,7 +42,7 @@ class FrameReader {
   // Unmasks in place. A message over the limit is a violation as soon as a header announces it.
   [[nodiscard]] Event read(std::span<char> input, size_t max_message_size);
 
-  // Of the fragments of a message that is not whole yet.
+  // The size of the fragments received so far of a message that is not whole yet.
   [[nodiscard]] size_t gathered_size() const { return fragments_ ? fragments_->size() : 0; }
 
  private:
