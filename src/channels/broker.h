@@ -43,7 +43,7 @@ struct Receipt {
 };
 
 struct HistoryPage {
-  Position newest;                   // the channel's, which outlives its messages
+  Position newest;                   // the channel's position, which is known even when no message is kept
   std::vector<MessagePtr> messages;  // oldest first
 };
 
@@ -64,8 +64,8 @@ class Broker : Pinned {
    public:
     virtual void on_message(const Message& message) = 0;
 
-    // The members whose joins were answered before now have missed something for good, or the epoch has
-    // changed. Each still leaves.
+    // Reports a break: the members whose joins have been answered have missed a message for good, or the
+    // epoch has changed. leave() must still be called for each of them.
     virtual void on_break(const ChannelId& channel) = 0;
 
    protected:

@@ -16,10 +16,10 @@ class ChannelBackends : Pinned {
   // A failure ends the server before it serves anyone.
   [[nodiscard]] static Result<std::unique_ptr<ChannelBackends>> open(const config::Config& settings);
 
-  // One for each worker, before start().
+  // Call it once for each worker, before start().
   [[nodiscard]] std::unique_ptr<Broker> make_broker(net::Loop& loop);
 
-  // It is stopped after the workers have stopped, and before they are destroyed.
+  // Call stop() after the workers have stopped, and before they are destroyed.
   void start();
   void stop();
 
@@ -33,12 +33,14 @@ class ChannelBackends : Pinned {
   // From any thread, in a cluster. `update` runs on the stores' loop.
   void update_disputes(Callback<RetentionDisputes&> update);
 
-  // From any thread, with a database: what SQL publishes is being served, or the login cannot serve it.
+  // Whether this node is serving what SQL publishes, or has found that its database login cannot. Call it
+  // only if there is a database, from any thread.
   [[nodiscard]] bool has_tried_outbox() const;
 
   [[nodiscard]] OtherNodes& others() { return others_; }
 
-  // From any thread. Those of these channels that are in this node's memory get a gap.
+  // Gives a gap to the subscribers of those `channels` that are kept in this node's memory. Any thread may
+  // call it.
   void note_missed_messages(const ChannelSketch& channels) { memory_.break_channels(channels); }
 
  private:

@@ -38,7 +38,7 @@ struct Message {
   std::string user;               // empty if there is no sender
   std::string event;              // empty if the protocol has no event names
   identity::ConnectionId origin;  // nobody, unless it came through a client's connection
-  std::string imported_origin;    // in its place, in a message that was taken over from another server
+  std::string imported_origin;    // replaces `origin` in a message imported from another server
   bool is_anonymous = false;      // the application has not vouched for the sender
   bool is_retained = false;       // set by the broker: it was stored before anyone got it
   Position position;              // set by the broker

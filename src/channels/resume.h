@@ -8,7 +8,8 @@
 
 namespace fanlight::channels {
 
-// The newest messages that are kept, up to this many. None is a subscription from now on.
+// Starts a subscription with a replay of up to `count` of the newest kept messages. With 0, the subscriber
+// gets only new messages.
 struct LastMessages {
   std::uint64_t count = 0;
 };

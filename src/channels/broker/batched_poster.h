@@ -7,8 +7,8 @@
 
 namespace fanlight::channels {
 
-// Takes tasks from one loop to another, in order and all of a turn at once, so that the other thread is
-// woken once for a batch. It belongs to the first loop.
+// Posts tasks from one loop to another, in order. The tasks of one turn of the loop are posted together, so
+// that the other thread is woken once for the batch. It belongs to the `from` loop.
 class BatchedPoster : Pinned {
  public:
   BatchedPoster(net::Loop& from, net::Loop& to) : from_{from}, to_{to} {}

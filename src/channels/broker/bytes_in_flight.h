@@ -13,7 +13,7 @@ namespace fanlight::channels {
          message.event.size();
 }
 
-// Weighs the messages that are posted to workers and not yet received. Any thread may use it.
+// Counts the bytes of the messages that are posted to workers and not yet received. Any thread may use it.
 class BytesInFlight {
  public:
   void add(const Message& message) { bytes_ += weight_of(message); }

@@ -9,8 +9,8 @@
 
 namespace fanlight::channels {
 
-// A stored channel that this node has members in. It passes each number on to their workers once and in
-// order, whichever way the message came, and knows when the store is ahead. It does no I/O.
+// A stored channel that this node has members in. It passes each message on to the members' workers once and
+// in order, whichever way the message came, and knows when the store has newer ones. It does no I/O.
 class FollowedChannel : Pinned {
  public:
   explicit FollowedChannel(ChannelId id) : id_{std::move(id)} {}
@@ -20,7 +20,7 @@ class FollowedChannel : Pinned {
   void refuse_admissions();
   void dismiss(StoreBroker& worker);
 
-  // The store has just said that the channel stands here.
+  // Call it when the store has just answered that `newest` is the channel's position.
   void note_newest(Position newest);
   void note_news(Position newest);
   void mark_possibly_behind() { may_be_behind_ = true; }

@@ -6,9 +6,9 @@
 
 namespace fanlight::channels {
 
-// Frees the room of messages that are no longer kept: soon in channels that grow, and in the others as a
-// slow walk through all of them comes by. Reads apply the bounds themselves, so nothing waits for this.
-// A channel that no rule retains any more is left as it is.
+// Deletes stored messages that are too old or too many. Channels that grow are pruned soon, and the others
+// when a slow walk through all channels reaches them. Reads apply the retention bounds themselves, so nothing
+// waits for pruning. A channel that no rule retains any more is left as it is.
 class Pruner : Pinned {
  public:
   Pruner(net::Loop& loop, const config::Config& config, RetainingStore& store, StoreLane& lane);

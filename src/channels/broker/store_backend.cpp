@@ -74,7 +74,8 @@ void StoreBackend::read_for(Join join, PageQuery query) {
 }
 
 void StoreBackend::finish(Join join, const PageQuery& query, StoredPage* page) {
-  // A number that the channel never had says nothing, so everything that is kept is replayed.
+  // A position from another epoch, or beyond the channel's newest, does not tell what the client has seen. So
+  // everything that is kept is replayed.
   if (page != nullptr && query.after > 0 &&
       (std::get<Position>(join.start).epoch != page->newest.epoch || query.after > page->newest.seq)) {
     join.start = Position{};

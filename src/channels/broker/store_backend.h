@@ -12,9 +12,10 @@ namespace fanlight::channels {
 
 // What the store brokers of all workers share. It belongs to the store's loop.
 //
-// This node's own messages are passed on as their commit is answered. What others append is read from the
-// store when news of it comes, when one of our own numbers leaves a hole, and when a comparison shows it:
-// news can be lost, and a lost last message leaves no hole.
+// This node's own messages are passed on to the workers when their commit is answered. Other nodes' messages
+// are read from the store in three cases: the store reports them ("news"), one of our own messages gets a
+// number that leaves a hole, or a periodic comparison of positions finds the store ahead. The comparison is
+// needed because news can be lost, and a lost last message leaves no hole.
 class StoreBackend final : StoreLane::Observer, Pinned {
  public:
   StoreBackend(net::Loop& loop, const config::Config& config, const RetentionDisputes& disputes,
@@ -22,7 +23,7 @@ class StoreBackend final : StoreLane::Observer, Pinned {
   StoreBackend(net::Loop& loop, const config::Config& config, const RetentionDisputes& disputes,
                OtherNodes& others, RetainingStore& store);
 
-  // As in Broker.
+  // These four do what Broker's methods of the same names do, for the given worker.
   void join(StoreBroker& worker, const ChannelId& channel, bool is_anonymous, const Start& start,
             HubCallback<Joined> done);
   void leave(StoreBroker& worker, const ChannelId& channel);
@@ -40,8 +41,8 @@ class StoreBackend final : StoreLane::Observer, Pinned {
     Following(const ChannelId& id, size_t& pool_size) : channel{id}, pool{pool_size} {}
 
     FollowedChannel channel;
-    size_t& pool;      // the count that it is in
-    size_t joins = 0;  // that wait for a read
+    size_t& pool;      // the `begun_*` counter that counts this channel
+    size_t joins = 0;  // how many joins are waiting for a read
     bool is_catching_up = false;
   };
   using Followings = absl::node_hash_map<std::string, Following>;

@@ -21,7 +21,7 @@ class StoreBroker final : public Broker {
   void history(const ChannelId& channel, std::uint64_t after, size_t max_count,
                HubCallback<HistoryPage> done) override;
 
-  // These are for the backend's thread.
+  // The send_* methods are called on the backend's thread.
   template <class Value, class Outcome>
   void send_answer(HubCallback<Value> done, Outcome outcome) {
     to_worker_.answer(std::move(done), std::move(outcome));

@@ -82,7 +82,7 @@ void StoreLane::on_arrival(ChannelArrival arrival) {
   if (!is_busy_) pass_arrivals_on();
 }
 
-// What the workers have no room for is read from the store later.
+// While the workers are congested, only the news is passed on. The messages are read from the store later.
 void StoreLane::pass_arrivals_on() {
   for (const ChannelArrival& arrival : arrivals_) {
     if (!in_flight_.is_congested()) observer_.on_messages(arrival.key, arrival.messages);
@@ -153,7 +153,7 @@ void StoreLane::send_batch() {
 void StoreLane::on_appended(const Result<std::vector<Position>, StoreFailure>& positions) {
   is_busy_ = false;
   if (positions) {
-    // Some may come before the batch's own.
+    // Messages that arrived meanwhile may be numbered before the batch's, so they are offered first.
     for (const ChannelArrival& arrival : arrivals_) observer_.on_messages(arrival.key, arrival.messages);
     store_commits_total.add();
     logged_reason_.clear();
@@ -171,7 +171,7 @@ void StoreLane::on_appended(const Result<std::vector<Position>, StoreFailure>& p
   pass_arrivals_on();
 }
 
-// The batch, if there is one, is among them.
+// Answers the first `count` appends, which must include all of the current batch, if there is one.
 void StoreLane::answer_appends(size_t count, bool are_stored) {
   CHECK(count <= appends_.size());
   const size_t doubtful = std::exchange(may_be_stored_, false) ? batch_.messages.size() : 0;

@@ -10,16 +10,16 @@
 
 namespace fanlight::channels {
 
-// Gathers appends and reads into batches, and gives the store one at a time, so that their answers tell one
-// story. Whatever arrives during a commit shares the next one. It opens the store again after a failure, and
-// refuses work at once while that fails.
+// Gathers appends and reads into batches, and gives the store one batch at a time, so that the answers come
+// in the order in which things happened. Appends that arrive during a commit share the next commit. After a
+// failure the lane opens the store again, and it refuses work at once for as long as opening fails.
 class StoreLane final : ChannelStore::Listener, Pinned {
  public:
   class Observer {
    public:
     virtual void on_news(const std::string& key, Position newest) = 0;
 
-    // They may have been offered before, or be out of turn.
+    // These messages may have been offered before, or be out of order.
     virtual void on_messages(const std::string& key, const std::vector<MessagePtr>& messages) = 0;
 
     // The store is open, and any channel may have moved on without news.
@@ -33,7 +33,7 @@ class StoreLane final : ChannelStore::Listener, Pinned {
   StoreLane(net::Loop& loop, const config::Config& config, ChannelStore& store,
             const BytesInFlight& in_flight, Observer& observer);
 
-  // Appends are answered in order: with the message, which has its position then.
+  // Appends are answered in order. The answer is the message, with its position set.
   void append(std::shared_ptr<Message> message, HubCallback<MessagePtr> done);
 
   // The page is null if it could not be read.
@@ -77,14 +77,15 @@ class StoreLane final : ChannelStore::Listener, Pinned {
   const BytesInFlight& in_flight_;
   Observer& observer_;
 
-  std::deque<Append> appends_;  // the batch's come first
+  std::deque<Append> appends_;  // those in `batch_` come first
   size_t append_bytes_ = 0;
   AppendBatch batch_;
   std::optional<Instant> doubt_ends_;  // while the batch is being tried again
-  bool may_be_stored_ = false;         // by one of the attempts that failed
+  bool may_be_stored_ = false;         // a failed attempt may have stored the batch
   std::deque<Read> reads_;             // those of `queries_` come first
   std::vector<PageQuery> queries_;
-  std::vector<ChannelArrival> arrivals_;  // wait for the answer that is under way, which may be older
+  // Held back until the store's pending answer, which may be older, has come.
+  std::vector<ChannelArrival> arrivals_;
   size_t arrival_bytes_ = 0;
 
   std::atomic<bool> is_open_ = false;

@@ -17,12 +17,13 @@ struct RosterEncoding {
   void (*whole)(std::string& out, const ChannelId& channel, const Roster& roster);
   void (*diff)(std::string& out, const ChannelId& channel, const RosterDiff& diff);
 
-  // If not, each change goes out by itself, and a new reader's roster is there from the start.
+  // Whether changes are merged into batched diffs. If not, each change goes out by itself, and the roster is
+  // already loaded when a new reader subscribes.
   bool is_merged = true;
 };
 
-// For a protocol that adds something of each reader's own to the shared frames. It gets them in place of the
-// reader's outbox, and only while the connection is open.
+// For a protocol that adds something of each reader's own to the shared frames. These functions get the
+// frames instead of the reader's outbox, and only while the connection is open.
 struct Finishing {
   void (*live)(net::Connection& reader, const ChannelId& channel, net::ChunkRange frames);
   void (*replay)(net::Connection& reader, const ChannelId& channel, Position last, net::Pager frames);
@@ -31,7 +32,7 @@ struct Finishing {
 struct Dialect {
   Encoding message;
   void (*removal)(std::string& out, const ChannelId& channel);  // for a member that has lost its access
-  Encoding own_message = nullptr;           // if set, the connection that is a message's origin gets this
+  Encoding own_message = nullptr;           // if set, used for the sender's own copy of a message
   const RosterEncoding* rosters = nullptr;  // null if the protocol has no presence states
   const Finishing* finishing = nullptr;
 };

@@ -11,8 +11,9 @@
 namespace fanlight::channels {
 
 // One channel in one encoding on one worker. Each message is framed once, onto the end of a log, and a
-// subscriber is a cursor into that log. It collects its part just before its socket is written, so the work
-// for each subscriber is per write, not per message, and every write carries the newest messages.
+// subscriber is a cursor into that log. A subscriber collects its unread frames just before its socket is
+// written, so the work for each subscriber is per write, not per message, and every write carries the newest
+// messages.
 class Feed : Pinned {
   struct Offset {
     std::uint32_t bytes;
@@ -54,7 +55,8 @@ class Feed : Pinned {
 
   Feed(ChannelId channel, Form form) : channel_{std::move(channel)}, form_{form} {}
 
-  // Until it is undone, a message from that origin reaches the cursor in another encoding.
+  // Until end_exception(), messages from `origin` reach `cursor` in the encoding `instead`. This is how a
+  // sender gets a different copy of its own message, or none.
   void except(identity::ConnectionId origin, Cursor& cursor, Encoding instead) {
     senders_[origin] = {&cursor, instead};
   }

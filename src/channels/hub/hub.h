@@ -33,14 +33,16 @@ class Hub final : Broker::Receiver, PresenceBoard::Watcher, Pinned {
   Hub(net::Loop& loop, const config::HubConfig& config, Broker& broker, PresenceBoard& board,
       identity::Access& access);
 
-  // With no access check: for the backend, and for participants that have passed it.
+  // Publishes without an access check. It is for the application's backend, and for participants that have
+  // passed the check.
   void publish(Message message, HubCallback<Receipt> done);
   void history(const ChannelId& channel, std::uint64_t after, size_t max_count,
                HubCallback<HistoryPage> done) {
     broker_.history(channel, after, max_count, std::move(done));
   }
 
-  // Only for this worker's readers, and with no number: for what every worker learns by itself.
+  // Delivers a message to this worker's readers only, without the broker and so without a number. It is for
+  // events that every worker learns of by itself.
   void tell_readers(const Message& message) { on_message(message); }
 
   [[nodiscard]] const config::HubConfig& config() const { return config_; }
@@ -64,7 +66,8 @@ class Hub final : Broker::Receiver, PresenceBoard::Watcher, Pinned {
   [[nodiscard]] RosterView* roster_of(const ChannelId& channel);
   size_t announce(const ChannelId& channel, const RosterDiff& diff);
 
-  // What the board says waits its turn among the loop's tasks, unless a new reader needs it sooner.
+  // Updates from the presence board are queued, and run in order with the loop's other tasks. take_news()
+  // runs them early when a new reader needs the roster at once.
   void queue_news(Task news);
   void take_news(std::uint64_t up_to);
 

@@ -22,7 +22,7 @@ Participant::~Participant() {
   for (auto& cursor : cursors_) leave(std::move(cursor));
 }
 
-// An answer is worth nothing if the principal or the rules were replaced meanwhile.
+// Runs the access check, and repeats it if the principal or the rules were replaced before the answer came.
 void Participant::ask(identity::Action action, const ChannelId& channel, Callback<identity::Grant> done) {
   if (channel.realm != Realm::shared)
     return hub_.loop_.post(
@@ -107,8 +107,8 @@ bool Participant::has_room(const ChannelId& channel, const Pass& pass) const {
   return hub_.board_.tally(channel).users < pass.max_users || hub_.board_.has_user(channel, pass.uid);
 }
 
-// The board comes first, so that the new reader finds itself in the roster, and hears of no arrival of its
-// own.
+// The presence board is updated first, so that the new reader finds itself in the roster, and hears of no
+// arrival of its own.
 void Participant::enter(const ChannelId& channel, std::optional<Pass> pass) {
   if (!is_unseen_)
     hub_.board_.enter(channel, pass ? pass->uid : principal_->uid, pass ? pass->profile : nullptr);
@@ -224,7 +224,8 @@ void Participant::presence(const ChannelId& channel, HubCallback<Presence> done)
 
 void Participant::track(const ChannelId& channel, std::string state, Duration lifetime,
                         HubCallback<void> done) {
-  // A state that is in the first roster would be in no diff.
+  // Wait until the roster is loaded. A state that was set earlier would be part of the first roster, and no
+  // diff would announce it.
   if (RosterView* view = hub_.roster_of(channel); view != nullptr && !view->is_loaded()) {
     return view->when_settled(
         connection_.awaiting([=, this, state = std::move(state), done = std::move(done)]() mutable {
@@ -247,7 +248,8 @@ void Participant::untrack(const ChannelId& channel) {
   if (extras_ && extras_->states) extras_->states->drop(channel);
 }
 
-// A change that another worker has announced is posted here already, so it is taken in first.
+// The roster is sent from a posted task. A change that another worker has announced is already in this loop's
+// queue, so it is applied first.
 void Participant::send_roster(const ChannelId& channel) {
   const auto view_of = [this, channel] { return is_subscribed(channel) ? hub_.roster_of(channel) : nullptr; };
   auto send = connection_.awaiting([this, channel, view_of] {

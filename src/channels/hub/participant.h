@@ -13,9 +13,10 @@ namespace fanlight::channels {
 // One connection's use of the hub: its principal, its subscriptions, and the order of its requests.
 //
 // Every call applies the access check and answers later, unless the connection is gone by then. The
-// connection's next frames wait for that answer, except that publishes may overlap one another.
-// The check covers the shared realm. A protocol that names another has made its own before it calls.
-// It must be owned by the connection's handler, as must the slot.
+// connection's next frames wait for that answer, except that publishes may overlap one another. The check
+// covers only the shared realm: a protocol that uses another realm must check access itself before it calls.
+//
+// The connection's handler must own both the participant and its ConnectionLimit slot.
 class Participant : Pinned {
  public:
   struct Subscribed {
@@ -28,7 +29,7 @@ class Participant : Pinned {
   // the principal.
   struct Pass {
     std::string uid;
-    StatePtr profile;  // if set, the user stands in the channel's roster, and reads it
+    StatePtr profile;  // if set, the user is listed in the channel's roster, and receives the roster
     size_t max_users = SIZE_MAX;
   };
 
@@ -44,20 +45,21 @@ class Participant : Pinned {
   [[nodiscard]] const identity::Principal& principal() const { return *principal_; }
   [[nodiscard]] const identity::PrincipalPtr& shared_principal() const { return principal_; }
 
-  // Before it subscribes: presence, counts and webhooks will not show it.
+  // Hides this connection from presence, counts and webhooks. Call it before the first subscription.
   void stay_unseen() { is_unseen_ = true; }
   [[nodiscard]] bool is_unseen() const { return is_unseen_; }
 
-  // Ends the subscriptions and states that the new principal may not have, and tells the client so.
+  // Replaces the principal. Ends the subscriptions and presence states that the new principal may not have,
+  // and tells the client so.
   void become(identity::PrincipalPtr principal, Task done);
 
-  // The same under new channel rules.
+  // Checks access again as become() does, after the channel rules have changed.
   void recheck_access() {
     become(principal_, [] {});
   }
 
-  // What `done` sends precedes the replay, and live messages follow it with none lost or doubled.
-  // Subscribing again takes no second place, but replays again.
+  // What `done` sends precedes the replay, and live messages follow it with none lost or doubled. Subscribing
+  // to the same channel again does not count as a second subscription, but replays again.
   void subscribe(const ChannelId& channel, Start start, size_t max_subscriptions,
                  HubCallback<Subscribed> done, std::optional<Pass> pass = std::nullopt);
   void unsubscribe(const ChannelId& channel);
@@ -72,7 +74,8 @@ class Participant : Pinned {
   // Anonymous readers get the count, never the users.
   void presence(const ChannelId& channel, HubCallback<Presence> done);
 
-  // These are for a channel that it has subscribed to. A roster is sent only if reads_rosters().
+  // The next calls are for a channel that this connection has subscribed to. A roster is sent only if
+  // reads_rosters().
   void history(const ChannelId& channel, std::uint64_t after, size_t max_count,
                HubCallback<HistoryPage> done);
   void track(const ChannelId& channel, std::string state, Duration lifetime, HubCallback<void> done);
@@ -80,7 +83,8 @@ class Participant : Pinned {
   void send_roster(const ChannelId& channel);
   [[nodiscard]] bool reads_rosters() const { return form().rosters != nullptr; }
 
-  // For a roster that is not merged. From subscribe()'s `done`, it precedes every change and has this user.
+  // Sends the roster at once, for a protocol whose roster changes are not merged. When called from
+  // subscribe()'s `done`, the roster precedes every change and includes this user.
   void send_roster_now(const ChannelId& channel);
 
   void check(identity::Action action, const ChannelId& channel, HubCallback<void> done);
@@ -92,7 +96,7 @@ class Participant : Pinned {
     waiting_ = std::make_unique<Task>(connection_.awaiting(std::move(task)));
   }
 
-  // Call these from the handler's own.
+  // The connection's handler calls these from its own methods of the same names.
   void collect();
   Instant on_timer(Instant now);
 
@@ -111,19 +115,20 @@ class Participant : Pinned {
     std::optional<Pass> pass;
   };
 
-  // Of a subscription whose grant is only for now.
+  // When a subscription with a temporary grant must be checked again, and when that grant expires.
   struct Confirmation {
     Instant renew_at;
     Instant expires;
   };
 
-  // What most connections never need.
+  // State that most connections never need, allocated on first use.
   struct Extras {
     std::optional<TrackedStates> states;
     absl::flat_hash_map<ChannelId, Confirmation> confirmations;
     absl::flat_hash_map<ChannelId, Pass> passes;
     absl::flat_hash_map<ChannelId, std::string> former_users;  // on the board until the new one is admitted
-    absl::flat_hash_map<const Feed*, Feed::Cursor*> cursors;   // all of them, or none while they are few
+    // An index of `cursors_`; empty while they are few.
+    absl::flat_hash_map<const Feed*, Feed::Cursor*> cursors;
   };
 
   [[nodiscard]] Feed::Form form() const {
@@ -148,7 +153,7 @@ class Participant : Pinned {
   void send_to_broker(Message message, HubCallback<Receipt> done);
   void pace_publishes();
 
-  // Access that changes: participant_recheck.cpp.
+  // These handle changes of access, and are defined in participant_recheck.cpp.
   void note_grant(const ChannelId& channel, identity::Grant grant, Instant asked_at);
   void recheck_channel(const ChannelId& channel, Callback<identity::Grant> done);
   void go_on_in(const ChannelId& channel);

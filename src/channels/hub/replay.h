@@ -6,9 +6,10 @@
 
 namespace fanlight::channels {
 
-// Encodes the messages a page at a time, as the socket takes them. Until then it keeps them alive, history
-// or not, so they count as unread output: each once, however many replays on this thread hold it.
-// `on_last_page`, if there is one, runs in the middle of a write, so it only posts.
+// Encodes the messages a page at a time, as the socket takes them. The pager keeps unsent messages alive even
+// after the history has dropped them, so they count as unread output. Each counts once, however many replays
+// on this thread hold it. `on_last_page`, if given, runs in the middle of a write, so it should only post a
+// task.
 [[nodiscard]] net::Pager replay_pager(std::vector<MessagePtr> messages, Encoding encoding, Task on_last_page);
 
 }  // namespace fanlight::channels

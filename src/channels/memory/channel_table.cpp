@@ -12,7 +12,7 @@ const Gauge history_bytes{"fanlight_history_bytes", "Memory held by the history 
 
 }  // namespace
 
-// Epochs count up from a random start, so that none of an earlier run returns.
+// Epochs count up from a random start, so that a restarted server does not reuse an earlier epoch.
 ChannelTable::ChannelTable(const config::Config& config)
     : config_{config}, last_epoch_{random_number() / 2} {}
 
@@ -63,7 +63,7 @@ Result<ChannelTable::Published, HubError> ChannelTable::publish(const std::share
 
 HistoryPage ChannelTable::history(const ChannelId& id, std::uint64_t after, size_t max_count, Instant now) {
   const auto found = channels_.find(id);
-  // A missing one is created, so that the reader has a position to resume from.
+  // A missing channel is created, so that the reader has a position to resume from.
   Channel* channel = found != channels_.end() ? &found->second : open(id, false);
   if (channel == nullptr) return {};
   if (channel->position.seq == 0) channel->last_used = now;
@@ -132,7 +132,7 @@ bool ChannelTable::make_room(Pool& pool) {
   return true;
 }
 
-// Brings the byte count, the lists and the next review in line with what the channel now holds.
+// Brings the byte count, the lists and the next sweep in line with what the channel now holds.
 void ChannelTable::settle(Channel& channel) {
   const size_t memory = channel.history.memory();
   const size_t counted = std::exchange(channel.counted_memory, memory);

@@ -18,9 +18,9 @@ class MemoryBroker;
 
 // Every channel's numbering, history and members, within the hub's caps. It does no locking and no I/O.
 //
-// A channel that nobody uses keeps its epoch for its history's lifetime, so that a lone subscriber can
-// return without a gap; at the cap, such a channel makes room. Channels that only anonymous clients keep
-// alive have a cap of their own, so that those clients cannot use up everyone else's.
+// A channel that nobody uses keeps its epoch for its history's lifetime, so that a lone subscriber can return
+// without a gap; at the cap, such a channel is dropped to make room. Channels that only anonymous clients
+// keep alive have a cap of their own, so that those clients cannot use up everyone else's.
 class ChannelTable : Pinned {
  public:
   // The workers that have members in a channel.
@@ -46,7 +46,8 @@ class ChannelTable : Pinned {
 
   [[nodiscard]] HistoryPage history(const ChannelId& id, std::uint64_t after, size_t max_count, Instant now);
 
-  // Drops the history of these channels, and shows each with each worker that has members in it.
+  // Gives these channels a new epoch and drops their history. Calls `tell` once for each channel and each
+  // worker that has members in it.
   void start_new_epochs(const ChannelSketch& channels,
                         absl::FunctionRef<void(const ChannelId&, MemoryBroker*)> tell);
 

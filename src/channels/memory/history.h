@@ -34,7 +34,7 @@ class History {
   [[nodiscard]] size_t memory() const { return frame_bytes_ + size() * sizeof(Message); }
   [[nodiscard]] Duration max_age() const { return limits_.age; }
 
-  // Only if something is kept.
+  // Call it only if the history is not empty.
   [[nodiscard]] Instant next_expiry() const { return messages_.front()->accepted + limits_.age; }
 
  private:

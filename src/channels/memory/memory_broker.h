@@ -34,7 +34,7 @@ class MemoryBackend : Pinned {
 // them in the table's own order. That is all it takes to keep Broker's promises.
 class MemoryBroker final : public Broker {
  public:
-  // `others` is null if they get every message that is published through this broker in another way.
+  // Pass null for `others` if the other nodes get this broker's messages in another way, as with SqlRelay.
   MemoryBroker(net::Loop& loop, MemoryBackend& backend, OtherNodes* others = nullptr);
 
   void deliver_to(Receiver& receiver) override { receiver_ = &receiver; }

@@ -3,7 +3,7 @@
 namespace fanlight::channels {
 namespace {
 
-// For what a failure or a dead node has left.
+// How often to look for messages that a failure or a dead node has left in the relay channel.
 constexpr auto leftover_interval = 500ms;
 
 }  // namespace

@@ -6,8 +6,9 @@
 namespace fanlight::channels {
 
 // In a cluster, moves what SQL has published on unretained channels from the relay channel to the cluster's
-// store. Any number of nodes may do so at once, and die at any step: all see the same batches under the same
-// numbers, the store takes each once, and only then is it deleted. It belongs to the stores' loop.
+// store. Any number of nodes may do so at once, and die at any step: all nodes see the same batches under the
+// same numbers, the cluster's store takes each batch once, and only then is the batch deleted from the relay
+// channel. It belongs to the stores' loop.
 class SqlForwarder : Pinned {
  public:
   SqlForwarder(net::Loop& loop, PostgresChannelStore& source, ClusterStore& target);

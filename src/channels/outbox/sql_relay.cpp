@@ -27,7 +27,8 @@ void SqlRelay::join() {
   });
 }
 
-// It fails only if the channel does not exist here and there is no room for it, so nobody misses it.
+// The publish fails only if the channel does not exist here and there is no room for it. It then has no
+// subscriber who could miss the message.
 void SqlRelay::on_message(const Message& message) {
   if (is_member_) target_.publish(message, [](const Result<Receipt, HubError>& /*receipt*/) {});
 }

@@ -8,8 +8,9 @@
 
 namespace fanlight::channels {
 
-// A set of channel names that has one size however many it holds, and that spells none of them. Names share
-// its bits, so it also seems to hold one in 4,096 of all other names for each that was added.
+// A set of channel names as a fixed-size bitmap of their hashes (a Bloom filter with one hash). It does not
+// contain the names themselves. may_hold() has false positives: each added name also matches about one in
+// 4,096 of all other names.
 class ChannelSketch {
  public:
   [[nodiscard]] static ChannelSketch of_all() {
@@ -33,7 +34,7 @@ class ChannelSketch {
   [[nodiscard]] bool is_empty() const { return bits_.none(); }
 
  private:
-  // Its text fits the payload of a NOTIFY.
+  // The number of bits, small enough for to_text() to fit the payload of a NOTIFY.
   static constexpr size_t size = 4096;
 
   static size_t bit_of(std::string_view name) { return StableHash{}.add(name).value() % size; }

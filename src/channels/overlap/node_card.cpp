@@ -19,7 +19,7 @@ constexpr NodeCard::Key least_id = NodeCard::least_key + 16;
 constexpr NodeCard::Key all_rules_kind = 2 * NodeCard::least_key;
 constexpr NodeCard::Key name_start_kind = 3 * NodeCard::least_key;
 
-// No channel's name has it, so a start that ends with it stands for one name alone.
+// No channel's name contains this, so a prefix that ends with it stands for one exact name.
 constexpr std::string_view end_of_name = "*";
 
 NodeCard::Key card_key(NodeCard::Key kind, StableHash hash) {
@@ -37,7 +37,8 @@ bool retains_with_start(const config::ChannelRule& rule, NodeCard::Key start) {
   return rule.retains() && name_start_key(rule.match.text()) == start;
 }
 
-// Stands for all the retaining rules that have this start. No name starts with what is hashed first.
+// The key for all the retaining rules that have this prefix. The hashed text begins with "* ", as no
+// channel's name does, so it is never the text of a prefix.
 NodeCard::Key rules_with_start_key(std::span<const config::ChannelRule> rules, NodeCard::Key start) {
   StableHash hash = StableHash{}.add(fmt::format("* {} ", start));
   for (const config::ChannelRule& rule : rules) {
@@ -46,7 +47,7 @@ NodeCard::Key rules_with_start_key(std::span<const config::ChannelRule> rules, N
   return card_key(name_start_kind, hash);
 }
 
-// 0 if there is none.
+// The card's first key from `least` up to, but not including, `end`, or 0 if there is none.
 NodeCard::Key key_in_range(const NodeCard& card, NodeCard::Key least, NodeCard::Key end) {
   const auto key = card.keys.lower_bound(least);
   return key != card.keys.end() && *key < end ? *key : 0;

@@ -10,8 +10,8 @@
 
 namespace fanlight::channels {
 
-// Where a node keeps its channels, as it shows to nodes that are not of its cluster. It is only a few
-// numbers, so that it can be held as locks and read even while its node is stalled.
+// Tells nodes outside this node's cluster where it keeps its channels. A card is only a few numbers, so that
+// they can be held as locks, which others can read even while the node is stalled.
 struct NodeCard {
   // Every key is from `least_key` up to, but not including, `keys_end`.
   using Key = std::uint32_t;
@@ -25,7 +25,7 @@ struct NodeCard {
   [[nodiscard]] static NodeCard parse(std::string_view text);
   [[nodiscard]] std::string to_text() const;
 
-  // A random number, by which a node that shows in two places is known to be one.
+  // A random number that identifies the node, so that a node which is found in two places counts once.
   [[nodiscard]] Key id() const;
 
   [[nodiscard]] bool is_in_cluster() const;
@@ -34,9 +34,10 @@ struct NodeCard {
   // Whether both surely retain the same channels, each in its own store.
   [[nodiscard]] bool retains_alike(const NodeCard& other) const;
 
-  // It goes by the start of each retaining rule's `match`, so it is true of some channels that are not
-  // retained. Where its rules with some start are the same as those in `known_rules`, it goes by all of
-  // `match`.
+  // Whether the card's node may retain the channel. The card has only the literal prefix of each retaining
+  // rule's `match`, so there are false positives: with `chat:*:log`, every channel that starts with `chat:`
+  // counts. If the node's rules for a prefix are the same as those in `known_rules`, the whole of `match` is
+  // used.
   [[nodiscard]] bool may_retain(std::string_view channel,
                                 std::span<const config::ChannelRule> known_rules) const;
 

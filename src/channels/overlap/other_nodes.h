@@ -13,7 +13,7 @@ namespace fanlight::channels {
 
 struct OtherNode {
   NodeCard card;
-  bool shares_database = false;  // surely, since it was met there
+  bool shares_database = false;  // known for certain, because the node was found in the database
 };
 
 // The running nodes that share this one's database or data folder, but not a cluster with it. Their
@@ -21,7 +21,8 @@ struct OtherNode {
 //
 // A node can give its subscribers a gap only on a channel that it has in memory, since from a store they
 // would resume as if nothing were missing. So a publish is refused if another node has its channel in a store
-// that the message would not reach. Other publishes are noted, for those nodes to be told.
+// that the message would not reach. Other publishes go ahead, and their channels are noted, so that the nodes
+// which missed them can be told.
 //
 // Its methods may be called from any thread.
 class OtherNodes : Pinned {
@@ -37,10 +38,12 @@ class OtherNodes : Pinned {
   void note_looked_for() { were_looked_for_ = true; }
   [[nodiscard]] bool were_looked_for() const { return were_looked_for_; }
 
-  // Whether a message may be published. A node that is alone pays one load of a flag for it.
+  // Whether a message may be published. On a node that is alone, this costs one atomic load.
   [[nodiscard]] bool admit(const ChannelId& channel) { return is_empty_ || admit_in_company(channel, false); }
 
-  // The same for one from the outbox, which a lone node passes to all lone nodes if it does not retain it.
+  // Like admit(), for a message from the outbox. If this node is in no cluster and does not retain the
+  // channel, the relay channel takes the message to the database's other unclustered nodes, so they do not
+  // miss it.
   [[nodiscard]] bool admit_from_sql(std::string_view name) {
     return is_empty_ || admit_in_company({std::string{name}}, true);
   }
@@ -57,7 +60,7 @@ class OtherNodes : Pinned {
   std::atomic<bool> is_empty_ = true;
   std::atomic<bool> were_looked_for_ = false;
 
-  std::mutex mutex_;  // for these three
+  std::mutex mutex_;  // guards the three members below
   std::vector<OtherNode> nodes_;
   ChannelSketch unshared_;
   bool has_warned_ = false;  // since this node was last alone

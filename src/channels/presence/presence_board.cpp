@@ -176,7 +176,7 @@ StatePtr PresenceBoard::state_in(const Roster& roster, identity::ConnectionId wh
   return found == roster.end() ? nullptr : found->second;
 }
 
-// The same on every node.
+// The key of a user's profile in the roster. It is a hash of the uid, so it is the same on every node.
 identity::ConnectionId PresenceBoard::profile_key(std::string_view uid) {
   std::array<std::uint64_t, 2> halves{};
   std::memcpy(halves.data(), sha256(uid).data(), sizeof halves);

@@ -21,7 +21,8 @@ class PresenceBoard : Pinned {
   // A roster is sent whole to each member who asks, so one user may not make it too large to read.
   static constexpr size_t max_roster_bytes = 8 * megabyte;
 
-  // Is called on any thread, in the board's one order and under its lock, so it only posts.
+  // A watcher is called on any thread, in the order of the board's changes and under the board's lock, so it
+  // should only post a task.
   class Watcher {
    public:
     virtual void on_roster(const ChannelId& channel, Roster roster) = 0;
@@ -47,11 +48,11 @@ class PresenceBoard : Pinned {
     size_t users = 0;
   };
 
-  // Before any worker runs. The observer is called as a watcher is.
+  // Call it before any worker runs. Like a Watcher, the observer is called under the board's lock.
   void observe(Callback<const Movement&> observer) { observers_.push_back(std::move(observer)); }
 
-  // One call for each subscription. The uid is empty if there is no user. A profile stands in the roster,
-  // once for the user, from their first subscription on any node to the end of their last.
+  // One call for each subscription. The uid is empty if there is no user. A profile is listed in the roster
+  // once per user, from their first subscription on any node to the end of their last.
   void enter(const ChannelId& channel, const std::string& uid, const StatePtr& profile = nullptr);
   void exit(const ChannelId& channel, const std::string& uid);
   void count(const ChannelId& channel, size_t max_users, net::Loop& loop, HubCallback<Presence> done,
@@ -60,8 +61,8 @@ class PresenceBoard : Pinned {
   [[nodiscard]] Tally tally(const ChannelId& channel);
   [[nodiscard]] bool has_user(const ChannelId& channel, const std::string& uid);
 
-  // Shows the occupied channels that start with `prefix` and follow `after`, by name, until `visit` returns
-  // false. It runs at once, under the board's lock.
+  // Calls `visit`, in order of name, for the occupied channels that start with `prefix` and sort after
+  // `after`, until it returns false. It runs at once, under the board's lock.
   void list(Realm realm, std::string_view prefix, std::string_view after,
             absl::FunctionRef<bool(std::string_view name, Tally tally)> visit);
 
@@ -72,19 +73,20 @@ class PresenceBoard : Pinned {
   [[nodiscard]] bool set_state(const ChannelId& channel, identity::ConnectionId who, StatePtr state);
   void drop_state(const ChannelId& channel, identity::ConnectionId who);
 
-  // The watcher gets the roster, and then each change; a null state has gone.
+  // The watcher gets the roster, and then each change; a null state means that the state was removed.
   void watch(const ChannelId& channel, Watcher& watcher);
   void unwatch(const ChannelId& channel, Watcher& watcher);
 
-  // The rest is for a cluster. `on_change` is called as a watcher is, when take_changes() has something
-  // again.
+  // The rest is for a cluster. `on_change` is called under the board's lock, whenever take_changes() goes
+  // from having nothing to having something.
   void share(std::uint64_t own_node, Task on_change);
   [[nodiscard]] std::vector<PresenceKey> take_changes(bool all);
   [[nodiscard]] PresenceFact look_up(const PresenceKey& key);
   void apply(std::uint64_t node, const PresenceKey& key, const PresenceFact& before, const PresenceFact& now,
              bool is_ours = false);
 
-  // One of our own facts has come back in the cluster's order, or the cluster has forgotten them all.
+  // Call confirm() when one of this node's own facts has come back over the cluster's bus, and
+  // forget_confirmed() when the cluster has forgotten all of them.
   void confirm(const PresenceKey& key, std::uint32_t connections);
   void forget_confirmed();
 
@@ -93,7 +95,7 @@ class PresenceBoard : Pinned {
  private:
   struct Count {
     std::uint32_t here = 0;
-    std::uint32_t confirmed = 0;  // what `here` is in the cluster's order
+    std::uint32_t confirmed = 0;  // the value of `here` that has come back over the cluster's bus
     std::uint32_t elsewhere = 0;
     bool has_profile = false;
 
@@ -104,7 +106,7 @@ class PresenceBoard : Pinned {
   struct Channel {
     Count connections;
     size_t users = 0;
-    absl::btree_map<std::string, Count> by_user;  // those without one are under ""
+    absl::btree_map<std::string, Count> by_user;  // connections without a user are under ""
     Roster roster;
     size_t roster_bytes = 0;
     absl::InlinedVector<Watcher*, 2> watchers;

@@ -25,11 +25,12 @@ struct Presence {
   std::vector<std::string> users;  // distinct and sorted
 };
 
-// One thing that a node tells the others of a channel: how often a user is in it, or a connection's state.
+// Names one fact that a node tells the others about a channel: how many connections a user has in it, or one
+// connection's state.
 struct PresenceKey {
   ChannelId channel;
   std::string uid;
-  std::uint64_t connection = 0;  // 0 for a user
+  std::uint64_t connection = 0;  // 0 if the fact is about a user
 
   bool operator==(const PresenceKey&) const = default;
 

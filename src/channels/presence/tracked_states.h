@@ -6,19 +6,20 @@
 
 namespace fanlight::channels {
 
-// The presence states of one connection. Each leaves the board when it lapses, and all do with this.
+// The presence states of one connection. Each is removed from the board when it lapses, and all are removed
+// when this object is destroyed.
 class TrackedStates : Pinned {
  public:
   TrackedStates(PresenceBoard& board, identity::ConnectionId who, size_t max_bytes)
       : board_{board}, who_{who}, max_bytes_{max_bytes} {}
   ~TrackedStates();
 
-  // A state that is unchanged only lasts longer. After a failure the old one stays.
+  // Setting the same state again only extends its lifetime. After a failure the old state stays.
   [[nodiscard]] Result<void, HubError> set(const ChannelId& channel, std::string state, Instant until);
   void drop(const ChannelId& channel);
   [[nodiscard]] bool has(const ChannelId& channel) const { return states_.contains(channel); }
 
-  // Returns when the next one lapses.
+  // Drops the states that have lapsed, and returns the time at which the next one lapses.
   Instant drop_lapsed(Instant now);
 
  private:

@@ -29,19 +29,19 @@ inline constexpr std::string_view relay_channel = "*relay";
 inline constexpr std::string_view key_journal_channel = "*keys";
 inline constexpr auto key_lifetime = 1h;
 
-// Whether it is one of the server's own, which no client can name.
+// Whether the channel is one of the server's own, which no client can name.
 [[nodiscard]] inline bool is_internal(const ChannelId& channel) {
   return channel.realm == Realm::cluster || (channel.realm == Realm::shared && channel.name.starts_with('*'));
 }
 
-// What a store files the channel under.
+// The key under which a store keeps the channel.
 [[nodiscard]] std::string store_key(const ChannelId& channel);
 [[nodiscard]] ChannelId channel_of_key(std::string_view key);
 
-// What a cluster's store offers of an unretained channel.
+// How much of an unretained channel's history can be read from a cluster's store.
 [[nodiscard]] Retention history_bounds(const config::Config& config, const ChannelId& channel);
 
-// Nothing if the channel does not belong in the retaining store.
+// The retention of the channel with this store key, or nothing if it does not belong in the retaining store.
 [[nodiscard]] std::optional<Retention> retention_of(const config::Config& config, std::string_view key);
 
 [[nodiscard]] bool is_retained(const config::Config& config, const ChannelId& channel);

@@ -70,7 +70,8 @@ class ChannelStore : Pinned {
     // Something other than our own append has taken a channel this far. News may be late, lost or needless.
     virtual void on_news(const std::string& key, Position newest) = 0;
 
-    // The same, from a store whose news brings the messages, or may be ahead of an answer that is under way.
+    // Like on_news(), for a store whose news includes the messages, or may overtake the answer to a call that
+    // is under way.
     virtual void on_arrival(ChannelArrival arrival) = 0;
 
     // The store's own background work has failed.
@@ -102,7 +103,8 @@ class ChannelStore : Pinned {
 //  - Having lost messages, it numbers above all that it has issued, for clients that know no epochs.
 class RetainingStore : public ChannelStore {
  public:
-  // The next keys in the store's own order, which starts after the empty key.
+  // Answers with the channel keys that follow `after`, in the store's own order. An empty `after` starts at
+  // the beginning.
   virtual void list(const std::string& after, size_t max_count,
                     StoreCallback<std::vector<std::string>> done) = 0;
 

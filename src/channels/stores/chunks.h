@@ -6,8 +6,11 @@
 
 #include "channels/stores/channel_store.h"
 
-// A cluster's unretained messages are stored in chunks: some that follow each other in one channel, as one
-// text. What the backend has to do then grows with batches and channels, and hardly with messages.
+// A cluster's unretained messages are stored in chunks: consecutive messages of one channel, joined into one
+// text. The backend's work then grows with the number of batches and channels, and hardly with the number of
+// messages.
+//
+// No chunk contains this character, so it can separate chunks.
 namespace fanlight::channels {
 
 // No chunk holds this character, so it can stand between them.
@@ -37,7 +40,7 @@ class ChunkedBatch {
 
   [[nodiscard]] std::vector<Part>& parts() { return parts_; }
 
-  // Of the batch's messages, once each part has its newest.
+  // The positions of the batch's messages. Call it after the store has filled in each part's `newest`.
   [[nodiscard]] std::vector<Position> positions() const;
 
  private:

@@ -26,8 +26,9 @@ class ClusterStore : public ChannelStore {
     append_as(own_writer_, batch, std::move(done));
   }
 
-  // Nodes may share a writer, if a number means the same batch to all. Its messages reach this node as news,
-  // unless it is the node's own. The answer is empty if a later batch is stored. It may overlap other calls.
+  // Appends a batch under a writer id. Several nodes may use the same id, if a batch number means the same
+  // batch to all of them. Unless the id is this node's own, the messages reach this node as news. The answer
+  // is empty if a later batch of that writer is already stored. This call may overlap other calls.
   virtual void append_as(std::int64_t writer, const AppendBatch& batch,
                          StoreCallback<std::vector<Position>> done) = 0;
 
@@ -37,16 +38,18 @@ class ClusterStore : public ChannelStore {
   }
 
  protected:
-  // Sweeps take turns with other calls, so to keep up they must grow with the channels that those name.
+  // Sweeps take turns with other calls. To keep up, the next sweep must cover more channels when a call has
+  // named many.
   void note_call(size_t channels) { sweep_size_ = std::max(sweep_size_, 4 * channels); }
   [[nodiscard]] size_t take_sweep_size() { return std::exchange(sweep_size_, least_sweep_size); }
 
   [[nodiscard]] std::int64_t own_writer() const { return own_writer_; }
 
-  // It leaves room to count on from it.
+  // A random positive id, small enough that counting up from it does not overflow.
   [[nodiscard]] static std::int64_t fresh_id() { return static_cast<std::int64_t>(random_number() / 4) + 1; }
 
-  // A node reads its members' channels several times in a lease.
+  // How long a channel is remembered after an append or a read. A node reads the channels that it has members
+  // in several times per lease, so those are not forgotten.
   [[nodiscard]] static Duration channel_life(const config::Config& config, const Retention& bounds) {
     return bounds.age + config.cluster.lease;
   }

@@ -9,8 +9,9 @@
 namespace fanlight::channels {
 
 // How a store's own counts become positions. A store that has lost messages cannot know how many, so it
-// raises its base to the time in microseconds, which no channel outruns and which JavaScript's numbers hold.
-// That moves every channel at once, with the messages that it still has.
+// raises its base to the time in microseconds, which is above any number that a channel can have reached, and
+// still exact as a JavaScript number. The new base renumbers every channel at once, including the messages
+// that the store still has.
 struct Numbering {
   std::int64_t epoch = 0;
   std::int64_t base = 0;

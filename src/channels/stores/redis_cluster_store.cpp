@@ -184,7 +184,7 @@ void RedisClusterStore::on_message(std::string_view topic, std::string_view payl
   listener_->on_arrival({std::string{key}, newest, std::move(messages)});
 }
 
-// It also shows that both connections are alive. A failure is reported as a lost connection.
+// The sweep also checks that both connections are alive. A failure is reported as a lost connection.
 void RedisClusterStore::sweep() {
   if (!is_open_) return;
   news_.run({"PING"}, ignore_answer);

@@ -33,7 +33,8 @@ class RedisClusterStore final : public ClusterStore {
 
   net::Loop& loop_;
   const config::Config& config_;
-  const std::string topic_prefix_;  // topics know no databases, so it has the number
+  // Includes the database number, since Redis's topics are shared by all databases.
+  const std::string topic_prefix_;
   redis::RedisSession commands_;
   redis::RedisSession news_;
   Listener* listener_ = nullptr;

@@ -121,7 +121,7 @@ class SqliteChannelStore final : public RetainingStore {
   }
 
  private:
-  // The work blocks, so it waits for the next turn: this one's answers leave first.
+  // The work blocks the loop, so it is posted to the next turn. That lets this turn's answers leave first.
   template <class Value, class Work>
   void attempt(StoreCallback<Value> done, Work work) {
     loop_.post([this, done = std::move(done), work]() mutable { done(outcome_of<Value>(work)); });

@@ -10,7 +10,8 @@
 namespace fanlight::channels::channel_sql {
 namespace {
 
-// About the store's row `s`, with a sighting in $1 to $3. A commit that is gone may have been pruned.
+// An SQL condition: the store's row `s` agrees with the Sighting in $1 to $3. If the sighted commit is gone
+// but later ones exist, it is taken to have been pruned.
 constexpr std::string_view agrees = R"((s.epoch = $1::bigint and coalesce(
     (select writer = $3::bigint from fanlight.channel_commits where number = $2::bigint),
     (select max(number) from fanlight.channel_commits) > $2, false)))";
@@ -193,7 +194,7 @@ postgres::Statement outbox_front() {
           true};
 }
 
-// What one commit has added has one time.
+// All messages of one commit have the same `stored_at`, which is how the oldest commit's are picked.
 postgres::Statement relayed_front() {
   static const std::string sql = fmt::format(R"(
   select seq, envelope, data from (

@@ -15,7 +15,7 @@
 // the last commit that it saw.
 namespace fanlight::channels::channel_sql {
 
-// The last that a node has seen of the store.
+// ¶ The state of the store as a node last saw it.
 struct Sighting {
   Numbering numbering;
   std::int64_t commit = 0;
@@ -28,7 +28,7 @@ struct Sighting {
 // One row: the schema's version, the encoding, and whether there are tables to import.
 [[nodiscard]] postgres::Statement survey();
 
-// What brings the surveyed schema up to date, or why channels cannot be kept there.
+// The statements that bring the surveyed schema up to date, or why channels cannot be kept there.
 [[nodiscard]] Result<postgres::Batch> installation(const postgres::Rows& survey);
 [[nodiscard]] postgres::Statement import_predecessor();
 
@@ -56,8 +56,9 @@ struct Opening {
 // One row if the batch is stored: a JSON object of the last number that it took in each channel.
 [[nodiscard]] postgres::Statement outcome(std::int64_t writer, const AppendBatch& batch);
 
-// No row unless the store agrees with `seen`. Otherwise the later commits, or one row of NULLs: number,
-// writer, and last numbers unless it is one of this writer's batches.
+// Yields no row unless the store agrees with `seen`. Otherwise it yields a row for each later commit, or one
+// row of NULLs if there is none. The columns are the commit's number, its writer, and the channels' last
+// numbers, which are NULL for this writer's own batches.
 [[nodiscard]] postgres::Statement news(const Sighting& seen, std::int64_t writer);
 
 // The oldest rows' ids and channels, up to a batch's worth.
@@ -67,12 +68,13 @@ struct Opening {
 [[nodiscard]] postgres::Statement relayed_front();
 [[nodiscard]] postgres::Statement delete_relayed(std::int64_t epoch, std::uint64_t last);
 
-// The query's place from 1, the channel's last number, and a message's number, envelope and data or NULLs.
+// Each row has the query's index (from 1), the channel's last number, and then a message's number, envelope
+// and data, or NULLs if there is no message.
 [[nodiscard]] postgres::Statement pages(const Numbering& numbering, const std::vector<PageQuery>& queries);
 
 [[nodiscard]] postgres::Statement names_after(const std::string& key, size_t max_count);
 
-// One row: how many messages went.
+// One row: how many messages were deleted.
 [[nodiscard]] postgres::Statement prune(const std::vector<Pruning>& channels, size_t max_count);
 
 }  // namespace fanlight::channels::channel_sql

@@ -8,7 +8,7 @@
 namespace fanlight::channels::cluster_sql {
 namespace {
 
-// A channel is given half as long again as it is owed, so that most reads need not write.
+// A channel is remembered for 1.5 times its required life, so that most reads need not write to extend it.
 constexpr std::string_view new_lapse = "now() + life * interval '1.5 ms'";
 
 std::string grace_interval() { return fmt::format("interval '{} ms'", reading_grace.count()); }

@@ -22,7 +22,8 @@ namespace fanlight::channels::cluster_sql {
 // One row if the batch is stored: a JSON object of [epoch, last number] by channel.
 [[nodiscard]] postgres::Statement outcome(std::int64_t writer, std::uint64_t batch);
 
-// The commits after that one: number, and the object of outcome() unless it is this writer's.
+// news() yields up to this many of the commits that follow `after`. A row has the commit's number and the
+// JSON object of outcome(), which is NULL for this writer's own commits.
 inline constexpr int max_news_rows = 500;
 [[nodiscard]] postgres::Statement news(std::int64_t after, std::int64_t writer);
 
@@ -30,11 +31,12 @@ inline constexpr int max_news_rows = 500;
 [[nodiscard]] postgres::Statement touch(const std::vector<PageQuery>& queries,
                                         const std::vector<Duration>& lives, std::int64_t first_epoch);
 
-// The query's place from 1, the channel's epoch and last number, and then NULLs or a chunk: its first number,
-// the bytes after it, and its text.
+// Each row has the query's index (from 1), the channel's epoch and last number, and then NULLs or a chunk:
+// its first number, the bytes after it, and its text.
 [[nodiscard]] postgres::Statement pages(const std::vector<PageQuery>& queries);
 
-// Each looks at so many channels at most, and ends with a row that says whether more is due.
+// Each of these two handles at most `at_a_time` channels, and ends with a row that says whether more work is
+// due. shorten_lives() applies to the channels beyond the cap.
 [[nodiscard]] postgres::Batch sweep(const config::Config& config, size_t at_a_time);
 [[nodiscard]] postgres::Statement shorten_lives(const config::Config& config,
                                                 size_t at_a_time);  // of those beyond the cap

@@ -82,7 +82,8 @@ void PostgresChannelStore::take_sighting(StoreCallback<void> done) {
                 });
 }
 
-// The NOTIFY follows the write's commit, since it takes a lock of the whole database until its own.
+// The NOTIFY is sent after the write has committed, in a second transaction, because it holds a database-wide
+// lock until its transaction has committed.
 void PostgresChannelStore::run(std::optional<postgres::Statement> write, postgres::Statement query,
                                Callback<Answer> done) {
   postgres::Batch writes;

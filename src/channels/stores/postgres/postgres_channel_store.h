@@ -31,7 +31,8 @@ class PostgresChannelStore final : public RetainingStore {
     on_relayed_ = std::move(on_relayed);
   }
 
-  // From any thread: it has begun to serve the outbox, or has found the schema and failed to use it.
+  // Whether the store has begun to serve the outbox, or has found the schema and failed to use it. Any thread
+  // may call it.
   [[nodiscard]] bool has_tried_outbox() const { return (has_opened_ && drains_outbox_) || has_failed_; }
 
   // The relay channel as a queue. Its oldest batch is the same for every node, and has its last message's

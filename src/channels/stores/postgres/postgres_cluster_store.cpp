@@ -123,7 +123,7 @@ void PostgresClusterStore::sweep() {
   tidy(cluster_sql::sweep(config_, take_sweep_size()), sweep_timer_, table_sweep_interval);
 }
 
-// Seldom, since it counts the channels.
+// This runs seldom, since it has to count the channels.
 void PostgresClusterStore::shorten_lives() {
   tidy({cluster_sql::shorten_lives(config_, lives_shortened_at_a_time)}, cap_timer_,
        config_.cluster.lease / 4);

@@ -30,7 +30,7 @@ class PostgresClusterStore final : public ClusterStore {
   const config::Config& config_;
   StoreSession session_;
   Listener* listener_ = nullptr;
-  std::int64_t last_commit_ = 0;  // that was seen
+  std::int64_t last_commit_ = 0;  // the newest commit that this node has seen
   net::Timer cap_timer_{loop_, [this] { shorten_lives(); }};
   net::Timer sweep_timer_{loop_, [this] { sweep(); }};
 };

@@ -132,7 +132,8 @@ void StoreSession::wake() {
 void StoreSession::end_poll(Duration pause) {
   is_polling_ = false;
   poll_timer_.start(pause);
-  // After this turn's reads have left, which must not queue behind a stream of polls.
+  // Poll again only after this turn's reads have been sent, so that they do not queue behind a stream of
+  // polls.
   if (is_woken_) loop_.at_turn_end([this] { wake(); });
 }
 

@@ -14,7 +14,7 @@ namespace fanlight::channels {
 }
 
 // The one connection of a store in PostgreSQL. Any failure closes it until it is opened again, since a
-// session that dialled by itself might reach another copy of the database.
+// session that reconnected by itself might reach another copy of the database.
 //
 // It also times the store's polls, one at a time: when another node sends a NOTIFY, and after a pause in case
 // that is lost.
@@ -22,7 +22,7 @@ class StoreSession : Pinned {
  public:
   struct Options {
     std::string_view topic;        // to LISTEN to
-    bool tells_of_outages = true;  // or else leaves that to others who use the database
+    bool tells_of_outages = true;  // if false, the database's other users log its outages
   };
 
   struct Survey {
@@ -32,8 +32,8 @@ class StoreSession : Pinned {
         installation;  // what brings the schema up to date, or why channels cannot be kept here
   };
 
-  // The rows of the steps, or of the reads, or else of the writes. They are found by that batch's handles,
-  // and are valid during the callback.
+  // The rows of open()'s `steps`, or of run()'s `reads`, or of its `writes` if there are no reads. They are
+  // found by that batch's handles, and are valid during the callback.
   using Answer = Result<postgres::RangeRows, StoreFailure>;
 
   // `poll` ends with a call of end_poll().
