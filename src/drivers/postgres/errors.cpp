@@ -17,7 +17,7 @@ struct StateClass {
   bool quotes_only_names = false;  // when PostgreSQL itself reports it
 };
 
-// The first that matches counts.
+// The first entry whose prefix matches the SQLSTATE applies.
 constexpr auto state_classes = std::to_array<StateClass>({
     {"08", "a connection failed", true},
     {"0A", "a feature is not supported", true},
@@ -55,14 +55,15 @@ std::string error_field(const pg_result* result, char code) {
 }
 
 bool message_may_quote_values(const pg_result* result) {
-  // A function can raise any text under any state. Only we run DO blocks.
+  // A function in a procedural language can raise any text under any SQLSTATE. An error raised directly by a
+  // DO block is safe, since only we run those.
   const std::string source = error_field(result, PG_DIAG_SOURCE_FILE);
   if (source.starts_with("pl") && !source.starts_with("plan")) {
     const std::string context = error_field(result, PG_DIAG_CONTEXT);
     return context.find("inline_code_block") == std::string::npos || context.find('\n') != std::string::npos;
   }
-  // Without a place in our statement, the syntax is a value's: a tsquery, or SQL that a function put
-  // together.
+  // A syntax error with no position in our statement is about a value, such as a tsquery or SQL that a
+  // function put together.
   const std::string sqlstate = error_field(result, PG_DIAG_SQLSTATE);
   if (sqlstate == "42601") return error_field(result, PG_DIAG_STATEMENT_POSITION).empty();
   return !state_class_of(sqlstate).quotes_only_names;

@@ -16,8 +16,8 @@ namespace {
 
 constexpr auto dial_timeout = 5s;  // for each address
 
-// libpq quotes a URL that it cannot parse, and takes part of a password with a bare @ or / for a host or
-// name.
+// Whether libpq's errors could reveal the password. It quotes a URL that it cannot parse, and it mistakes
+// part of a password with an unescaped @ or / for the host or the database's name.
 bool errors_may_quote_password(const std::string& url) {
   const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options{
       PQconninfoParse(url.c_str(), nullptr), PQconninfoFree};
@@ -37,8 +37,9 @@ size_t bytes_waiting(int socket) {
   return count;
 }
 
-// Before 15.19 and its like, libpq may leave the end of a long TLS record in OpenSSL, where the socket does
-// not announce it. PostgreSQL's own records are short enough, and a proxy's need not be.
+// Before 15.19 and the matching releases of other versions, libpq may leave the end of a long TLS record in
+// OpenSSL, where polling the socket does not find it. PostgreSQL's own records are short enough, but a
+// proxy's may not be.
 bool read_whole_records(pg_conn* connection) {
   while (PQconsumeInput(connection) != 0) {
     const auto* tls = static_cast<const SSL*>(PQsslStruct(connection, "OpenSSL"));
@@ -56,7 +57,8 @@ Link::Link(net::Loop& loop, const std::string& url, Mode mode, Callbacks callbac
       callbacks_{std::move(callbacks)},
       hides_errors_{errors_may_quote_password(url)},
       timer_{loop, [this] { on_timer(); }} {
-  // The URL overrides what stands before it, and is overridden by what follows.
+  // Order matters: the URL, passed as `dbname`, overrides the options before it, and those after it override
+  // the URL.
   const std::array<const char*, 6> names{"fallback_application_name", "keepalives_idle", "dbname",
                                          "client_encoding",           "replication",     nullptr};
   const std::array<const char*, 6> values{
@@ -130,7 +132,8 @@ void Link::cancel_expectation() {
   if (is_open()) timer_.stop();
 }
 
-// Only a blocking libpq gives up on an address that does not answer. This makes it see a failure there.
+// libpq times out an address that does not answer only in blocking mode. Shutting the socket down makes it
+// see a failure, and move on to the next address.
 bool Link::dial_next_address() {
   if (state_ != State::dialling || PQstatus(native()) != CONNECTION_STARTED) return false;
   watch_.reset();

@@ -12,8 +12,8 @@ struct pg_conn;
 
 namespace fanlight::postgres {
 
-// A non-blocking libpq connection on a loop: it dials, moves bytes, and notices its own end. What is said
-// over it is up to its owner, who must not destroy it from within one of its callbacks.
+// A non-blocking libpq connection on a loop. It connects, moves bytes, and notices when the connection ends.
+// Its owner decides what is sent, and must not destroy the link from within one of the link's callbacks.
 class Link final : net::Watch::Listener, Pinned {
  public:
   enum class Mode : char { sql, replication };
@@ -41,11 +41,11 @@ class Link final : net::Watch::Listener, Pinned {
     if (is_open()) watch_->want({});
   }
 
-  // Ends the link, with libpq's last message unless another is given, which must be fit for the log.
-  // on_failure follows later.
+  // Ends the link, and calls on_failure later. The error is `message`, which must be safe to log, or libpq's
+  // last message if that is empty.
   void fail(std::string message = {});
 
-  // Fails the link unless this is called again, or cancelled, within that time.
+  // Fails the link after `patience`, unless this or cancel_expectation() is called before then.
   void expect_input_within(Duration patience);
   void cancel_expectation();
 

@@ -78,14 +78,16 @@ void Pool::start(Entry& entry) {
 
 void Pool::send(Entry& entry, DatabaseSession& session, Batch batch, Job job) {
   session.run(std::move(batch), [this, &session, &entry, job = std::move(job)](BatchResult result) mutable {
-    // Only at once: later the session might dial again, and run it outside its transaction.
+    // Send the next batch at once. Later the session might have reconnected, and would run it outside its
+    // transaction.
     Batch next = job.sequel && !result.error ? job.sequel(result) : Batch{};
     if (!next.empty()) return send(entry, session, std::move(next), std::move(job));
     CHECK(entry.second.running > 0 && idle_.size() < sessions_.size());
     idle_.insert(session.is_open() ? idle_.end() : idle_.begin(), &session);
     --entry.second.running;
     queue_or_forget(entry);
-    // With the database away, those waiting would only fail one after another, slowly.
+    // If the database is unreachable, fail all waiting work now. It would otherwise fail slowly, one job
+    // after another.
     if (result.error && result.error->kind == DatabaseError::Kind::unavailable &&
         std::ranges::none_of(sessions_, &DatabaseSession::is_open))
       fail_waiting({.message = result.error->message}, never);

@@ -11,11 +11,13 @@
 
 namespace fanlight::postgres {
 
-// Sessions for whole transactions, opened as they are needed. Owners take turns, and none gets more than
-// half of them, so one caller's slow queries keep only that caller waiting.
+// A pool of sessions, opened as they are needed, each lent for a whole transaction. An owner is the caller on
+// whose behalf work runs. Owners take turns, and none gets more than half of the sessions, so one caller's
+// slow queries keep only that caller waiting.
 class Pool : Pinned {
  public:
-  // A pool for requests fails work as busy when it waits too long, or behind too much.
+  // A bounded pool, as used for requests, fails work as `busy` when it has waited too long or too much is
+  // queued.
   enum class Waiting : char { bounded, unbounded };
 
   // Called when a session is free. It must not call the pool. An empty batch withdraws the work.

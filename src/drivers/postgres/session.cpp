@@ -29,7 +29,7 @@ bool has_nul(const Statement& statement) {
   });
 }
 
-// The link's own count stops a result early, but misses some bytes. This one is exact.
+// Checks a result's exact size. Link::input_size() stops a large result earlier, but misses some bytes.
 bool is_too_large(const pg_result* result) {
   if (PQresultMemorySize(result) <= max_result_size) return false;
   size_t size = 0;
@@ -49,7 +49,8 @@ void refuse_result(Link& link, BatchResult& result) {
 
 void DatabaseSession::run(Batch batch, Callback<BatchResult> done) {
   loop_.check_thread();
-  // libpq would cut the value short there, and two different values would become one.
+  // libpq would cut a parameter short at a NUL, so that two different values became one. Send a statement
+  // that fails instead.
   if (std::ranges::any_of(batch, has_nul)) batch = {{"select pg_catalog.convert_from('\\000', 'UTF8')"}};
   jobs_.push_back({std::move(batch), std::move(done)});
   link_ ? send_next() : dial();
@@ -82,7 +83,8 @@ void DatabaseSession::send_next() {
       (must_forget_statements_ || prepared_names_.size() >= max_prepared_statements)) {
     must_forget_statements_ = false;
     prepared_names_.clear();
-    // In a transaction of its own, or the batch's would have a snapshot before it could set its isolation.
+    // These get their own transaction. In the batch's, they would take a snapshot before the batch could set
+    // its isolation level.
     for (const char* sql : {"begin", "deallocate all", "discard plans", "commit"}) {
       is_sent = is_sent && send({sql}, Expected::Kind::ignored);
     }

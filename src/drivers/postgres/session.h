@@ -25,11 +25,10 @@ struct SessionEvents {
   Task on_lost;  // the connection has ended, or could not be made
 };
 
-// One connection that runs batches in pipeline mode, one after another. It dials when it has work, and
+// One connection that runs batches in pipeline mode, one after another. It connects when it has work, and
 // again after a failure. A batch that fails leaves no transaction open, and no plan that it made.
-//
-// Callbacks run later, may queue more work, and are dropped if the session is destroyed first, which they
-// must not do themselves.
+// Callbacks run later and may queue more work. They must not destroy the session, and are dropped if it is
+// destroyed before they run.
 class DatabaseSession : Pinned {
  public:
   DatabaseSession(net::Loop& loop, SessionOptions options, SessionEvents events = {})
@@ -37,7 +36,7 @@ class DatabaseSession : Pinned {
 
   void run(Batch batch, Callback<BatchResult> done);
 
-  // After a migration, a prepared statement may have the wrong types.
+  // Has the prepared statements dropped, since after a migration they may have the wrong types.
   void forget_statements() { must_forget_statements_ = true; }
 
   [[nodiscard]] bool is_open() const { return link_ && link_->is_open(); }

@@ -21,7 +21,8 @@ struct SqlToken {
   }
 };
 
-// Without comments. Each digit, and each character of an operator, is a symbol of its own.
+// Splits SQL into tokens, leaving out comments. Each digit, and each character of an operator, is a symbol of
+// its own.
 [[nodiscard]] std::vector<SqlToken> sql_tokens(std::string_view text);
 
 }  // namespace fanlight::postgres

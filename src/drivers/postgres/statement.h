@@ -82,7 +82,8 @@ class Batch {
     return StatementHandle{size() - 1};
   }
 
-  // The other batch's handles then belong to `result[range]`, and not to the whole result.
+  // Adds the other batch's statements. Use that batch's handles on `result[range]`, and not on the whole
+  // result.
   StatementRange append(Batch other);
 
   // Adds the statement that `make` gives for each item.
@@ -166,7 +167,7 @@ struct DatabaseError {
 
 struct BatchResult {
   std::vector<Rows> rows;              // one for each statement that succeeded
-  std::optional<DatabaseError> error;  // of the next; those after it were skipped
+  std::optional<DatabaseError> error;  // of the first statement that failed; later ones were skipped
   Instant::duration took{};            // from sending the batch to its last answer
 
   // The statements must have succeeded.
@@ -186,7 +187,8 @@ struct BatchResult {
   [[nodiscard]] std::optional<size_t> failed_in(StatementRange range) const;
 };
 
-// An expression after which the transaction's commit is on disk when it is answered, whatever the default.
+// An SQL expression that makes this transaction's commit wait for the disk, even if synchronous_commit is
+// off.
 inline constexpr std::string_view durable_commit =
     "pg_catalog.set_config('synchronous_commit',"
     " pg_catalog.replace(pg_catalog.current_setting('synchronous_commit'), 'off', 'on'), true)";
@@ -205,7 +207,8 @@ template <class Oids>
   return array_parameter(items);
 }
 
-// Goes at the end of a list of expressions, and sets the zone until the transaction ends. Empty if `zone` is.
+// SQL to append to a list of expressions, with its leading comma. It sets the time zone until the transaction
+// ends. Empty if `zone` is empty.
 [[nodiscard]] std::string and_set_time_zone(std::string_view zone);
 
 }  // namespace fanlight::postgres

@@ -10,7 +10,7 @@
 // answer by hours. So where the two differ, none of them runs until database.time_zone says which it is.
 namespace fanlight::postgres {
 
-// An SQL expression.
+// An SQL condition: that the session's time zone is UTC, in both winter and summer.
 inline constexpr std::string_view session_is_in_utc =
     "('2020-01-01'::timestamptz = '2020-01-01Z' and '2020-07-01'::timestamptz = '2020-07-01Z')";
 

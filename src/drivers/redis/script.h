@@ -5,10 +5,10 @@
 
 namespace fanlight::redis {
 
-// Makes a session's script of Lua that adds functions to the table `calls`. They take their arguments with
-// text() and number(), and may use `now`, in milliseconds by Redis's clock, and `home`. That is the id of
-// Redis's replication history, which changes whenever its data may have been set back: with a restart, and
-// with a failover.
+// Builds a session's Lua script. `functions` adds functions to the table `calls`. They read their arguments
+// with text() and number(), and may use `now`, in milliseconds by Redis's clock, and `home`. `home` is the id
+// of Redis's replication history. It changes whenever the data may have been set back: at a restart, and at a
+// failover.
 [[nodiscard]] inline std::string redis_script(std::string_view functions) {
   constexpr std::string_view opening = R"(
 local calls, taken = {}, 0

@@ -12,7 +12,8 @@ namespace {
 
 constexpr auto longest_silence = 5s;
 
-// A process that was paused runs its timers before it reads what has come meanwhile.
+// A short extra wait after a timeout, because a process that was paused runs its timers before it reads what
+// has arrived meanwhile.
 constexpr auto last_chance = 100ms;
 
 void append_command(std::string& out, const RedisCommand& command) {

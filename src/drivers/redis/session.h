@@ -41,19 +41,19 @@ struct RedisSessionOptions {
   // Only for a session that subscribes, to one topic with each command.
   absl::AnyInvocable<void(std::string_view topic, std::string_view payload)> on_message;
 
-  // Before the commands that were waiting fail.
+  // Called when the connection is lost, before the commands that were waiting fail.
   absl::AnyInvocable<void(const std::string& reason)> on_lost;
 };
 
-// One connection, on which a turn's commands leave together and do not wait for earlier answers. It dials and
-// signs in when it has work. Any error ends the connection, since another may lead to a new primary.
-//
-// Callbacks run later, and are dropped if the session is destroyed first, which they must not do themselves.
+// One connection to Redis. The commands of one turn are sent together, without waiting for earlier answers.
+// It connects and signs in when it has work. Any error ends the connection, since a new one may reach a new
+// primary.
+// Callbacks run later. They must not destroy the session, and are dropped if it is destroyed before they run.
 class RedisSession : Pinned {
  public:
   RedisSession(net::Loop& loop, RedisTarget target, RedisSessionOptions options);
 
-  // Runs the script's function of that name. Add its arguments to the result.
+  // Makes the command that calls the script's function of that name. Append the function's arguments to it.
   [[nodiscard]] RedisCommand script_call(std::string function) const;
 
   void run(const RedisCommand& command, Callback<const RedisAnswer&> done);
@@ -78,7 +78,9 @@ class RedisSession : Pinned {
   const std::string script_hash_;
   std::unique_ptr<RedisStream> stream_;
   std::unique_ptr<redisReader, FreeReader> reader_;
-  size_t greetings_ = 0;  // unanswered; until then no command may run, or it might in the wrong database
+  // How many opening commands (AUTH, SELECT, SCRIPT LOAD) are unanswered. Other commands wait for them, or
+  // they might run in the wrong database.
+  size_t greetings_ = 0;
   std::string queued_;
   std::deque<Callback<const RedisAnswer&>> waiting_;
   bool was_silent_ = false;

@@ -27,8 +27,8 @@ struct RedisTarget {
   [[nodiscard]] static Result<RedisTarget> of(const config::ClusterConfig& config);
 };
 
-// The bytes of one connection. It tries each of the host's addresses, whose look-up blocks the loop.
-// Callbacks come later, and must not destroy it. After close() or a failure there are none.
+// The byte stream of one connection to Redis. It tries each of the host's addresses; looking them up blocks
+// the loop. Callbacks run later, and must not destroy the stream. None runs after close() or on_failure.
 class RedisStream final : net::Watch::Listener, Pinned {
  public:
   struct Callbacks {

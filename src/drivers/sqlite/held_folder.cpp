@@ -113,7 +113,7 @@ HeldFolder::Neighbours HeldFolder::survey() const {
     if (!lock.is_open()) continue;
     if (::flock(lock.number(), LOCK_SH | LOCK_NB) != 0) {
       neighbours.running[neighbour] = text_of_file(lock_path);
-    } else if (remove_held_folder(folder)) {  // or else its holder removed it and ended after the open
+    } else if (remove_held_folder(folder)) {  // false if another process removed it after our open()
       ++neighbours.abandoned;
     }
   }
@@ -128,7 +128,7 @@ bool HeldFolder::send(const std::string& neighbour, std::string_view text) {
   std::error_code error;
   if (is_written) std::filesystem::rename(draft, folder / fmt::format("{}{}", stem, letter_ending), error);
   if (has_lock_file(folder)) return is_written && !error;
-  // This letter may have kept the folder from being removed.
+  // The neighbour is gone, and this letter may have kept its folder from being removed.
   remove_held_folder(folder);
   return true;
 }

@@ -11,10 +11,10 @@
 
 namespace fanlight::sqlite {
 
-// A folder with a name of its own that one process holds, by a lock that the kernel frees when the process
-// ends. Those who hold one in the same parent can so tell who runs, and who ended without removing theirs.
-// They can also send each other letters. Whatever else lies in the parent, or in a held folder, is left
-// alone.
+// A uniquely named folder that one process holds, by a lock that the kernel frees when the process ends.
+// Processes that hold folders in the same parent (neighbours) can thus tell which of them are running, and
+// which ended without removing their folder. They can also send each other messages as files (letters).
+// Anything else in the parent, or in a held folder, is left alone.
 class HeldFolder {
  public:
   struct Neighbours {
@@ -27,8 +27,8 @@ class HeldFolder {
     std::string text;
   };
 
-  // Makes it in `data_dir`/`parent_name`, and creates those if need be. Others never see it without its lock
-  // and its label.
+  // Makes the folder in `data_dir`/`parent_name`, and creates those if need be. Other processes never see the
+  // folder without its lock and its label.
   [[nodiscard]] static Result<HeldFolder> create(const std::filesystem::path& data_dir,
                                                  std::string_view parent_name, std::string_view label = {});
 
@@ -37,19 +37,20 @@ class HeldFolder {
   // False once somebody has removed it.
   [[nodiscard]] bool exists() const;
 
-  // Makes it outlast a crash of the machine too.
+  // Syncs the folder to disk, so that it survives a crash of the host too.
   void sync() const;
 
-  // Removes the abandoned ones, so each is counted once.
+  // Lists the running neighbours, and counts the abandoned folders. It removes those, so each is counted
+  // once.
   [[nodiscard]] Neighbours survey() const;
 
   // False if the neighbour is still there and the letter cannot be written, as on a full disk.
   [[nodiscard]] bool send(const std::string& neighbour, std::string_view text);
 
-  // Each is returned once, in no particular order.
+  // Returns the letters sent to this folder, each once and in no particular order.
   [[nodiscard]] std::vector<Letter> take_letters() const;
 
-  // Unless this is called, it is left abandoned.
+  // Removes the folder. Without this call, it counts as abandoned once its lock is freed.
   void remove() const;
 
  private:

@@ -9,8 +9,8 @@
 
 namespace fanlight::sqlite {
 
-// A few numbers beside a store's file that say how far it had come, so that an older copy of it is noticed.
-// Failures throw std::system_error.
+// A small file beside a store's file, with a few numbers that record how far the store had come. They reveal
+// when the store has been replaced by an older copy. Failures throw std::system_error.
 class MarkFile {
  public:
   using Numbers = std::array<std::int64_t, 3>;
@@ -20,11 +20,12 @@ class MarkFile {
 
   [[nodiscard]] std::optional<Numbers> read() const;
 
-  // It survives the process at once, and the machine after sync(). A mark that lags does no harm.
+  // The numbers survive a crash of the process at once, and a crash of the host after sync(). A mark that
+  // lags behind the store does no harm.
   void write(const Numbers& numbers) const;
   void sync() const;
 
-  // When the file was made, which a copy does not share; 0 if the file system does not say.
+  // The file's creation time, which differs for a copy of it; 0 if the file system does not say.
   [[nodiscard]] std::int64_t birth() const;
 
  private:

@@ -17,7 +17,8 @@ Result<std::unique_ptr<SQLite::Database>> open_store_file(const std::filesystem:
     const bool is_new = !fs::exists(path);
     auto file =
         std::make_unique<SQLite::Database>(path.string(), SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE);
-    // The folder may be the user's own. SQLite gives its WAL the file's permissions.
+    // Make the file itself private, since the user may have made the folder. SQLite gives its WAL the same
+    // permissions.
     if (is_new) fs::permissions(path, fs::perms::owner_read | fs::perms::owner_write);
     file->exec("pragma locking_mode = exclusive");
     const auto version = static_cast<size_t>(file->execAndGet("pragma user_version").getInt64());

@@ -25,7 +25,7 @@ struct HiddenColumn {
   std::strong_ordering operator<=>(const HiddenColumn&) const = default;
 };
 
-// A part of the second migration.
+// The SQL that creates the table, as part of the second migration.
 [[nodiscard]] std::string hidden_columns_table_sql();
 
 // Returns a row if the table exists and the login may read it and add to it.

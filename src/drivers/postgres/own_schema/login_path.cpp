@@ -38,7 +38,7 @@ std::string login_paths_sql() {
                      fmt::arg("stored", stored_paths_sql), fmt::arg("stand_in", user_stand_in_pattern()));
 }
 
-// A query for the path that the login should get, with no row if it has that.
+// A query for the search path that the login should get. It returns no row if no change is needed.
 std::string due_login_path_sql() {
   return fmt::format(R"(
     select wanted from (
@@ -77,7 +77,7 @@ std::string store_login_path(std::string_view query) {
 
 std::string is_login_path_due_sql() { return fmt::format("exists ({})", due_login_path_sql()); }
 
-// From version 16, CREATEROLE reaches only the roles that it administers.
+// From PostgreSQL 16, a role with CREATEROLE may alter only the roles that it administers.
 std::string may_set_login_path_sql() {
   return R"(exists (
       select from pg_roles me, pg_roles login where me.rolname = current_user and login.rolname = 'fanlight'
@@ -96,8 +96,9 @@ std::string is_login_path_ours_sql() {
   return fmt::format("exists (select from ({}) as paths where path <> former)", login_paths_sql());
 }
 
-// Roles belong to the whole cluster, so one that owns nothing here may have nothing to do with this database.
-// A session keeps the path that it began with, and nobody else can change that.
+// Roles belong to the whole PostgreSQL cluster, so a role fanlight that owns nothing here may be unrelated to
+// this database. Open sessions are an obstacle because each keeps the search path that it began with, and no
+// other session can change that.
 std::string login_obstacle_sql() {
   return fmt::format(R"((
     select case

@@ -2,22 +2,22 @@
 
 #include <string>
 
-// Keeps our schema out of the names in the application's own sessions. For a login named fanlight, the
+// Keeps our schema off the search path of the application's own sessions. For a login named fanlight, the
 // "$user" on the search path would put our schema first: its queries would find our tables, and its new
-// tables would be made among ours. So that login gets a search path for this database, with a stand-in for
-// "$user".
-//
-// While the application has objects in our schema, "$user" goes last instead, so that they are still found.
+// tables would be made among ours. So that login gets its own search path for this database, in which "$user"
+// is replaced by a stand-in that names no schema.
+// While the application has objects in our schema, "$user" is also added at the end, so that they are still
+// found.
 namespace fanlight::postgres {
 
-// Conditions: that the login's path is not as it should be, and that the current role may change it.
+// Two SQL conditions: that the login's search path needs changing, and that the current role may change it.
 [[nodiscard]] std::string is_login_path_due_sql();
 [[nodiscard]] std::string may_set_login_path_sql();
 
-// An expression for the statement that is due, for a person to run, or NULL.
+// An SQL expression for the ALTER ROLE statement that a person should run, or NULL if none is needed.
 [[nodiscard]] std::string login_path_command_sql();
 
-// A condition: that the path has our stand-in.
+// An SQL condition: that the login's search path contains our stand-in.
 [[nodiscard]] std::string is_login_path_ours_sql();
 
 // An expression for why creating our objects now would break the login's own SQL, or NULL.
@@ -27,7 +27,8 @@ namespace fanlight::postgres {
 [[nodiscard]] std::string set_login_path_statements();
 [[nodiscard]] std::string restore_login_path_statements();
 
-// Another, for a script: the session that runs it may be the application's, and go on to its own statements.
+// PL/pgSQL that takes "$user" off the current session's path if its role is fanlight. It is for scripts: the
+// session that runs one may be the application's, and go on to the application's own statements.
 [[nodiscard]] std::string leave_own_schema_statements();
 
 }  // namespace fanlight::postgres

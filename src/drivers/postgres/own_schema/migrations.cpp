@@ -32,8 +32,8 @@ constexpr std::string_view change_log_objects = R"(
   create index if not exists changes_by_xid on fanlight.changes (xid);
   create sequence if not exists fanlight.lease;)";
 
-// A visitor is nobody. `app.uid` and `app.jwt` call all visitors "anonymous", so they would own each other's
-// rows.
+// Makes fanlight.uid() and fanlight.jwt() give a visitor no id. The settings `app.uid` and `app.jwt` call all
+// visitors "anonymous", so otherwise visitors would own each other's rows.
 constexpr std::string_view visitors_have_no_id = R"(
   create or replace function fanlight.uid() returns text language sql stable parallel safe
     as $$ select nullif(nullif(pg_catalog.current_setting('app.uid', true), ''), 'anonymous') $$;
@@ -87,7 +87,7 @@ std::string installation_obstacle_sql() {
 
 std::string login_path_sql() { return installation_block(set_login_path_statements()); }
 
-// An obstacle is raised under a state that makes an installer try again.
+// An obstacle is raised as lock_not_available, because an installer tries again after that SQLSTATE.
 std::string migration_sql() {
   std::string steps =
       fmt::format(R"({}

@@ -10,7 +10,8 @@ namespace fanlight::postgres {
 [[nodiscard]] int latest_schema_version();
 
 // An SQL expression for the version that is installed, or 0. A dump that was restored without its privileges
-// counts as none. It shows by a fanlight.publish() that anybody can call, beside forms that lack our grants.
+// also gives 0. It is recognised by anybody being able to call every overload of fanlight.publish(), while at
+// least one overload has no explicit grants.
 inline constexpr std::string_view installed_version_sql = R"(coalesce((
     select substring(obj_description(to_regnamespace('fanlight'), 'pg_namespace')
                      from '^Fanlight schema ([0-9]{1,9})$')::int
@@ -26,8 +27,8 @@ inline constexpr int advisory_lock_space = 0x66616e6c;
 // PL/pgSQL statements that fail if the schema is newer.
 [[nodiscard]] std::string version_check_statements();
 
-// An SQL expression for why a first installation would harm the application, or NULL. The migration then
-// fails.
+// An SQL expression for why a first installation would harm the application, or NULL. If there is such a
+// reason, the migration fails.
 [[nodiscard]] std::string installation_obstacle_sql();
 
 // One statement that sets the search path of a login named fanlight, as login_path.h describes. The migration
@@ -37,8 +38,8 @@ inline constexpr int advisory_lock_space = 0x66616e6c;
 // One statement that brings the schema up to date from any version. Several nodes may run it at once.
 [[nodiscard]] std::string migration_sql();
 
-// Takes all privileges on one of our objects from everyone but its owner, including those that the database's
-// default privileges gave. These are PL/pgSQL blocks.
+// Each returns a PL/pgSQL block that revokes all privileges on one of our objects from everyone but its
+// owner, including those that the database's default privileges gave.
 [[nodiscard]] std::string make_function_private(std::string_view signature);
 [[nodiscard]] std::string make_relation_private(std::string_view name);
 

@@ -47,7 +47,8 @@ constexpr std::string_view recent_table_objects = R"(
     newest text not null, unique (writer, batch));
   alter table fanlight.recent_commits alter newest set storage external;)";
 
-// It differs after a dump is restored, after a recovery to a point in time, and after a failover.
+// The function's result identifies this copy of the store. It changes after a dump is restored, after a
+// recovery to a point in time, and after a failover.
 constexpr std::string_view store_home_function = R"(
   create or replace function fanlight.channel_store_home() returns text
     language plpgsql set search_path = pg_catalog, pg_temp as $$
@@ -58,8 +59,9 @@ constexpr std::string_view store_home_function = R"(
     return 'fanlight.messages'::regclass::oid;
   end $$;)";
 
-// It takes no lock that another caller wants: numbering, or a NOTIFY, would make transactions queue. The
-// forms for json and jsonb run as their caller, so that one grant opens all three.
+// fanlight.publish() takes no lock that another caller needs: numbering the message, or a NOTIFY, would make
+// transactions queue. The json and jsonb overloads run as their caller and call the text one, so a grant on
+// the text one allows all three.
 constexpr std::string_view publish_functions = R"(
   create or replace function fanlight.publish(channel text, data text, event text default null) returns void
     language plpgsql security definer set search_path = pg_catalog, pg_temp as $$

@@ -50,7 +50,7 @@ std::string own_relation_rows() {
   });
 }
 
-// A condition on the pg_depend row `member`.
+// An SQL condition: that the pg_depend row `member` is about one of our objects.
 std::string is_own_member_sql() {
   return fmt::format(R"((case member.classid
         when 'pg_class'::regclass then exists (
@@ -63,7 +63,8 @@ std::string is_own_member_sql() {
                      own_relation_rows(), own_function_signatures, is_installed_sql());
 }
 
-// The parts that depend on the schema too are a column's sequence and the members of an extension.
+// Lists the schema's objects that meet `condition`. It leaves out parts of other objects that also depend on
+// the schema directly: a column's sequence, and the members of an extension.
 std::string schema_members_sql(std::string_view condition) {
   return fmt::format(R"(
       select member.classid, member.objid, named.type, named.identity
@@ -100,14 +101,14 @@ std::string stranded_names_sql() {
                      stranded_objects_sql());
 }
 
-// A dump may have been restored without its comments.
+// Also looks for one of our functions, since a dump may have been restored without the schema's comment.
 std::string is_installed_sql() {
   return fmt::format(R"(({} ~ '^Fanlight schema [1-9]' or exists (
           select from pg_proc where proname = 'channel_store_home' and pronamespace = to_regnamespace('fanlight'))))",
                      own_schema_comment_sql);
 }
 
-// A removal that has to leave the schema gives it the version 0.
+// A removal that cannot drop the schema marks it as version 0, so that it still counts as ours.
 std::string is_applications_schema_sql() {
   return fmt::format("({} <> 'Fanlight schema 0' and not {} and exists ({}))", own_schema_comment_sql,
                      is_installed_sql(), schema_members_sql("true"));

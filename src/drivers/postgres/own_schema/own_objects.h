@@ -17,16 +17,17 @@ namespace fanlight::postgres {
 [[nodiscard]] bool is_own_table(std::string_view schema, std::string_view name,
                                 absl::FunctionRef<bool(std::string_view)> has_column);
 
-// Queries for what the schema holds, as (classid, objid, type, identity) in the terms of
-// pg_identify_object(). An object's parts, such as a table's indexes, are not listed.
+// Two queries for what the schema holds: our objects, and the application's ("stranded") ones. Rows are
+// (classid, objid, type, identity), as in pg_identify_object(). An object's parts, such as a table's indexes,
+// are not listed.
 [[nodiscard]] std::string own_objects_sql();
 [[nodiscard]] std::string stranded_objects_sql();  // the application's
 
-// An SQL expression for the names of the latter, or NULL if there are none.
+// An SQL expression for the names of the application's objects in our schema, or NULL if there are none.
 [[nodiscard]] std::string stranded_names_sql();
 
-// Conditions: that some version of our objects is there, and that the schema is the application's own,
-// because it holds something and we have never used it.
+// Two SQL conditions. The first is that some version of our objects is installed. The second is that the
+// schema is the application's own, because it holds something and we have never used it.
 [[nodiscard]] std::string is_installed_sql();
 [[nodiscard]] std::string is_applications_schema_sql();
 

@@ -9,8 +9,9 @@
 namespace fanlight::postgres {
 namespace {
 
-// What is attached to one of our tables goes with it, and capture drops the triggers that call our trigger
-// functions. PostgreSQL records no dependency for a call inside a function whose body is a string.
+// Two kinds of dependent do not block a removal: what is attached to one of our tables is dropped with it,
+// and capture drops the triggers that call our trigger functions. Function bodies are searched as text,
+// because PostgreSQL records no dependency for a call inside a body that is a string.
 std::string removal_checks() {
   return version_check_statements() + fmt::format(R"(
   declare users text := (

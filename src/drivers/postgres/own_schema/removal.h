@@ -4,17 +4,19 @@
 
 #include "drivers/postgres/statement.h"
 
-// Takes our objects out of the schema fanlight, by list and never by cascade.
+// Removes our objects from the schema fanlight. Each is dropped by name, and never with CASCADE.
 namespace fanlight::postgres {
 
-// One statement each. Both fail if the schema is newer, if anything of the application's needs one of our
-// objects, or if the guard is installed and the role cannot drop it.
+// This and drop_own_objects_sql() each return one statement. Both fail if the schema is newer, if anything of
+// the application's needs one of our objects, or if the fanlight_guard_* event triggers are installed and the
+// role cannot drop them.
 [[nodiscard]] std::string removal_check_sql();
 
-// The schema itself goes only if that leaves it empty, and then the login fanlight gets its search path back.
+// Drops our objects, and the schema too if it is then empty. Once the schema is gone, the login fanlight gets
+// its search path back.
 [[nodiscard]] std::string drop_own_objects_sql();
 
-// Afterwards: one row for each thing that stayed, with a sentence that says why.
+// A query to run after the removal. It returns a sentence for each thing that stayed, saying why.
 [[nodiscard]] Statement leftovers_query();
 
 }  // namespace fanlight::postgres

@@ -16,19 +16,20 @@ std::string path_entry_pattern(std::string_view spellings) {
   return fmt::format("'(?<![^ ,\t\n])(?:{})(?=[[:space:]]*(?:,|$))'", spellings);
 }
 
-// With every spelling of "$user", and its stand-in, written in one way.
+// An SQL expression for `path` with every spelling of $user, and its stand-in, replaced by "$user".
 std::string with_user_restored(std::string_view path) {
   return fmt::format(R"(pg_catalog.regexp_replace({}, {}, '"$user"', 'g'))", path,
                      path_entry_pattern(fmt::format("{}|{}", user_spellings, stand_in_spellings())));
 }
 
-// An empty name is a valid entry that finds nothing.
+// Replaces our schema in `path` with "", which is a valid entry that finds nothing.
 std::string without_own_schema(std::string_view path) {
   return fmt::format(R"(pg_catalog.regexp_replace({}, {}, '""', 'g'))", path,
                      path_entry_pattern(own_schema_spellings));
 }
 
-// The path that the transaction began with. It is noted at first use, since several roles may follow.
+// The search path that the transaction began with. It is saved at first use, since the transaction may go on
+// to take several roles, and set the path for each.
 constexpr std::string_view opening_path =
     "coalesce(nullif(pg_catalog.current_setting('fanlight.opening_path', true), ''),"
     " pg_catalog.set_config('fanlight.opening_path', pg_catalog.current_setting('search_path'), true))";
@@ -42,7 +43,7 @@ std::string user_stand_in_pattern() { return path_entry_pattern(stand_in_spellin
 std::string application_path_sql() { return without_own_schema(with_user_restored(opening_path)); }
 
 // A SECURITY DEFINER function changes what "$user" means. So where a role named fanlight exists, and may own
-// such a function, "$user" is fixed to the present role.
+// such a function, "$user" is replaced by the current role's name.
 std::string use_application_path_sql() {
   const std::string fixed =
       fmt::format(R"(pg_catalog.replace({}, '"$user"', case when pg_catalog.to_regrole('fanlight') is null)"
