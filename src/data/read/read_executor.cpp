@@ -7,7 +7,8 @@
 namespace fanlight::data {
 namespace {
 
-// The pool limits how many requests wait, and this the text of the unusually long ones among them.
+// The pool limits how many requests may wait. These limit the total text of the unusually long ones among
+// them.
 constexpr size_t long_request = 16 * kilobyte;
 constexpr size_t max_bytes_waiting = 64 * megabyte;
 
@@ -17,7 +18,7 @@ struct ReadExecutor::Attempt {
   Job job;
   size_t counted_size = 0;
   QueryPtr query;
-  std::unique_ptr<QueryRead> read;  // null while it waits
+  std::unique_ptr<QueryRead> read;  // null until the attempt gets a session
 };
 
 ReadExecutor::ReadExecutor(net::Loop& loop, const config::DatabaseConfig& config, SchemaWatch& schemas)
@@ -57,7 +58,7 @@ void ReadExecutor::serve(Job job) {
       });
 }
 
-// A parsed query can be twenty times as large as its text, so it is made only when its turn has come.
+// A parsed query can be twenty times as large as its text, so a request is parsed only once it has a session.
 postgres::Batch ReadExecutor::start(Attempt& attempt) {
   Job& job = attempt.job;
   auto query = parse_query(schema_, job.request);

@@ -10,7 +10,7 @@
 
 namespace fanlight::data {
 
-// Reads that are answered once. On the database's thread.
+// Runs one-off reads, as opposed to live queries. Used only on the data thread.
 class ReadExecutor : Pinned {
  public:
   struct Job {
@@ -27,10 +27,10 @@ class ReadExecutor : Pinned {
   void use(SchemaPtr schema);
   void note_reachable(bool is_reachable);
 
-  // Until the database has first been tried, jobs wait.
+  // Jobs wait until the first attempt to reach the database has ended.
   void serve(Job job);
 
-  // Writes share the sessions and the wait.
+  // WriteLane uses these to share the sessions, and to wait for the first attempt to reach the database.
   [[nodiscard]] postgres::Pool& pool() { return pool_; }
   [[nodiscard]] bool has_tried() const { return is_reachable_.has_value(); }
   void after_first_try(Task task) { early_.push_back(std::move(task)); }

@@ -10,8 +10,9 @@
 namespace fanlight::data {
 namespace {
 
-// The versions that the current snapshot has of the sources' tables and views. A table that was rewritten or
-// truncated since the snapshot looks empty in it.
+// An SQL expression for the catalog row versions of the sources' tables and views, as the transaction's
+// snapshot sees them. They are compared after the commit, because a table that was rewritten or truncated
+// since the snapshot was taken looks empty in that snapshot.
 std::string table_versions(const std::vector<const Source*>& sources) {
   std::set<postgres::Oid> relations;
   for (const Source* source : sources) {
@@ -40,7 +41,8 @@ std::string security_check(const std::vector<const Source*>& sources, const iden
                      check);
 }
 
-// Before their releases of November 2024, PostgreSQL could keep one role's policies in a plan for the next.
+// Appends the role as an SQL comment, so that each role gets its own prepared statement. Before its releases
+// of November 2024, PostgreSQL could reuse a plan with one role's policies for another role.
 postgres::Statement planned_for(const identity::SqlIdentity& identity, postgres::Statement statement) {
   statement.sql += " -- " + to_hex(identity.role);
   return statement;
@@ -115,13 +117,14 @@ postgres::StatementHandle ReadTransaction::look(const Source& source, postgres::
   return batch_.add(std::move(statement));
 }
 
-// Security is checked after the reads, whose locks keep a migration from coming between. A role's powers
-// change under no lock, and a plan made without policies outlives them, so it is checked before them too.
-// A session discards its plans after any failure.
+// Security is checked after the reads, whose locks keep a migration from coming between the reads and the
+// check. It is also checked before them, because a role's privileges can change without a lock, and a plan
+// made while the role bypassed policies outlives that privilege. A session discards its plans after any
+// failure.
 //
 // PostgreSQL applies the newest policies, columns and functions even to an older snapshot's rows, a mix that
-// can show a row that was never visible. So the rules must be the schema's in the snapshot, and still after
-// it.
+// can show a row that was never visible. So the rules must match the Schema both in the snapshot and after
+// the commit.
 postgres::Batch ReadTransaction::finish() {
   const std::string versions = table_versions(sources_);
   const std::string rules = rules_are_current(sources_);

@@ -14,7 +14,7 @@ class ReadTransaction {
   struct Options {
     Duration timeout;            // for each statement
     std::string_view time_zone;  // database.time_zone
-    std::string snapshot;        // an exported one to read in; empty for a fresh one
+    std::string snapshot;        // an exported snapshot to read in; empty for a fresh one
     bool uses_generic_plans = false;
   };
 
@@ -28,16 +28,17 @@ class ReadTransaction {
 
   explicit ReadTransaction(const Options& options);
 
-  // Adds a statement that reads the query's sources as that identity, and returns its handle.
-  // The identity must outlive this, and all identities of a transaction must agree in `role` and
-  // `stands_for_all`.
+  // Adds a statement that reads the query's sources as that identity, and returns its handle. The identity
+  // must outlive this object, and all identities of a transaction must agree in `role` and `stands_for_all`.
   postgres::StatementHandle read(const identity::SqlIdentity& identity, const Query& query,
                                  postgres::Statement statement);
 
-  // Adds a statement that runs as the login and fails rather than be filtered. Only before any read().
+  // Adds a statement that runs as the login role, and that fails if row-level security would filter its rows.
+  // Must not be called after read().
   postgres::StatementHandle look(const Source& source, postgres::Statement statement);
 
-  // Fails the transaction here if it has run that long, since it holds locks that a migration may wait for.
+  // Adds a statement that fails the transaction if it has run longer than `age` by then. A long transaction
+  // holds locks that a migration may be waiting for.
   void stop_if_older_than(Duration age);
 
   [[nodiscard]] postgres::Batch finish();
@@ -58,13 +59,14 @@ class ReadTransaction {
   postgres::StatementHandle after_commit_;
 };
 
-// Expressions that set what every transaction that yields rows needs, so that a row always prints alike.
+// SQL expressions that apply the settings of every transaction that returns rows, so that the same row always
+// has the same text.
 inline constexpr std::string_view row_settings =
     "pg_catalog.set_config('jit', 'off', true), pg_catalog.set_config('DateStyle', 'ISO', true),"
     " pg_catalog.set_config('bytea_output', 'hex', true),"
     " pg_catalog.set_config('extra_float_digits', '1', true)";
 
-// A boolean expression: the sources' rules_guard, all together.
+// A boolean SQL expression that is true if every source's rules_guard is.
 [[nodiscard]] std::string rules_are_current(const std::vector<const Source*>& sources);
 
 // An expression that fails the transaction unless `check` is true and row-level security binds the identity

@@ -11,12 +11,12 @@ namespace fanlight::data {
 struct ReadFailure {
   enum class Remedy : char {
     none,
-    new_schema,    // a migration may explain it
-    new_snapshot,  // nothing is wrong but the moment
-    unlocking,     // a migration holds a table, and the client need not know
-    patience,      // the database is away or slow
-    no_count,      // only the count failed, and the page can do without
-    no_clause,     // likewise for the policies' clause
+    new_schema,    // a migration may be the cause: refresh the schema
+    new_snapshot,  // the same read may succeed in a newer snapshot
+    unlocking,     // a migration has locked a table: retry before telling the client
+    patience,      // the database is unreachable or slow
+    no_count,      // only the count failed: read the page without it
+    no_clause,     // only the policy clause's statement failed: read without it
   };
 
   DataError error;
@@ -29,12 +29,12 @@ struct Reading {
   std::optional<Clause> policy_clause;
 };
 
-// One whole read of a query as one identity: the pipeline that requests and subscriptions share.
+// One full read of a query as one identity. Both one-off requests and live queries use it.
 class QueryRead {
  public:
   struct Extent {
     bool counts = true;
-    size_t first_rows = 0;  // if not 0, read these in place of the page
+    size_t first_rows = 0;  // if not 0, read this many rows from the start instead of the page
     bool finds_policy_clause = false;
   };
 
@@ -62,7 +62,7 @@ class QueryRead {
 
 [[nodiscard]] DataError database_unavailable();
 
-// Nothing unless the error is that there was no connection, or no free one.
+// The client's error if the database was unreachable or no connection was free; nullopt for any other error.
 [[nodiscard]] std::optional<DataError> lack_of_connection(const postgres::DatabaseError& error);
 [[nodiscard]] ReadFailure collection_is_changing(ReadFailure::Remedy remedy);
 

@@ -57,7 +57,8 @@ void RuleLane::finish(Job job, const SchemaPtr& used, RuleTransaction::Verdict v
                                               : identity::Grant::denied);
 }
 
-// If no migration explains the failure, `cause` is why the rule refuses. Without one, nothing is decided.
+// Refreshes the schema and runs the rule again. If the schema has not changed and `cause` is given, the rule
+// denies access instead, and `cause` is logged. When the retries run out, the rule's answer is unknown.
 void RuleLane::retry_with_new_schema(Job job, const SchemaPtr& used, std::string cause) {
   if (job.retries_left-- == 0) return go_on(std::move(job), identity::Grant::unknown);
   schemas_.refresh([this, used, job = std::move(job), cause = std::move(cause)]() mutable {

@@ -6,12 +6,12 @@
 
 namespace fanlight::data {
 
-// Runs the channel rules' queries, on the database's thread. It has connections of its own, so that a join
-// does not wait behind reads.
+// Runs the channel rules' queries, on the data thread. It has connections of its own, so that joining a
+// channel does not wait behind reads.
 class RuleLane : Pinned {
  public:
   struct Job {
-    identity::RuleQueries::Check check;  // a query leaves it once it is answered
+    identity::RuleQueries::Check check;  // each query is removed once it is answered
     Callback<identity::Grant> done;
     identity::Grant grant = identity::Grant::denied;
     int retries_left = 2;

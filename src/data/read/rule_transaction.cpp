@@ -13,8 +13,8 @@
 namespace fanlight::data {
 namespace {
 
-// The tables and views that the query has touched without the schema's knowledge, as through dynamic SQL, and
-// on which no policy bound it.
+// Lists the tables and views that the rule's query has touched although the analysis did not find them
+// (through dynamic SQL, for example), and on which row-level security was not active.
 postgres::Statement unreviewed_tables_statement(const Source& source) {
   std::set<postgres::Oid> reviewed = source.stored_in;
   reviewed.insert(source.reach.views.begin(), source.reach.views.end());
@@ -34,7 +34,8 @@ bool says_yes(const postgres::Rows& answer) {
   return value != "null" && value != "f" && value != "false" && !is_zero;
 }
 
-// Of the connection, a rollback, a lack of resources, a lock, or a cancelled statement.
+// Whether the error may be temporary: a connection failure, a rollback, a lack of resources, a lock, or a
+// cancelled statement.
 bool may_pass(const postgres::DatabaseError& error) {
   constexpr std::array<std::string_view, 5> classes{"08", "40", "53", "55", "57"};
   return error.kind == postgres::DatabaseError::Kind::unavailable ||
@@ -44,8 +45,8 @@ bool may_pass(const postgres::DatabaseError& error) {
 
 }  // namespace
 
-// Plans are discarded because one may have the last principal folded into it. The rollback also undoes any
-// setting that the query made.
+// Plans are discarded because a cached plan may hold the previous principal's values as constants. The
+// rollback also undoes any setting that the query made.
 postgres::Batch RuleTransaction::batch(const std::string& sql, const Source& source,
                                        const identity::SqlIdentity& identity, const std::string& channel,
                                        const config::DatabaseConfig& config) {

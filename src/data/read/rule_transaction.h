@@ -7,8 +7,8 @@
 
 namespace fanlight::data {
 
-// The transaction in which a channel rule's query is asked, as the user, whether they may use a channel. It
-// has the guards of a collection's read.
+// The transaction that runs a channel rule's query as the user, to decide whether they may use a channel. It
+// has the same guards as a read of a collection.
 class RuleTransaction {
  public:
   struct Verdict {
@@ -16,7 +16,7 @@ class RuleTransaction {
       yes,
       no,
       unavailable,   // the database did not answer
-      schema_moved,  // a migration may explain it
+      schema_moved,  // a migration may be the cause
       mistake,       // the query cannot run
     };
 

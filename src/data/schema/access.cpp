@@ -44,7 +44,7 @@ class AccessAuditor {
   }
 
  private:
-  // Finds all whose rows can come out of the root.
+  // Collects every table and view whose rows can be returned through the root.
   void gather(const Table& table) {
     if (!exposed_.emplace(table.oid, &table).second || table.kind != Table::Kind::view) return;
     if (table.is_security_invoker)
@@ -52,7 +52,7 @@ class AccessAuditor {
     gather(table.uses, false);
   }
 
-  // What a SECURITY DEFINER function gives out is its author's decision.
+  // SECURITY DEFINER functions are not followed: what they return is their author's decision.
   void gather(const Uses& uses, bool is_by_name) {
     exposes_unseen_code_ |= uses.runs_unseen_code;
     for (const postgres::Oid oid : uses.tables) {
@@ -143,7 +143,8 @@ class AccessAuditor {
       if (grants.columns.empty()) report("select", table.sql_name);
       return;
     }
-    // A column that is withheld from a role which has others is private, so nothing advises granting it.
+    // If a role is granted some columns, the others are taken to be private, so we advise granting only
+    // required ones.
     std::vector<std::string> missing;
     for (const std::string& column : has_some ? needs_.required_columns : needs_.columns) {
       if (!is_granted(column)) missing.push_back(postgres::quote_identifier(column));
@@ -155,8 +156,8 @@ class AccessAuditor {
     }
   }
 
-  // Whatever is found by name must still be the object that was reviewed. A view holds what it reads by oid,
-  // so there it is enough that the view is as it was.
+  // Each name that is resolved at run time must still refer to the object that was audited. A view refers to
+  // what it reads by oid, so there it is enough that the view is unchanged.
   [[nodiscard]] std::string guard() const {
     constexpr auto equals = "operator(pg_catalog.=)";
     std::vector<std::string> checks;
@@ -181,7 +182,7 @@ class AccessAuditor {
   }
 
   const Catalog& catalog_;
-  postgres::Oid root_ = 0;  // a query has none
+  postgres::Oid root_ = 0;  // 0 for a channel rule's query
   const AccessNeeds& needs_;
   std::map<postgres::Oid, const Table*> exposed_;
   std::set<postgres::Oid> read_as_invoker_;
@@ -226,7 +227,7 @@ std::optional<Obstacle> obstacle_to_binding(const Catalog& catalog, const std::s
   const Role* role = find_database_role(catalog, key);
   if (role == nullptr || !(role->is_superuser || role->bypasses_row_security)) return std::nullopt;
   const auto power = role->is_superuser ? "is a superuser" : "has BYPASSRLS";
-  // Taking a login's powers away could lock its owner out.
+  // Suggest no SQL for the login: removing its privileges could lock its owner out.
   if (role->name == catalog.login) {
     return Obstacle{
         key, unbound_reason,

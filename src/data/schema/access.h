@@ -15,10 +15,10 @@ namespace fanlight::data {
 inline constexpr auto login_role_key = "none";
 
 struct Obstacle {
-  std::string role;    // the one role that it concerns; empty for all
-  std::string reason;  // for clients, so it names nothing
+  std::string role;    // the one role that is affected; empty if all are
+  std::string reason;  // shown to clients, so it names no database object
   std::string detail;  // for the log
-  std::string mend;    // SQL; empty if SQL is not the way
+  std::string mend;    // SQL that removes the obstacle; empty if SQL cannot
 };
 
 struct AccessAudit {
@@ -29,24 +29,25 @@ struct AccessAudit {
 
 struct AccessNeeds {
   std::set<std::string> roles;
-  std::vector<std::string> columns;           // a role is served those of them that it is granted
-  std::vector<std::string> required_columns;  // it must be granted all of these
+  std::vector<std::string> columns;           // each role is served those that it is granted
+  std::vector<std::string> required_columns;  // each role must be granted all of these
   bool is_open = false;                       // rows need not be under row-level security
 };
 
 [[nodiscard]] AccessAudit audit_access(const Catalog& catalog, const Table& table, const AccessNeeds& needs);
 
-// The same for a channel rule's query, which may read any number of tables.
+// Audits a channel rule's query, which may read any number of tables.
 [[nodiscard]] AccessAudit audit_access(const Catalog& catalog, const Uses& of_query,
                                        const AccessNeeds& needs);
 
-// What stands in a role's way on every table: the login cannot switch to it, or no policy binds it.
+// Obstacles that apply to a role on every table. The first function checks that the login can switch to the
+// role, and the second that policies apply to it (it is no superuser and lacks BYPASSRLS).
 [[nodiscard]] std::optional<Obstacle> obstacle_to_assuming(const Catalog& catalog, const std::string& key);
 [[nodiscard]] std::optional<Obstacle> obstacle_to_binding(const Catalog& catalog, const std::string& key);
 
 [[nodiscard]] const Grants& grants_of(const Catalog& catalog, const Table& table, const std::string& key);
 
-// Null if there is none.
+// Returns null if the database has no such role.
 [[nodiscard]] const Role* find_database_role(const Catalog& catalog, const std::string& key);
 
 }  // namespace fanlight::data

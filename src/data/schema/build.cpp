@@ -41,7 +41,8 @@ std::set<RuleQuery> rule_queries_in(const config::Config& config) {
   return queries;
 }
 
-// One collection's settings can rename another's relations, so every source's version has all of them.
+// One collection's settings can rename another's relations, so every source's version covers the settings of
+// all collections.
 std::string settings_digest(const std::vector<config::CollectionConfig>& collections) {
   std::string text;
   for (const config::CollectionConfig& each : collections) {

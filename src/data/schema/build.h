@@ -10,8 +10,8 @@
 
 namespace fanlight::data {
 
-// Why each is closed and how to mend it, for the log. The key is a collection and a role, empty for all
-// roles.
+// Why each closed collection is closed and how to fix it, for the log. The key is a collection and a role; an
+// empty role means all roles.
 using Closures = std::map<std::pair<std::string, std::string>, std::string>;
 
 // In a closure's text, this stands before the SQL, if there is any.
@@ -23,7 +23,7 @@ struct BuiltSchema {
   Closures rule_closures;                              // by a channel rule's query, in place of a collection
   std::map<std::string, std::string> column_warnings;  // by collection
   std::set<postgres::HiddenColumn> hidden_columns;
-  std::string version;  // the same for two schemas that serve alike
+  std::string version;  // equal for two schemas that serve the same things in the same way
 };
 
 [[nodiscard]] CatalogRequest catalog_request(const config::Config& config);

@@ -26,8 +26,8 @@ std::set<std::string> former_hidings(const Table& table, const Column& column, c
   return names;
 }
 
-// The columns that have a name of `hidden` now, and those that had one before a rename. If `hidden` is itself
-// edited to follow a rename from `pw` to `pw2`, it still covers the other columns that were once `pw`.
+// The columns that `hidden` names now, and those that it named before they were renamed. If `hidden` is
+// itself edited to follow a rename from `pw` to `pw2`, it still covers the other columns that were once `pw`.
 std::set<postgres::HiddenColumn> hidden_columns_of(const Table& table, const config::CollectionConfig& config,
                                                    const Catalog& catalog) {
   if (config.hidden.empty()) return {};
@@ -94,7 +94,8 @@ FieldLayout lay_out_fields(Collection& collection, const config::CollectionConfi
                            const Catalog& catalog, const std::set<std::string>& roles) {
   const Table& table = collection.source->table;
   FieldLayout layout{.hidden = hidden_columns_of(table, config, catalog)};
-  // The name may be misspelt, or the column renamed before we first saw it. Either way it would be served.
+  // A name in `hidden` that matches no column may be misspelt, or the column was renamed before we first saw
+  // it. Either way the column that was meant would be served, so the collection is closed.
   for (const std::string& name : config.hidden) {
     if (config.columns.empty() && !table.has_column(name))
       layout.misfits.push_back(fmt::format("hidden names {}, which is not a column of {}",

@@ -12,8 +12,8 @@
 namespace fanlight::data {
 
 struct FieldLayout {
-  std::vector<std::string> misfits;   // what in the settings does not fit the table, and closes it
-  std::vector<std::string> warnings;  // what may be a mistake, and leaks nothing
+  std::vector<std::string> misfits;   // settings that do not fit the table; they close the collection
+  std::vector<std::string> warnings;  // settings that may be mistakes, but expose no data
   std::set<postgres::HiddenColumn> hidden;
 };
 
@@ -22,8 +22,8 @@ struct FieldLayout {
 [[nodiscard]] FieldLayout lay_out_fields(Collection& collection, const config::CollectionConfig& config,
                                          const Catalog& catalog, const std::set<std::string>& roles);
 
-// The collections without the fields and relations that need a column which the role is not granted.
-// Relations keep their names. Nothing if the role is granted them all.
+// Returns the collections without the fields and relations that need a column which the role is not granted.
+// Relations keep their names. Returns nullopt if the role is granted every column.
 [[nodiscard]] std::optional<Collections> narrow_to_grants(const Collections& all, const Catalog& catalog,
                                                           const std::string& role);
 

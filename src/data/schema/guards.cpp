@@ -56,8 +56,9 @@ class RuleVersions {
   std::vector<std::string> xids_;
 };
 
-// Those that a write to the table may go on to: by a foreign key's action, through a view, or by a trigger.
-// Partitions are left out, since each would add to the cost of every write. They take their parent's rules.
+// The tables that a write to `own` may also write: by a foreign key's action, through a view, or by a
+// trigger. Partitions are left out, since each would add to the cost of every write. They take their parent's
+// rules.
 std::set<postgres::Oid> tables_written_with(const Catalog& catalog, const Reach& of_writes,
                                             const Table& own) {
   std::set<postgres::Oid> starts{own.oid};

@@ -15,8 +15,8 @@ namespace fanlight::data {
 // See Source::write_rules_guard.
 [[nodiscard]] std::string write_rules_guard(const Catalog& catalog, const Reach& of_writes, const Table& own);
 
-// True while no hidden column has been renamed. It starts with ` and`, to follow either of those, and is
-// empty if no column is hidden.
+// A condition that is true while no hidden column has been renamed. It starts with ` and`, so that it can be
+// appended to either guard above. Empty if no column is hidden.
 [[nodiscard]] std::string and_hidden_stay_hidden(const Table& table,
                                                  const std::set<postgres::HiddenColumn>& hidden);
 

@@ -12,7 +12,7 @@ struct LinkEnd {
   const Source* source = nullptr;
   const Collection* collection = nullptr;
 
-  // Null if it is hidden.
+  // Returns null if the column is missing or hidden.
   [[nodiscard]] const Column* column(const std::string& name) const {
     const auto found = std::ranges::find(source->table.columns, name, &Column::name);
     if (found == source->table.columns.end()) return nullptr;
@@ -31,7 +31,7 @@ struct RelationDraft {
   Relation relation;
 };
 
-// Empty unless the key leads from one to the other over columns that both show.
+// The foreign key's column pairs. Empty unless the key leads from `from` to `to` and both show its columns.
 Relation::Join join_along(const ForeignKey& key, const LinkEnd& from, const LinkEnd& to) {
   if (key.target != to.source->table.oid) return {};
   Relation::Join join;
@@ -114,7 +114,8 @@ class RelationDrafts {
     }
   }
 
-  // Those that cannot be served take part in the naming, so that no name moves when a collection closes.
+  // Names the relations, and returns those that can be served. The others take part in the naming too, so
+  // that no relation is renamed when a collection closes.
   std::vector<Relation> named(config::CollectionConfig::Naming naming) {
     std::set<std::string> taken;
     for (const Field& field : self_.collection->fields) taken.insert(field.name);
@@ -133,7 +134,8 @@ class RelationDrafts {
   }
 
  private:
-  // Within one table, the target's name would not tell the direction.
+  // Makes the target's name the first choice, except for a relation from a table to itself, where that name
+  // would not tell the direction.
   void prefer_target_name(RelationDraft& draft) const {
     const Collection& target = *draft.relation.target;
     if (target.source->table.oid != self_.source->table.oid)
@@ -150,7 +152,9 @@ class RelationDrafts {
       drafts_.push_back(std::move(draft));
   }
 
-  // A name that several want goes to none of them. False if nobody had such a choice left.
+  // Gives each unnamed relation of this kind its name number `choice`, if that is free. If several relations
+  // want the same name, none gets it, and each goes on to its next choice. Returns false if no relation had
+  // such a choice left.
   bool name_by_choice(RelationDraft::Kind kind, size_t choice, config::CollectionConfig::Naming naming,
                       std::set<std::string>& taken) {
     std::map<std::string, std::vector<Relation*>> claims;

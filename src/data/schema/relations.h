@@ -9,10 +9,11 @@
 
 namespace fanlight::data {
 
-// A column's or relation's name as clients say it.
+// Converts a column's or relation's name to the name that clients use.
 [[nodiscard]] std::string apply_naming(config::CollectionConfig::Naming naming, std::string_view name);
 
-// Gives each collection its relations. `junctions` are the sources that no collection has.
+// Gives each collection its relations. `junctions` are the junction tables that are not collections
+// themselves.
 void link_collections(Schema& schema, const std::vector<config::CollectionConfig>& configs,
                       const std::vector<const Source*>& junctions);
 

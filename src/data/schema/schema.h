@@ -18,25 +18,30 @@ namespace fanlight::data {
 // view, the functions that those call, and so on. It errs on the side of too much.
 struct Reach {
   std::set<postgres::Oid>
-      tables;  // that hold rows. It has the table itself only if a policy reads its other rows.
-  std::set<postgres::Oid> views;      // itself too, if it is one
-  std::set<postgres::Oid> functions;  // that are not built in
-  // The clock, or something that we could not look into, may change the result with no change to a table.
+      // Tables that hold rows. The source's own table is listed only if a policy reads its other rows.
+      tables;
+  std::set<postgres::Oid> views;      // includes the source itself, if it is a view
+  std::set<postgres::Oid> functions;  // only those that are not built in
+  // Whether the result may change although no table does, because it depends on the clock or on code that we
+  // cannot analyse.
   bool is_opaque = false;
   // Functions that may carry one principal's identity into the next one's read, in a cached plan or a
   // setting. Plans and settings are discarded between principals unless this is empty.
   std::vector<std::string> leaky_functions;
 };
 
-// What the policies that apply to one database role let us conclude. It can spare a read, never grant a row.
+// What we can conclude from the policies that apply to one database role. These facts are used only to skip
+// reads, never to decide that a row is visible.
 struct PolicyFacts {
   std::vector<const Policy*> policies;
-  // Not empty if they treat all identities alike: a boolean SQL expression that is true while that is so.
+  // Set if the policies treat all identities alike: a boolean SQL expression that is true while that is so.
   std::string alike_guard;
-  // Not empty if a visible row always has, in one of these columns, a value that does not depend on the row.
+  // Set if every visible row has, in one of these columns, a value that does not depend on the row. For
+  // example, the policy `owner_id = auth.uid()` makes owner_id a routing column.
   std::vector<std::string> routing_columns;
-  std::string routing_sql;  // yields those values for the current identity: a column's number, and text
-  std::optional<std::set<std::string>> columns;  // all that they read of a row, if that is known
+  // Selects those values for the current identity, as rows of a column's number and the value as text.
+  std::string routing_sql;
+  std::optional<std::set<std::string>> columns;  // the columns that the policies read, if known
 };
 
 // A table or view that a query may read directly: a collection's, or a junction between two. A channel rule's
@@ -45,32 +50,36 @@ struct Source {
   Table table;
   Reach reach;
   std::set<postgres::Oid> stored_in;  // its table and those in reach, with their partitions
-  // Why it cannot be served now, fit for a client; the rest of this is then not to be used.
+  // Why the source cannot be served now, in words fit for a client. If it is set, the other fields must not
+  // be used.
   std::string closed_because;
-  // The same for single database roles, such as one without the grant.
+  // Why the source is closed to particular database roles, such as one that lacks the grant.
   std::map<std::string, std::string> closed_to_roles;
   // A boolean SQL expression: true only if row-level security binds the current role on everything that
   // this reads, as it must. It is checked after each read, in its transaction. Empty if `open`.
   std::string guard;
-  // Another: true only while the policies, views and functions in its reach are exactly those of this schema,
-  // and no hidden column has been renamed.
+  // A boolean SQL expression: true only while the policies, views and functions in the source's reach are
+  // exactly those of this schema, and no hidden column has been renamed.
   std::string rules_guard;
 
-  // The same for all that a write may run too: triggers, defaults, checks and the policies for writing.
+  // Like rules_guard, but also covers what a write may run: triggers, defaults, checks and the policies for
+  // writing.
   std::string write_rules_guard;
 
   // Differs between two schemas whenever anything that can change this source's rows or their form does.
   std::string version;
   std::map<std::string, PolicyFacts> facts_by_role;
   bool may_read_unknown_tables =
-      false;                      // of a channel rule: it is open, or leaves that to a definer or a policy
-  bool has_leaky_writes = false;  // as Reach::leaky_functions, for what a write may run
+      // For a channel rule: whether its query may read tables that the analysis did not find, because the
+      // rule is open, or leaves that to a SECURITY DEFINER function or a policy.
+      false;
+  bool has_leaky_writes = false;      // as Reach::leaky_functions, for what a write may run
   bool has_independent_rows = false;  // nothing that a write runs can see the rows written before it
-  bool login_sees_all = false;        // so that it can look up which values a changed row had
+  bool login_sees_all = false;        // the login sees every row, so it can look up changed rows
 };
 
 struct Field {
-  std::string name;  // as clients say it
+  std::string name;  // the name that clients use
   const Column* column = nullptr;
 };
 
@@ -97,7 +106,7 @@ struct Collection {
   std::vector<Relation> relations;
 };
 
-// Every configured one, closed or not.
+// All configured collections by name, including closed ones.
 using Collections = std::map<std::string, Collection, std::less<>>;
 
 // The text of a channel rule's query, and its `open`.

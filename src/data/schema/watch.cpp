@@ -39,7 +39,7 @@ void log_closure_changes(std::string_view kind, const Closures& before, const Cl
 }
 
 void log_changes(BuiltSchema before, const BuiltSchema& now) {
-  // What a reload has removed is not open again.
+  // Do not log "open again" for a collection or rule that a reload has removed.
   std::erase_if(before.closures,
                 [&now](const auto& each) { return !now.schema->collections.contains(each.first.first); });
   std::erase_if(before.rule_closures, [&rules = now.schema->channel_rules](const auto& each) {
@@ -71,7 +71,8 @@ class SchemaWatch::Poller : Pinned {
                                                                               : 0ms);
   }
 
-  // The other settings need a restart, so the analysis must go on with those that the sessions have.
+  // Takes only the collections and channels. Other settings need a restart, so the analysis must keep the
+  // values that the sessions use.
   void reload(config::Config fresh, Task done) {
     next_config_ = config_;
     next_config_->collections = std::move(fresh.collections);
@@ -141,14 +142,14 @@ class SchemaWatch::Poller : Pinned {
       failed_looks_ = 0;
       report_outage("");
     } else if (error->kind != postgres::DatabaseError::Kind::statement) {
-      // Another cluster may answer next, whose row versions mean something else.
+      // A different PostgreSQL cluster may answer next, and its row versions would not be comparable.
       probe_.reset();
       report_outage(postgres::loggable(*error));
     } else if (error->sqlstate != lock_timeout_state && ++failed_looks_ >= failed_looks_before_outage) {
       report_outage("the catalog cannot be read: " + postgres::loggable(*error));
     }
     for (Task& done : std::exchange(served_, {})) done();
-    // During an outage nothing is served, so the former settings are as good as gone.
+    // During an outage nothing is served, not even the former collections, so a reload counts as done.
     if (!next_config_ && (!error || !outage_.value_or("").empty())) {
       for (Task& done : std::exchange(reloading_, {})) done();
     }
@@ -171,9 +172,9 @@ class SchemaWatch::Poller : Pinned {
   bool is_looking_ = false;
   Instant last_look_end_;
   int failed_looks_ = 0;
-  std::vector<Task> waiting_;  // for the next look
+  std::vector<Task> waiting_;  // refresh() callbacks that wait for the next poll
   std::vector<Task> reloading_;
-  std::vector<Task> served_;  // by this one
+  std::vector<Task> served_;  // refresh() callbacks that the running poll will call
   std::optional<postgres::Statement> probe_;
   std::string fingerprint_;
   std::set<postgres::HiddenColumn> ever_hidden_;

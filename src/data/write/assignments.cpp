@@ -16,7 +16,8 @@ constexpr std::array<std::pair<std::string_view, Assignment::Op>, 4> update_oper
      {"$pull", Assignment::Op::pull},
      {"$merge", Assignment::Op::merge}}};
 
-// PostgreSQL cuts what is too long for `name` or `"char"`, without a word. The failure says what is wanted.
+// PostgreSQL silently truncates a value that is too long for `name` or `"char"`, so such a value is refused
+// here. The failure describes what the type accepts.
 Result<void, std::string_view> check_uncut(const ColumnType& type, const Literal& value) {
   constexpr size_t longest_name = 63;
   const ColumnType& item = type.kind == ColumnType::Kind::array ? *type.element : type;
@@ -33,7 +34,8 @@ Result<void, std::string_view> check_uncut(const ColumnType& type, const Literal
   return {};
 }
 
-// A filter may compare in a wider type; a column would round the value or refuse it.
+// Refuses a value that needs a wider type than the column's. A filter may compare in the wider type, but
+// storing the value would round it or fail.
 std::string stored_text(const Field& field, const Literal& value) {
   const ColumnType& type = field.column->type;
   auto typed = check_uncut(type, value).and_then([&] { return typed_value(type, value); });
@@ -44,7 +46,7 @@ std::string stored_text(const Field& field, const Literal& value) {
   refuse_field("VALIDATION_INVALID_VALUE", field, fmt::format("takes {}", wanted));
 }
 
-// Empty if the operator fits.
+// Describes the field and operand that the operator needs, or returns an empty string if these fit.
 std::string_view operator_misfit(Assignment::Op op, ColumnType::Kind kind, Json operand) {
   using enum ColumnType::Kind;
   const bool is_json = kind == json || kind == jsonb;

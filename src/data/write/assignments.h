@@ -8,7 +8,8 @@
 
 namespace fanlight::data::parsing {
 
-// From an object that maps fields to values or, if it `takes_operators`, to the likes of {"$inc":1}.
+// Parses a JSON object that maps fields to values. If `takes_operators`, a value may also be an operator such
+// as {"$inc":1}.
 [[nodiscard]] std::vector<Assignment> parse_assignments(const Collection& collection, Json fields,
                                                         bool takes_operators);
 

@@ -14,8 +14,9 @@ std::string digest_parameter(const std::vector<std::string>& parts) {
 
 }  // namespace
 
-// A key is its user's whatever the token claims, so a retry under a new token never writes twice. The answer
-// is only for the claims that it was read under.
+// A key belongs to the user id, whatever the token's other claims, so a retry with a new token never writes
+// twice. The role and claims count as part of the request, so the stored answer is given only to a caller
+// with the same ones.
 IdempotencyKey::IdempotencyKey(const identity::SqlIdentity& identity, const WriteRequest& request)
     : key_{digest_parameter({identity.uid, request.idempotency_key})},
       request_{digest_parameter({identity.role, identity.app_claims,

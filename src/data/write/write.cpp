@@ -16,7 +16,7 @@ namespace {
 
 constexpr size_t max_bulk_items = 1000;
 
-// Whether the relation's rows hold a foreign key to the row that it leads from.
+// Whether the relation's target rows hold a foreign key to the parent row.
 bool points_back(const Collection& parent, const Relation& relation) {
   const auto is_its_key = [&](const ForeignKey& key) {
     return key.target == parent.source->table.oid &&
@@ -133,7 +133,7 @@ class WriteParser {
     add_row(id, item["data"]);
   }
 
-  // The forms of a composite id are compared by their parts.
+  // A composite id can be written in several ways, so ids are compared by their parts.
   void refuse_if_repeated(const std::string& id) {
     std::vector<std::string> texts;
     for (Literal& part : key_parts(write_.collection(), id)) texts.push_back(std::move(part.text));
@@ -154,13 +154,13 @@ class WriteParser {
     write_.rows.push_back(std::move(row));
   }
 
-  // Whether it gives the field the value that the id has for it.
+  // Whether the assignment sets the field to the value that the id already gives it.
   [[nodiscard]] static bool repeats_id(const Assignment& assignment, const Literal& part) {
     const auto value = typed_value(assignment.field->column->type, part);
     return assignment.op == Assignment::Op::set && value && assignment.value == value->text;
   }
 
-  // The fields may repeat the id. A new row takes its key from it.
+  // The body may include key fields if they agree with the id. A new row takes its key from the id.
   void apply_id(RowWrite& row) const {
     const Collection& collection = write_.collection();
     const std::vector<Literal> parts = key_parts(collection, row.id);
@@ -178,7 +178,8 @@ class WriteParser {
     }
   }
 
-  // They may repeat the parent's id too.
+  // Removes assignments to the columns that refer to the parent, which the path sets. The body may include
+  // them only if they agree with the parent's id.
   void drop_link(RowWrite& row) const {
     const Collection& parent = *write_.parent->collection;
     const std::vector<Literal> parts = key_parts(parent, request_.path[parent_segments_ - 1]);

@@ -18,30 +18,32 @@ struct Assignment {
 
 struct RowWrite {
   std::vector<Assignment> assignments;  // in the table's order
-  // Of a row that exists.
+  // The id of the existing row to write, and the query that finds that row.
   std::string id;
   QueryPtr row;
 };
 
 struct Write {
   WriteRequest::Kind kind = WriteRequest::Kind::create;
-  QueryPtr target;  // of one whole row: it has the collection and the sources, and decodes what is written
+  // A query for one whole row. It gives the collection and the sources, and decodes the written rows.
+  QueryPtr target;
   std::vector<RowWrite> rows;
   std::vector<const Field*> conflict_fields;  // not empty for an upsert
 
-  // For new rows under a nested path: the row that it leads from, and its columns paired with theirs.
+  // For new rows under a nested path: the query for the parent row, and the parent's columns paired with the
+  // new rows' columns that refer to them.
   QueryPtr parent;
   Relation::Join link;
 
   [[nodiscard]] const Collection& collection() const { return *target->collection; }
 
-  // Whether no id can name two rows.
+  // Whether the key is unique, so that an id names at most one row.
   [[nodiscard]] bool has_unique_key() const;
 };
 
 [[nodiscard]] Result<Write, DataError> parse_write(const SchemaPtr& schema, const WriteRequest& request);
 
-// A read of one row of an update or a delete.
+// The request that reads one of the rows that an update or a delete names.
 [[nodiscard]] QueryRequest row_request(const WriteRequest& request, const std::string& id);
 
 // Makes an error say which item of a bulk write it is about.

@@ -12,7 +12,7 @@ namespace fanlight::data {
 namespace {
 
 struct StateMeaning {
-  std::string_view state;  // or its class
+  std::string_view state;  // an SQLSTATE, or its two-character class
   int status;
   std::string_view code;
   std::string_view message;
@@ -23,7 +23,7 @@ constexpr auto maybe_migrated = WriteFailure::Remedy::new_schema;
 constexpr std::string_view not_writable =
     "the collection, or one of these fields, cannot be written this way";
 
-// The first that fits applies.
+// The first entry that matches the SQLSTATE applies.
 constexpr auto state_meanings = std::to_array<StateMeaning>({
     {"23502", 400, "VALIDATION_REQUIRED", "a required field has no value"},
     {"23505", 409, "CONFLICT", "another row already has a value that must be unique"},
@@ -51,7 +51,7 @@ constexpr auto state_meanings = std::to_array<StateMeaning>({
     {"53100", 503, "DATABASE_UNAVAILABLE", "the database's disk is full"},
 });
 
-// The one that the error names, or whose value it quotes.
+// The field whose column the error names, or whose value it quotes; null if there is none.
 const Field* blamed_field(const Write& write, std::optional<size_t> item,
                           const postgres::DatabaseError& error, bool is_own_table) {
   for (const Field& field : write.collection().fields) {

@@ -6,21 +6,22 @@
 namespace fanlight::data {
 
 struct WriteFailure {
-  // Any but `none` means that the transaction is known to have been rolled back.
+  // Any remedy but `none` means that the transaction is known to have been rolled back.
   enum class Remedy : char {
     none,
-    new_schema,  // a migration may explain it
-    retry,       // it lost to another transaction
+    new_schema,  // a migration may be the cause
+    retry,       // the write conflicted with another transaction
     row_by_row,  // the one statement for all rows does not tell which failed, or why
     look,        // no row was found to write; a read can tell whether it is missing or only protected
   };
 
   DataError error;
   Remedy remedy = Remedy::none;
-  std::optional<size_t> item;  // the row that it is about
+  std::optional<size_t> item;  // the index of the row that failed
 };
 
-// PostgreSQL's own words may quote rows that the caller cannot see, so none of them is passed on.
+// Turns a database error into the client's error. PostgreSQL's message may quote rows that the caller cannot
+// see, so it is never passed on.
 [[nodiscard]] WriteFailure describe_write_failure(const Write& write, std::optional<size_t> item,
                                                   const postgres::DatabaseError& error);
 

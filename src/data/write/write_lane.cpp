@@ -10,11 +10,12 @@ namespace {
 const Counter unknown_writes{"fanlight_writes_unknown_total",
                              "Writes whose commit got no answer from the database."};
 
-// The pool limits how many writes wait, and this the bodies of the unusually long ones among them.
+// The pool limits how many writes may wait. These limit the total size of the unusually long bodies among
+// them.
 constexpr size_t long_write = 16 * kilobyte;
 constexpr size_t max_write_bytes_waiting = 64 * megabyte;
 
-// Roughly. An id of a few bytes becomes a whole query.
+// A rough size of one parsed bulk item, since even an id of a few bytes becomes a whole Query.
 constexpr size_t parsed_item_size = kilobyte;
 
 constexpr Duration key_pruning_interval = 1min;
@@ -50,7 +51,8 @@ void WriteLane::serve(JobPtr job) {
     return refuse_write(*job, {{503, "DB_POOL_EXHAUSTED", "too many long writes are waiting"}});
   if (const auto open = check_open_to(*write->target, *job->identity); !open)
     return refuse_write(*job, {open.error()});
-  // No policy stands in the way there, and an owner's powers were never granted with users in mind.
+  // Refuse to write an open collection as the login role: no policy limits the write, and the login's
+  // privileges, often an owner's, were not granted with users in mind.
   if (write->target->collection->source->guard.empty() && job->identity->role == "none") {
     return refuse_write(
         *job,

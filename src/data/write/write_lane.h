@@ -8,8 +8,8 @@
 
 namespace fanlight::data {
 
-// Runs clients' writes, on the database's thread and the sessions of ReadExecutor. One is run again only if
-// it is known to have been rolled back.
+// Runs clients' writes on the data thread, using ReadExecutor's sessions. A write is retried only if it is
+// known to have been rolled back.
 class WriteLane : Pinned {
  public:
   struct Job {
@@ -24,7 +24,8 @@ class WriteLane : Pinned {
 
   struct Callbacks {
     absl::AnyInvocable<bool()> asks_for_tables;
-    Callback<const std::vector<postgres::Oid>&> on_written;  // after the commit of a write that was asked
+    // Gets the written tables after a write commits, if asks_for_tables() was true for that write.
+    Callback<const std::vector<postgres::Oid>&> on_written;
   };
 
   WriteLane(net::Loop& loop, const config::DatabaseConfig& config, SchemaWatch& schemas,

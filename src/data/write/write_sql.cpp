@@ -12,7 +12,8 @@ namespace {
 
 constexpr auto written_alias = SqlWriter::Alias::root;
 
-// With casts, so that a row that is committed can be decoded even if a migration has just changed a type.
+// Lists every field with a cast, so that a committed row can be decoded even if a migration has just changed
+// a column's type.
 void write_whole_row(SqlWriter& sql, const Collection& collection) {
   for (const Field& field : collection.fields) {
     (sql << (&field == &collection.fields.front() ? "" : ", ")).column(written_alias, *field.column);
@@ -59,7 +60,7 @@ std::string new_value(SqlWriter& sql, const Assignment& assignment) {
       column, operand);
 }
 
-// An existing row keeps its key, and its parent.
+// An upsert never changes an existing row's key or its parent.
 void write_conflict_clause(SqlWriter& sql, const Write& write, const RowWrite& row) {
   std::vector<std::string> targets;
   targets.reserve(write.conflict_fields.size());
@@ -91,7 +92,8 @@ void write_insert_head(SqlWriter& sql, const Write& write, const RowWrite& row) 
   sql << (columns.empty() ? "default values" : fmt::format("({}) select ", fmt::join(columns, ", ")));
 }
 
-// It inserts nothing if the parent has gone meanwhile, or has NULL where the row would refer to it.
+// Under a nested path, the statement inserts nothing if the parent has been deleted meanwhile, or has NULL in
+// a column that the row would refer to.
 void write_insert(SqlWriter& sql, const Write& write, const RowWrite& row) {
   write_insert_head(sql, write, row);
   std::string_view comma;
@@ -114,7 +116,8 @@ void write_update_or_delete_head(SqlWriter& sql, const Write& write) {
       .table(written_alias, *write.collection().source);
 }
 
-// The comparisons that find it, in the key's order, unless its path is nested or its id can be no key.
+// The comparisons that find the row, in the key's order. The filter has another form if the path is nested or
+// the id cannot be a key.
 const std::vector<Filter>& key_of(const RowWrite& row) { return row.row->selection.filter.children; }
 
 bool is_plain_key_part(const Filter& part) {

@@ -3,30 +3,34 @@
 #include "data/write/write.h"
 #include "drivers/postgres/statement.h"
 
-// A Write as SQL. The rows that these return are decoded as the write's target.
+// Turns a Write into SQL statements. The rows that they return are decoded with Write::target.
 namespace fanlight::data {
 
 // Returns the row as it is afterwards, or as it was for a delete.
 [[nodiscard]] postgres::Statement write_statement(const Write& write, const RowWrite& row, bool returns_row);
 
-// Whether it has several rows of one form, which one statement writes as one for each would.
+// Whether the write has several rows of the same form, so that one statement has the same effect as a
+// statement for each row.
 [[nodiscard]] bool fits_one_statement(const Write& write);
 
-// For a write that fits. It affects fewer rows than there are if any is missing, protected or named twice.
-// Rows that it returns are in no order if it is an update, which adds their place from 1 as a last column.
+// One statement for all the rows; requires fits_one_statement(). It affects fewer rows than the write has if
+// any is missing, protected or named twice. An update returns its rows in no order, so it adds each row's
+// position in the request, from 1, as a last column.
 [[nodiscard]] postgres::Statement bulk_statement(const Write& write, bool returns_rows);
 
-// Deletes all the rows before any cascade runs, which could take one of them along. Yields a count for each.
+// Deletes all the rows before any cascade runs, since a cascade from one could delete another first. Returns
+// a count of deleted rows for each item.
 [[nodiscard]] postgres::Statement joint_delete_statement(const Write& write);
 
-// A count that grows by each row that this session deletes from the source's tables, unless track_counts is
-// off.
+// Selects a counter that grows with each row that this session deletes from the source's tables, unless
+// track_counts is off.
 [[nodiscard]] postgres::Statement deleted_rows_statement(const Source& source);
 
 // Takes the lock that an update would, and returns the row as it is once that is held.
 [[nodiscard]] postgres::Statement lock_statement(const Query& row);
 
-// The tables that the transaction has written so far, or was ready to: by cascades, triggers and views too.
+// Selects the tables that the transaction has written so far, or has locked for writing, including those
+// reached through cascades, triggers and views.
 [[nodiscard]] postgres::Statement written_tables_statement();
 
 }  // namespace fanlight::data

@@ -20,7 +20,7 @@ constexpr size_t max_stored_answer = 16 * megabyte;
 
 postgres::Statement keyword(const char* sql) { return {sql, {}, true}; }
 
-// Whether its one statement writes one row, or else does nothing at all.
+// Whether the write is a single statement that either writes exactly one row or has no effect at all.
 bool is_all_or_nothing(const Write& write) {
   const Table& table = write.collection().source->table;
   if (write.rows.size() != 1 || write.parent || table.kind != Table::Kind::ordinary || table.has_write_hooks)
@@ -96,15 +96,16 @@ bool WriteTransaction::is_leaky() const {
                              [](const Source* each) { return !each->reach.leaky_functions.empty(); });
 }
 
-// RETURNING comes before the triggers that run after a statement, and they may change the rows again. From a
-// view it gives what an INSTEAD OF trigger or a rule says, or columns that are computed from the old rows.
+// Whether the written rows must be read again for the answer. RETURNING is evaluated before AFTER triggers
+// run, and they may change the rows again. On a view, RETURNING gives whatever an INSTEAD OF trigger or a
+// rule says, or columns that are computed from the old rows.
 bool WriteTransaction::rereads_rows() const {
   const Table& table = write_.collection().source->table;
   return !commits_at_once_ && !write_.collection().key.empty() &&
          (table.fires_after_writes || table.kind == Table::Kind::view);
 }
 
-// It follows the statements whose locks keep a migration out until the commit.
+// The security check that follows the writes. Their locks keep a migration out from then until the commit.
 postgres::Statement WriteTransaction::closing_check() const {
   const Query& target = *write_.target;
   const std::string rules =
@@ -132,7 +133,7 @@ postgres::Batch WriteTransaction::writing_batch(postgres::Batch batch) {
   stage_ = Stage::writing;
   const bool must_clean = is_leaky();
   const bool is_delete = write_.kind == WriteRequest::Kind::remove;
-  // Unless it is returned, a new row need not be one that its author may read.
+  // Return rows only if they are needed: without RETURNING, a user may insert a row that they may not read.
   const bool returns_rows =
       is_delete ? request_.if_match.has_value()
                 : request_.wants_rows || (write_.kind == WriteRequest::Kind::update && !request_.is_bulk);
@@ -143,7 +144,8 @@ postgres::Batch WriteTransaction::writing_batch(postgres::Batch batch) {
   if (request_.if_match && !is_delete)
     precondition_ = batch.add(planned_for(identity_, lock_statement(*write_.target)));
   add_writes(batch, returns_rows);
-  // A delete returns the row that it locked. Locking it first would take the right to update.
+  // A delete's ETag is checked on the row that the delete returns. Locking the row first would need the
+  // UPDATE privilege.
   if (request_.if_match && is_delete) precondition_ = writes_.front();
   guard_ = batch.add(closing_check());
   // Deferred triggers must run while the identity is in place, and before we ask what was written.
@@ -168,9 +170,10 @@ void WriteTransaction::add_writes(postgres::Batch& batch, bool returns_rows) {
   }
 }
 
-// Together, each delete's policies see the rows as they were before all. So they are first tried in order,
-// where a row that is not found may be gone with another, or be protected or hidden. Only if both ways delete
-// as many rows was it always the first.
+// In a joint delete, the policies see the rows as they were before any was deleted. So the deletes are first
+// tried one by one, and rolled back. There, a row that is not found may have been deleted by an earlier row's
+// cascade, or may be protected or hidden. Only if both ways delete the same number of rows were all such
+// misses due to cascades.
 void WriteTransaction::add_joint_delete(postgres::Batch& batch) {
   const postgres::Statement tally = deleted_rows_statement(*write_.collection().source);
   batch.add(keyword("savepoint in_order"));
@@ -255,8 +258,8 @@ postgres::Batch WriteTransaction::rereading_batch() {
   return batch;
 }
 
-// A row stays as it was written unless its key finds exactly one. A trigger may have hidden or deleted it,
-// and nothing makes the key of a view unique.
+// A row keeps the values that the write returned unless rereading its key finds exactly one row. A trigger
+// may have hidden or deleted it, and nothing makes the key of a view unique.
 void WriteTransaction::take_reread_rows(const postgres::BatchResult& result) {
   absl::flat_hash_map<std::string, std::vector<RowPtr>> by_key;
   for (const postgres::Rows& rows : result[rereads_]) {
@@ -317,7 +320,7 @@ std::optional<WriteFailure> WriteTransaction::check_joint_delete(const postgres:
   return failure;
 }
 
-// In the order of the request.
+// Returns the written rows in the order of the request.
 std::vector<Row> WriteTransaction::returned_rows(const postgres::BatchResult& result) const {
   if (write_.kind == WriteRequest::Kind::remove || write_.rows.empty() || result[writes_.front()].size() == 0)
     return {};
@@ -350,7 +353,7 @@ WriteTransaction::Outcome WriteTransaction::conclude(const postgres::BatchResult
   if (!result.error || stage_ == Stage::rolling_back) return std::move(outcome_);
   const postgres::DatabaseError& error = *result.error;
   const bool has_sent_commit = stage_ == Stage::committing || (stage_ == Stage::writing && commits_at_once_);
-  // The two states are PostgreSQL's own words for it, as from a foreign table's server.
+  // 08007 and 40003 are PostgreSQL's own codes for an unknown outcome, as from a foreign table's server.
   if (has_sent_commit && (error.may_have_run || error.sqlstate == "08007" || error.sqlstate == "40003")) {
     if (options_.finds_written_tables) written_tables_.push_back(write_.collection().source->table.oid);
     return fail_with(
@@ -376,7 +379,7 @@ WriteFailure WriteTransaction::explain(const postgres::BatchResult& result) cons
   if (stage_ == Stage::writing && error.kind == postgres::DatabaseError::Kind::statement) {
     if ((result.failed_at(opening_) || result.failed_at(guard_)) && state != "57014")
       return schema_has_moved();
-    // Here the closing check has not vouched for the row, so not even its ETag is shown.
+    // The closing security check has not passed here, so nothing of the row is shown, not even its ETag.
     if (result.has_succeeded(precondition_)) {
       if (auto failure = check_precondition(result[precondition_])) {
         failure->error.details.clear();

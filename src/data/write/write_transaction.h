@@ -10,16 +10,17 @@
 
 namespace fanlight::data {
 
-// The one kind of transaction in which rows are written for clients: results in, batches out.
+// The one kind of transaction in which rows are written for clients. It does no I/O: it takes each batch's
+// result and returns the next batch.
 //
-// Most single writes are one batch, COMMIT included. Where the rows must be judged first (an ETag, a parent,
-// many rows), the commit or rollback is a second. An Idempotency-Key is claimed in one more, ahead of both,
-// and rows that triggers may have changed again are read in one between them.
+// Most single writes are one batch, COMMIT included. If the result must be checked first (an ETag, a parent,
+// many rows), the commit or rollback is a second batch. Claiming an Idempotency-Key adds a batch before the
+// write. Rereading rows that triggers may have changed adds one between the write and the commit.
 class WriteTransaction : Pinned {
  public:
   // How the rows of a bulk write are given to the database.
   enum class Manner : char {
-    one_statement,  // where they fit one, and else row by row
+    one_statement,  // if the rows fit one statement; otherwise row by row
     row_by_row,
     deletes_together,  // see joint_delete_statement()
   };
@@ -32,21 +33,23 @@ class WriteTransaction : Pinned {
   };
   using Outcome = Result<WriteAnswer, WriteFailure>;
 
-  // The identity and the request must outlive it.
+  // The identity and the request must outlive the transaction.
   WriteTransaction(Write write, const identity::SqlIdentity& identity, const WriteRequest& request,
                    Options options);
 
   [[nodiscard]] postgres::Batch first_batch();
 
-  // After a batch that succeeded. Empty once the transaction has ended.
+  // Call this after each batch that succeeded. Returns an empty batch once the transaction has ended.
   [[nodiscard]] postgres::Batch next_batch(const postgres::BatchResult& result);
 
-  // From the last batch's result. A failure does not yet name its item.
+  // Gives the outcome, from the last batch's result. A failure's error does not yet name the bulk item;
+  // about_item() adds that.
   [[nodiscard]] Outcome conclude(const postgres::BatchResult& result);
 
   [[nodiscard]] const Write& write() const { return write_; }
 
-  // After conclude(): those that were, or may have been, changed. Empty unless the options ask for them.
+  // After conclude(): the tables that were, or may have been, changed. Empty unless
+  // Options::finds_written_tables is set.
   [[nodiscard]] const std::vector<postgres::Oid>& written_tables() const { return written_tables_; }
 
  private:
@@ -93,14 +96,14 @@ class WriteTransaction : Pinned {
   bool commits_at_once_;
 
   Stage stage_ = Stage::claiming;
-  // In the writing batch.
+  // Handles of statements in the writing batch.
   postgres::StatementHandle opening_;
   postgres::StatementHandle precondition_;  // yields the parent, or the row whose ETag must match
   postgres::StatementRange writes_;         // empty for a joint delete
   JointDelete joint_delete_;
-  postgres::StatementHandle guard_;  // and later, in the rereading batch
+  postgres::StatementHandle guard_;  // reused for the rereading batch's guard
   postgres::StatementHandle tables_;
-  // In the rereading batch.
+  // Handles of statements in the rereading batch.
   postgres::StatementRange rereads_;
 
   std::vector<Row> rows_;  // in the order of the request
