@@ -96,7 +96,7 @@ class Participant : Pinned {
     waiting_ = std::make_unique<Task>(connection_.awaiting(std::move(task)));
   }
 
-  // The connection's handler calls these from its own methods of the same names.
+  // The connection's handler calls these from its own on_collect() and on_timer().
   void collect();
   Instant on_timer(Instant now);
 

@@ -35,7 +35,7 @@ struct NodeCard {
   [[nodiscard]] bool retains_alike(const NodeCard& other) const;
 
   // Whether the card's node may retain the channel. The card has only the literal prefix of each retaining
-  // rule's `match`, so there are false positives: with `chat:*:log`, every channel that starts with `chat:`
+  // rule's `match`, so there are false positives: with `chat:{uid}`, every channel that starts with `chat:`
   // counts. If the node's rules for a prefix are the same as those in `known_rules`, the whole of `match` is
   // used.
   [[nodiscard]] bool may_retain(std::string_view channel,

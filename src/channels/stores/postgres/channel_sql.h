@@ -15,7 +15,7 @@
 // the last commit that it saw.
 namespace fanlight::channels::channel_sql {
 
-// ¶ The state of the store as a node last saw it.
+// The state of the store as a node last saw it.
 struct Sighting {
   Numbering numbering;
   std::int64_t commit = 0;
