@@ -54,7 +54,8 @@ void IdentityService::catch_up() {
   store_->read_more([this](const RevocationStore::Page& page) { take(page); });
 }
 
-// It is closed again at once, since other nodes may have the same folder.
+// Reads the revocations in the data folder's SQLite file. The file is closed again at once, since other nodes
+// may have the same folder.
 void IdentityService::read_own_file() {
   const auto file = open_sqlite_revocations(thread_.loop(), unread_data_dir_);
   if (!file) return take(fail(file.error()));

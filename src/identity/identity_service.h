@@ -15,19 +15,21 @@
 
 namespace fanlight::identity {
 
-// What a credential cannot say of itself: revocations, API keys and accounts. It has a thread of its own, so
-// that sign-ins wait behind no read. Any thread may call it, and answers come on the caller's loop.
+// Looks up what a credential itself cannot tell: revocations, API keys and accounts. It has a thread of its
+// own, so that sign-ins do not wait behind data reads. Any thread may call it, and answers come on the
+// caller's loop.
 class IdentityService : Pinned {
  public:
-  // Reviews that somebody waits for have a connection that the periodic ones do not hold up.
+  // Urgent rechecks, which a caller is waiting for, have their own database connection, so that periodic
+  // rechecks do not hold them up.
   enum class Pace : char { urgent, periodic };
 
   [[nodiscard]] static Result<std::unique_ptr<IdentityService>> open(const config::Config& config);
 
   explicit IdentityService(const config::Config& config);
 
-  // `on_foreign` hears, on this thread, of each revocation that no call to this node gave: those that
-  // other nodes have stored since we started, and those that come of lasting_sign_out().
+  // `on_foreign` is called on the service's thread for each revocation that did not come from a request to
+  // this node: those that other nodes have stored since it started, and those that lasting_sign_out() makes.
   void start(std::function<void(const Revocation&)> on_foreign);
   void stop() { thread_.stop(); }
 
@@ -37,13 +39,14 @@ class IdentityService : Pinned {
   // Whether the stored revocations have been read. Until then no token can be told from a revoked one.
   [[nodiscard]] bool is_ready() const { return is_ready_; }
 
-  // Answers after the next attempt to read them, whatever came of it.
+  // Answers after the next attempt to read the stored revocations, whether or not it succeeds.
   void try_to_get_ready(net::Loop& caller, Task done);
 
-  // Answers once it is stored, and no earlier than `issued_before`: a token signed after that is good.
+  // Answers once the revocation is stored, and no earlier than its `issued_before`, so that a token which is
+  // signed after the answer is not revoked.
   void store(Revocation revocation, net::Loop& caller, Callback<Result<void>> done);
 
-  // Only with a database. See CredentialRechecker.
+  // Call it only if there is a database. See CredentialRechecker.
   void recheck_credentials(std::vector<PrincipalPtr> principals, Pace pace, net::Loop& caller,
                            Callback<std::vector<Verdict>> done);
 

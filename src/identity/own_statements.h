@@ -19,7 +19,7 @@ namespace fanlight::identity {
           .patience = config.statement_timeout + 5s};
 }
 
-// Goes ahead of the statements that it binds.
+// Sets the timeout, the search path and other settings for one transaction. Put it first in the batch.
 [[nodiscard]] inline postgres::Statement identity_settings(const config::DatabaseConfig& config) {
   return {
       "select pg_catalog.set_config('statement_timeout', $1, true),"
@@ -33,7 +33,7 @@ namespace fanlight::identity {
   return error.sqlstate == "42P01" || error.sqlstate == "3F000";
 }
 
-// The batch, after whatever the schema fanlight lacks is installed.
+// Returns the batch, preceded by the statements that install whatever the schema fanlight lacks.
 [[nodiscard]] inline postgres::Batch after_migration(postgres::Batch batch) {
   postgres::Batch whole{{"select pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true)"},
                         {postgres::migration_sql()}};

@@ -19,15 +19,15 @@ namespace fanlight::identity {
 struct Principal;
 using PrincipalPtr = std::shared_ptr<const Principal>;
 
-// What stands behind a principal that no token describes.
+// The extra facts about a principal that does not come from a token: an API key or an impersonation.
 struct CredentialDetails : boost::intrusive_ref_counter<CredentialDetails> {
-  // Of an API key.
+  // These four are set for an API key.
   std::string key_hash;
   std::vector<std::string> scopes;
   std::optional<size_t> rate_limit;
   bool has_owner = false;
 
-  // Of an impersonation.
+  // Set for an impersonation: the caller who is impersonating.
   PrincipalPtr administrator;
 };
 
@@ -69,7 +69,8 @@ struct Principal {
   // as having none.
   [[nodiscard]] bool is_anonymous() const { return uid.empty() && !grants; }
 
-  // Whose credential was shown. Revocations and limits go by this.
+  // The principal whose credential was presented: the administrator in an impersonation, and otherwise this
+  // one. Revocations and limits apply to the bearer.
   [[nodiscard]] const Principal& bearer() const {
     return kind == Kind::impersonation ? *details->administrator : *this;
   }

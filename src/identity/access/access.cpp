@@ -80,7 +80,8 @@ std::string explain_misfit(const config::Config& config, const config::ChannelRu
   return misfit;
 }
 
-// Names the deciding rule, after the one that keeps the channel for somebody else.
+// Names the rule that decides. If another rule reserves the channel for somebody else, through a placeholder
+// such as {uid}, that rule is named first.
 std::string explain_rules(const config::Config& config, const Principal& principal,
                           std::optional<config::Audience> config::ChannelRule::* key,
                           std::string_view key_name, std::string_view channel) {
@@ -179,7 +180,8 @@ void ConfiguredAccess::ask_database(Question question, std::vector<config::Audie
   queries_->check_rule(std::move(check), loop_,
                        [this, until, rules = rules_version_, question = std::move(question),
                         done = std::move(done)](Grant grant) mutable {
-                         // A subscription keeps its own time, from an answer that was fresh.
+                         // Grants to subscribe are not cached. A subscription times its own recheck from when
+                         // it asked, so its answer must be fresh.
                          if (is_given(grant) && rules == rules_version_ &&
                              std::get<Action>(question) != Action::subscribe &&
                              granted_until_.size() < max_remembered_grants)

@@ -33,14 +33,14 @@ class Access : Pinned {
   virtual void check(const PrincipalPtr& principal, Action action, std::string_view channel,
                      Callback<Grant> done) = 0;
 
-  // Changes with the channel rules, which outdates every earlier answer.
+  // Changes whenever the channel rules do. An answer that was given under another version is out of date.
   [[nodiscard]] virtual size_t rules_version() const { return 0; }
 };
 
 // What the configuration alone can say.
 struct Ruling {
   bool is_granted = false;
-  std::vector<config::Audience> queries;  // if it is not, any of these may still grant it
+  std::vector<config::Audience> queries;  // if not granted, any of these may still grant access
 };
 
 // Everything is closed until the public channels, a token's lists or a channel rule open it.

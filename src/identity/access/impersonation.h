@@ -5,8 +5,8 @@
 
 namespace fanlight::identity {
 
-// The user `uid`, for as long as the administrator's credential lasts. It has none of that one's roles or
-// claims, and nothing has been checked yet.
+// A principal for the user `uid`, which lasts as long as the administrator's credential. It has none of the
+// administrator's roles or claims. This does not check that the administrator may impersonate.
 [[nodiscard]] PrincipalPtr impersonation(PrincipalPtr administrator, std::string uid);
 
 [[nodiscard]] Result<void, TokenError> check_impersonator(const Principal& administrator,

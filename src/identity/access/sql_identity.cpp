@@ -109,8 +109,8 @@ IdentityPtr anyone_with_role(const std::string& role) {
 }
 
 postgres::Statement assume(const SqlIdentity& identity, PathSetting path) {
-  // The values are counted so that they are not echoed back. The role follows the settings that it may not be
-  // allowed to set, and the search path depends on it.
+  // num_nulls() wraps the calls so that the values are not echoed back. The role is set after the other
+  // settings, which it may not be allowed to set, and before the search path, which depends on it.
   static const std::string settings =
       "select pg_catalog.num_nulls(pg_catalog.set_config('app.uid', $1, true),"
       " pg_catalog.set_config('app.user_id', $1, true),"

@@ -10,7 +10,8 @@
 
 namespace fanlight::identity {
 
-// A principal as PostgreSQL is told of it. Two that are equal get the same rows, and only such two do.
+// A principal as PostgreSQL is told of it. Two callers count as getting the same rows if, and only if, their
+// identities are equal.
 struct SqlIdentity {
   std::string role;  // "none" for the login's own
   std::string uid;   // empty for a visitor
@@ -19,8 +20,9 @@ struct SqlIdentity {
   std::string app_claims;      // for app.jwt
   std::string request_claims;  // for request.jwt.claims
 
-  bool may_filter_on_relations = true;  // not an API key whose scopes name its collections
-  bool stands_for_all = false;          // for all of its role, on tables whose policies treat them alike
+  bool may_filter_on_relations = true;  // false for an API key that may read only named collections
+  // Stands for everyone with its role, on tables whose policies treat them alike.
+  bool stands_for_all = false;
 
   bool operator==(const SqlIdentity&) const = default;
 
@@ -46,8 +48,8 @@ struct IdentityRefusal {
 // The search path depends only on the role, so it is set once for all identities of a role in a transaction.
 enum class PathSetting : char { needed, in_place };
 
-// Becomes the identity until the transaction ends or another is assumed. Every setting is set every time,
-// since a function may have left one behind.
+// A statement that makes the session act as the identity until the transaction ends or another is assumed.
+// Every setting is set every time, since a function may have left one behind.
 [[nodiscard]] postgres::Statement assume(const SqlIdentity& identity, PathSetting path = PathSetting::needed);
 
 }  // namespace fanlight::identity

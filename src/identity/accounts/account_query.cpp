@@ -15,7 +15,7 @@
 namespace fanlight::identity {
 namespace {
 
-// With $1, $2 and $3 replaced by the columns of the list of questions.
+// Returns the query with $1, $2 and $3 replaced by the columns of the list of questions.
 std::string over_question_columns(std::string_view query) {
   constexpr std::array<std::string_view, 3> columns{"fanlight_uid", "fanlight_sid",
                                                     "pg_catalog.to_timestamp(fanlight_issued)"};
@@ -74,7 +74,7 @@ bool has_account(const Principal& principal) {
              : principal.kind != Principal::Kind::service_key && !principal.uid.empty();
 }
 
-// What is no token was not issued before any sign-out.
+// A credential that is not a token has the issue time "infinity", so that no sign-out covers it.
 AccountQuestion account_question(const Principal& principal) {
   if (principal.kind != Principal::Kind::token) return {principal.uid, "", "infinity"};
   return {principal.uid, principal.id_claim("sid"),

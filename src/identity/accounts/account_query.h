@@ -33,7 +33,8 @@ using AccountQuestion = std::tuple<std::string, std::string, std::string>;
 // Fails for an answer of the wrong shape. The failure quotes none of its values.
 [[nodiscard]] Result<Account> read_account(std::string_view answer);
 
-// Goes before accounts_statement(), which then fails where a policy would hide a ban or a sign-out from it.
+// Run this before accounts_statement(). That statement then fails if row-level security would filter its
+// rows, instead of overlooking a ban or a sign-out.
 [[nodiscard]] inline postgres::Statement refuse_hidden_rows() {
   return {"select pg_catalog.set_config('row_security', 'off', true)", {}, true};
 }
@@ -42,7 +43,8 @@ using AccountQuestion = std::tuple<std::string, std::string, std::string>;
 // may be one of ours, or have a `timestamp` column whose zone is unknown.
 [[nodiscard]] postgres::Statement audit_account_query(std::string_view time_zone);
 
-// From that statement's rows: why the query's answers cannot be used.
+// Reads the rows of audit_account_query(), and returns why the account query's answers cannot be used, or
+// nothing if they can.
 [[nodiscard]] std::optional<std::string> account_query_fault(const postgres::Rows& audit);
 
 }  // namespace fanlight::identity

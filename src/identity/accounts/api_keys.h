@@ -30,7 +30,7 @@ struct KeyTerms {
 
 [[nodiscard]] std::string make_api_key();
 
-// Each gives one JSON object for each key concerned, which does not hold its hash.
+// Each of these statements yields one JSON object for each key concerned. The object omits the key's hash.
 [[nodiscard]] postgres::Statement create_key_statement(std::string_view key, const KeyTerms& terms);
 [[nodiscard]] postgres::Statement list_keys_statement();
 [[nodiscard]] postgres::Statement revoke_key_statement(const std::string& id);

@@ -21,7 +21,8 @@ class CredentialRechecker : Pinned {
  public:
   CredentialRechecker(net::Loop& loop, const config::Config& config);
 
-  // A verdict for each, in order. A principal that is unchanged comes back as the same pointer.
+  // Answers with a verdict for each principal, in order. A principal that is unchanged comes back as the same
+  // pointer.
   void recheck_credentials(std::vector<PrincipalPtr> principals, Callback<std::vector<Verdict>> done);
 
  private:

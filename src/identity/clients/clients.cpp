@@ -60,8 +60,8 @@ void Clients::end(Client& client, TokenError cause) {
   client.on_ended(cause);
 }
 
-// Clients come and go meanwhile, so a verdict goes to whoever still holds the very principal that was asked
-// about. One that the database could not judge stays who it is.
+// Clients come and go during the recheck, so a verdict goes to the clients that still hold the very principal
+// that was asked about. If the database could not give a verdict, the client keeps its principal.
 void Clients::recheck_credentials(Group& group) {
   if (group.is_being_rechecked) return;
   std::vector<PrincipalPtr> asked;

@@ -27,10 +27,10 @@ class Client
   // Users of different realms are different people, and only the shared one has accounts to re-check.
   [[nodiscard]] virtual Realm realm() const { return {}; }
 
-  // A re-check found other roles or scopes. Go on with them.
+  // Called when a recheck has found other roles or scopes. The client goes on with the new principal.
   virtual void on_changed(PrincipalPtr principal) = 0;
 
-  // Say why, if the protocol can, and close.
+  // The client must close its connection, after telling the peer the cause if its protocol can.
   virtual void on_ended(TokenError cause) = 0;
 
  protected:
@@ -46,10 +46,11 @@ class Clients : Pinned {
   // Call whenever the client has signed in.
   void enrol(Client& client);
 
-  // Before the worker runs. The observer hears of each call of enrol() in the shared realm.
+  // Call it before the worker runs. The observer hears of each call of enrol() in the shared realm.
   void observe(Callback<const Client&> on_enrolled) { on_enrolled_ = std::move(on_enrolled); }
 
-  // Those that show this user's credential. An impersonation is among its administrator's.
+  // The clients that signed in with this user's credential. An impersonating client is listed under its
+  // administrator, not under the impersonated user.
   [[nodiscard]] std::vector<Client*> of_user(std::string_view uid, Realm realm = {});
 
   static void end(Client& client, TokenError cause);

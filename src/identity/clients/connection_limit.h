@@ -25,7 +25,7 @@ struct ConnectionId {
   }
 };
 
-// As clients and the application's backend are told it.
+// The id in the form that clients and the application's backend see.
 [[nodiscard]] std::string to_text(ConnectionId connection);
 void append_text(std::string& out, ConnectionId connection);
 
@@ -54,7 +54,7 @@ class ConnectionLimit : Pinned {
   [[nodiscard]] size_t limit() const { return limit_; }
   [[nodiscard]] std::uint64_t node() const { return node_; }
 
-  // Before any worker runs. The observer is called on the thread that gives a slot back.
+  // Call it before any worker runs. The observer is called on the thread that gives a slot back.
   void observe(Callback<ConnectionId> on_release) { on_release_ = std::move(on_release); }
 
   // The server is stopping, and admits nobody more.

@@ -23,7 +23,8 @@ void CredentialChecker::identify(const Credential& credential, Callback<Verdict>
     if (!uid) return vet(std::move(*shown), std::move(done));
     if (is_reserved_uid(*uid))
       return done(fail_with(TokenError{TokenError::Kind::forbidden, reserved_uid_cause}));
-    // The account may give a token the role that it takes. Nothing gives it to a key.
+    // A token may get the impersonator's role from auth.account_query, so with that query it is checked
+    // later, by the rechecker. A key cannot get the role that way, and is checked at once.
     if (config_.auth.account_query.empty() || (*shown)->kind != Principal::Kind::token) {
       if (const auto allowed = check_impersonator(**shown, config_.auth); !allowed)
         return done(fail_with(allowed.error()));

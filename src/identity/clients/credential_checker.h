@@ -8,7 +8,7 @@
 
 namespace fanlight::identity {
 
-// What a caller shows.
+// The credential that a caller presents, not yet checked.
 struct Credential {
   std::string_view secret;
   Duration leeway{};        // how long after its exp a token is still taken
@@ -29,7 +29,8 @@ class CredentialChecker : Pinned {
 
   void identify(const Credential& credential, Callback<Verdict> done);
 
-  // What has become of a principal that needs_recheck(). It is the same pointer if nothing has changed.
+  // Asks the database whether a principal that needs_recheck() is still valid. The answer is the same pointer
+  // if nothing has changed.
   void recheck_credential(PrincipalPtr principal, Callback<Verdict> done);
 
  private:

@@ -64,7 +64,8 @@ void Directory::revoke_each(const std::vector<Revocation>& revocations, Outcome 
   }
 }
 
-// The list comes first: a sign-in that a worker finishes after its visit has been checked against it.
+// The revocation is added to the list before the workers are visited. A sign-in that a worker finishes after
+// its visit is then checked against the revocation, so none escapes.
 void Directory::carry_out(const UserOrder& order, Callback<Outcome> done) {
   RevocationList& revocations = identity_service_.revocations();
   if (order.revocation) revocations.add(*order.revocation);

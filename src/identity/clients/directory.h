@@ -12,7 +12,7 @@ namespace fanlight::identity {
 // What the application's backend wants done to a user's connections.
 struct UserOrder {
   std::string uid;
-  std::optional<Revocation> revocation;  // without one, all of them end, and may come back
+  std::optional<Revocation> revocation;  // without one, all connections end, but may reconnect
   Realm realm{};
 };
 
@@ -21,7 +21,7 @@ class Directory : Pinned {
  public:
   struct Outcome {
     size_t ended = 0;
-    Result<void> stored;  // if not, a revocation holds only until the nodes stop
+    Result<void> stored;  // if storing failed, a revocation holds only until the nodes stop
     bool has_reached_all = true;
   };
 
@@ -34,7 +34,7 @@ class Directory : Pinned {
 
   explicit Directory(IdentityService& identity_service) : identity_service_{identity_service} {}
 
-  // Before any worker runs.
+  // Call these two before any worker runs.
   void add(Clients& clients) { workers_.push_back(&clients); }
   void relay_with(Relay relay) { relay_ = std::move(relay); }
 

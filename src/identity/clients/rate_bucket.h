@@ -12,8 +12,8 @@ class RateBucket {
  public:
   enum class Verdict : char { allowed, refused, flooding };
 
-  // Requests that we kept waiting are served in a burst that is not the caller's doing, so what it earned
-  // during `waited` counts even beyond a full bucket.
+  // `waited` is how long the server kept the caller's requests waiting. They are then served in a burst that
+  // is not the caller's fault, so the tokens earned during that time count even beyond a full bucket.
   [[nodiscard]] Verdict charge(size_t per_second, Instant now, Instant::duration waited = {}) {
     const auto rate = static_cast<double>(per_second);
     const double capacity = 2 * rate;

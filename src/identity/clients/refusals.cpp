@@ -15,7 +15,7 @@
 namespace fanlight::identity {
 namespace {
 
-// For each code, so that a flood of one kind pushes out no other.
+// How many refusals are kept for each code, so that a flood of one kind does not push out the others.
 constexpr size_t refusals_kept = 100;
 constexpr size_t refusals_listed = 200;
 constexpr size_t longest_refusal_field = 600;

@@ -20,14 +20,15 @@ struct Grounds {
 [[nodiscard]] Grounds token_grounds(std::string_view token, TokenError error,
                                     const config::AuthConfig& config);
 
-// Counts it too. The protocol is a literal, and the code comes from a fixed set.
+// Records a refusal, and counts it in the metrics. The protocol is a literal, and the code comes from a fixed
+// set.
 void note_refusal(std::string_view protocol, std::string_view code, std::string_view message,
                   std::string_view user = {}, const Grounds& grounds = {});
 
 void note_slow_reader(std::string_view protocol, std::string_view user);
 
-// A JSON array of the newest that hold the text anywhere or, if `field` is "user" or "subject", have just
-// that there.
+// A JSON array of the newest refusals that contain `search` in any field. If `field` is "user" or "subject",
+// that field must equal `search` instead.
 [[nodiscard]] std::string recent_refusals_json(std::string_view search, std::string_view field);
 
 }  // namespace fanlight::identity

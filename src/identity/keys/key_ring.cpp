@@ -88,8 +88,8 @@ void KeyRing::finish(Check check, Verdict verdict) {
   check.caller->answer(std::move(check.done), std::move(verdict));
 }
 
-// A client gives up a token that is called invalid, so that is said only if the provider has since been
-// heard.
+// The verdict on a token whose key is unknown. A client discards a token that is called invalid, so that is
+// said only if the provider's keys were fetched after the token was issued.
 Verdict KeyRing::without_key(const Jwt& token, bool is_just_fetched) const {
   using enum TokenError::Kind;
   if (!last_failure_.empty())

@@ -9,8 +9,8 @@
 
 namespace fanlight::identity {
 
-// The secrets and keys in force. It fetches the provider's, and checks their signatures, on a thread of its
-// own, so that a storm of sign-ins holds up no worker. Any thread may call it.
+// The secrets and keys in force. It fetches the provider's keys, and checks public-key signatures, on a
+// thread of its own, so that a storm of sign-ins holds up no worker. Any thread may call it.
 class KeyRing : Pinned {
  public:
   [[nodiscard]] static Result<std::unique_ptr<KeyRing>> open(const config::AuthConfig& config);
@@ -19,10 +19,10 @@ class KeyRing : Pinned {
   void stop() { thread_.stop(); }
 
   // Takes the secrets, the key file, the jwks settings, the issuer, the audience and the claims' names, and
-  // fetches again. After a failure nothing has changed. Whoever has signed in stays.
+  // fetches again. After a failure nothing has changed. Clients that have signed in stay signed in.
   [[nodiscard]] Result<void> reload(const config::AuthConfig& config);
 
-  // The version changes after the set has, and is cheaper to ask for.
+  // version() changes just after current() does, and is cheaper to call, since it takes no lock.
   [[nodiscard]] KeySetPtr current() const;
   [[nodiscard]] std::uint64_t version() const { return version_; }
 

@@ -21,7 +21,8 @@ Verdict KeySet::verify_with_secrets(const Jwt& token, Duration leeway) const {
   if (!has_signed(config.secret) && std::ranges::none_of(config.previous_secrets, has_signed))
     return refuse_token(TokenError::Kind::invalid, "its signature does not match the server's secret");
   const Json claims = token.claims();
-  // Beside a provider's keys, these two settings describe the provider.
+  // If a provider's keys are configured too, auth.issuer and auth.audience describe the provider's tokens,
+  // and do not apply to those that are signed with the secret.
   if (!has_provider()) {
     auto is_ours = check_issuer(claims, config.issuer);
     if (is_ours && !config.audience.empty()) is_ours = check_audience(claims, config.audience);

@@ -18,7 +18,8 @@ struct KeySet {
   // For a token that says HS256.
   [[nodiscard]] Verdict verify_with_secrets(const Jwt& token, Duration leeway) const;
 
-  // For any other. This is slow. There is no verdict if the token may be from a key that is not in the set.
+  // For a token with any other algorithm. This is slow. There is no verdict if the token may be from a key
+  // that is not in the set.
   [[nodiscard]] std::optional<Verdict> verify_with_keys(const Jwt& token, Duration leeway) const;
 };
 

@@ -78,7 +78,7 @@ KeyMaterial material_of_jwk(Json jwk) {
     return key_from_parameters("RSA", builder.get());
   }
   if (jwk["kty"].equals("EC") && jwk["crv"].equals("P-256")) {
-    // Some leave out a coordinate's leading zeros.
+    // Some providers leave out a coordinate's leading zeros.
     const auto in_full = [](const std::string& number) {
       return std::string(p256_number_size - std::min(p256_number_size, number.size()), '\0') + number;
     };

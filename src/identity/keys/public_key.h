@@ -17,7 +17,7 @@ namespace fanlight::identity {
 
 enum class KeyAlgorithm : char { rs256, es256, eddsa };
 
-// By its name in a token's or a key's `alg`.
+// The algorithm that a token's or a key's `alg` names, or nothing if it is not one of these.
 [[nodiscard]] std::optional<KeyAlgorithm> key_algorithm(std::string_view name);
 
 // Any thread may use it.
@@ -26,16 +26,17 @@ struct PublicKey {
   KeyAlgorithm algorithm;
   std::shared_ptr<evp_pkey_st> material;
 
-  // The signature is as a token holds it, after base64url.
+  // `signature` is the token's signature, decoded from base64url.
   [[nodiscard]] bool has_signed(std::string_view bytes, std::string_view signature) const;
 };
 
 using PublicKeys = std::vector<PublicKey>;
 
-// A JWK set or one JWK. Keys for other algorithms or uses are passed over, but one must be left.
+// Reads a JWK set or one JWK. Keys for other algorithms or uses are skipped, and it fails if no key is left.
 [[nodiscard]] Result<PublicKeys> read_json_keys(std::string_view text);
 
-// The same, or public keys and certificates in PEM. An empty path has no keys.
+// Reads a file that holds what read_json_keys() takes, or public keys and certificates in PEM. An empty path
+// gives no keys.
 [[nodiscard]] Result<PublicKeys> read_key_file(const std::filesystem::path& path);
 
 }  // namespace fanlight::identity

@@ -7,7 +7,8 @@
 namespace fanlight::identity {
 namespace {
 
-// A revocation from before a token's iat may reach this node after it, as when the store has been away.
+// A revocation that was made before a token's iat may reach this node only after that time, for example when
+// the store has been unavailable. So the token is remembered for this much longer.
 constexpr auto late_revocation_allowance = 10min;
 
 constexpr TokenError too_many_postdated{

@@ -36,7 +36,7 @@ class PostdatedTokens : Pinned {
   };
 
   const size_t capacity_;
-  std::atomic<bool> is_empty_ = true;  // spares the usual token the lock
+  std::atomic<bool> is_empty_ = true;  // lets an ordinary token skip the lock
   mutable std::mutex mutex_;
   std::map<std::pair<std::string, std::chrono::sys_seconds>, Sighting> sightings_;  // by user and iat
 };

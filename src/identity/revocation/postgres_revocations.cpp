@@ -5,11 +5,13 @@
 namespace fanlight::identity {
 namespace {
 
-// Any login may ask this, so one that cannot use the table is held up only once something was revoked.
+// This query needs no right on the table. So a login that cannot read the table fails only once something has
+// been revoked.
 constexpr std::string_view was_ever_written_sql =
     "select pg_catalog.pg_relation_size(pg_catalog.to_regclass('fanlight.revocations')) > 0";
 
-// They begin with the last one that was read. If that has gone or changed, the table may have been set back.
+// The rows begin with the last revocation that was read. If that row has gone or changed, the table may have
+// been set back to an earlier state.
 constexpr std::string_view next_revocations_sql =
     "select id, uid, claim, value, extract(epoch from issued_before)::bigint, extract(epoch from "
     "until)::bigint"

@@ -76,7 +76,8 @@ void RevocationList::note_life(const Principal& principal) {
 bool RevocationList::covers(const Principal& principal) const {
   const Principal& token = principal.bearer();
   if (size_ == 0 || token.kind != Principal::Kind::token) return false;
-  // After its end a revocation holds only for expired tokens, which a protocol may still take.
+  // `until` is token_leeway after the revocation's real end. In between, the revocation applies only to
+  // expired tokens, which a protocol may still accept within its leeway.
   const WallTime now = wall_now() + (token.time_left() > 0ms ? token_leeway : 0s);
   const auto is_revoked_by = [&](const std::string& claim, const std::string& value) {
     const std::tuple key{token.uid, claim, value};

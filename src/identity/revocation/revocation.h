@@ -24,18 +24,18 @@ struct Revocation {
   bool operator==(const Revocation&) const = default;
 };
 
-// For the user's tokens that state just this time of issue.
+// A revocation of the user's tokens that state exactly this time of issue.
 [[nodiscard]] Revocation revocation_by_issue_time(std::string uid, std::chrono::sys_seconds stated_issue,
                                                   std::chrono::sys_seconds until);
 
-// As Redis keeps it, and as nodes tell each other of it.
+// The form in which Redis keeps a revocation, and in which nodes send it to each other.
 [[nodiscard]] std::string to_json(const Revocation& revocation);
 [[nodiscard]] Revocation parse_revocation(std::string_view written);
 
 // The revocations in force, in memory, so that no request waits for them. Any thread may use it.
 class RevocationList : Pinned {
  public:
-  // False if it says nothing new.
+  // Returns false if the list already covered all that the revocation does.
   bool add(const Revocation& revocation);
   void forget_lapsed();
 

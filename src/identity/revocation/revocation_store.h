@@ -22,24 +22,26 @@ class RevocationStore : Pinned {
 
   virtual ~RevocationStore() = default;
 
-  // Some that no earlier call gave, including other nodes'; none once all were given. One call at a time.
+  // Answers with the next page of revocations that no earlier call gave, including other nodes'. The page is
+  // empty once all have been given. Only one call may run at a time.
   virtual void read_more(Callback<Page> done) = 0;
 
-  // Succeeds once they are committed. It also drops those that have lapsed.
+  // Succeeds once the revocations are committed. It also deletes stored ones that have lapsed.
   virtual void add(std::span<const Revocation> revocations, Callback<Result<void>> done) = 0;
 };
 
-// In fanlight.revocations, whose format has the version of the schema.
+// A store in the table fanlight.revocations, whose format has the version of the schema.
 [[nodiscard]] std::unique_ptr<RevocationStore> open_postgres_revocations(
     net::Loop& loop, const config::DatabaseConfig& config);
 
-// In one key of the cluster's Redis.
+// A store in one key of the cluster's Redis.
 [[nodiscard]] Result<std::unique_ptr<RevocationStore>> open_redis_revocations(
     net::Loop& loop, const config::ClusterConfig& config);
 
 inline constexpr std::string_view revocations_file = "revocations.sqlite";
 
-// In a file that the first revocation creates. Fails for one of a newer format, or one that is in use.
+// A store in a file that the first revocation creates. Opening fails if the file has a newer format, or is in
+// use.
 [[nodiscard]] Result<std::unique_ptr<RevocationStore>> open_sqlite_revocations(
     net::Loop& loop, const std::filesystem::path& data_dir);
 

@@ -28,7 +28,8 @@ Principal::IssueTime read_issue_time(Json claims) {
       parse_number<std::uint32_t>(text.substr(0, text.find('.'))).value_or(0)}};
 }
 
-// A time to come would outrun revocations. One far ahead says nothing.
+// An issue time in the future would let the token escape revocations, so it is capped at now. One that is
+// more than token_leeway ahead is ignored, and the token counts as issued in 1970.
 Principal::IssueTime believable_issue_time(Principal::IssueTime stated, WallTime now) {
   if (stated > now + token_leeway) return {};
   return std::min(stated, std::chrono::floor<Principal::IssueTime::duration>(now));
@@ -83,11 +84,11 @@ Result<std::optional<std::string>, TokenError> read_user_claim(Json claims, cons
                                                                Signer signer) {
   const Json sub = claims["sub"];
   const Json uid = claims["uid"];
-  // A token with channel lists means sub first, and a login token means uid first.
+  // If both claims are there, `sub` is the user in a token with channel lists, and `uid` in a login token.
   Json user = !uid.has_value() || (sub.has_value() && has_channel_lists(claims)) ? sub : uid;
   if (!config.user_claim.empty()) {
     const Json named = claim_at(claims, config.user_claim);
-    // Taken as nobody's, a token that is meant as somebody's could not be revoked.
+    // This token is meant for a user. If it were accepted as having none, it could not be revoked.
     if (user.has_value() && !named.has_value())
       return refuse_token(TokenKind::invalid,
                           "it has sub or uid, but not the claim that auth.user_claim names");

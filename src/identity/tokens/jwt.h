@@ -22,7 +22,7 @@ struct Jwt {
   [[nodiscard]] Json header() const { return Json::trusted(header_text); }
   [[nodiscard]] Json claims() const { return Json::trusted(claims_text); }
 
-  // With HS256, whatever its header says.
+  // Checks the signature as HS256, whatever algorithm the header names.
   [[nodiscard]] bool is_signed_with(std::string_view secret) const;
 
   std::string header_text;
@@ -31,14 +31,17 @@ struct Jwt {
   std::string_view signature;  // in base64url
 };
 
-// Any issuer passes if none is set. Without an audience, the token may not be meant for anyone in particular.
+// If `issuer` is empty, any issuer passes. If `audience` is empty, only a token without aud, azp and
+// client_id passes.
 [[nodiscard]] Result<void, TokenError> check_issuer(Json claims, std::string_view issuer);
 [[nodiscard]] Result<void, TokenError> check_audience(Json claims, std::span<const std::string> audience);
 
-// Dots lead into objects. Names may hold dots themselves, as a URL does, so the whole path is tried first.
+// Finds a claim by a path such as `app_metadata.roles`, in which dots lead into nested objects. Names may
+// hold dots themselves, as a URL does, so the whole path is tried first.
 [[nodiscard]] Json claim_at(Json parent, std::string_view path);
 
-// The application's backend means `uid` as the user. What a provider means by it is not known.
+// Who signed a token. In the application's own tokens, the claim `uid` is the user. In a provider's, it may
+// mean anything.
 enum class Signer : char { application, provider };
 
 // Nothing for a token that names no user. It does not check the id itself.

@@ -7,8 +7,9 @@
 
 namespace fanlight::identity {
 
-// Checks a secret's signature at once, and leaves a public key's to the ring. It remembers the tokens that
-// passed there until the keys change, since an HTTP client shows the same one with every request.
+// Checks tokens that are signed with a secret at once, and passes those with a public-key signature to the
+// KeyRing. It caches the tokens that the ring accepted until the keys change, since an HTTP client sends the
+// same token with every request.
 class RingAuthenticator final : public Authenticator {
  public:
   RingAuthenticator(net::Loop& loop, KeyRing& ring) : loop_{loop}, ring_{ring} {}

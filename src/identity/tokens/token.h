@@ -20,7 +20,7 @@ struct TokenError {
     not_yet_valid,
     revoked,  // or signed out, or the account is gone
     disabled,
-    forbidden,      // of an impersonation
+    forbidden,      // the impersonation is not allowed
     disconnected,   // the credential is still good
     unavailable,    // the revocations or the API keys cannot be read
     lookup_failed,  // auth.account_query gave no answer
@@ -30,7 +30,8 @@ struct TokenError {
   Kind kind;
   std::string_view cause;  // never quotes the token
 
-  // Nothing is known against the credential, and it may be shown again.
+  // Whether the failure is temporary: nothing is known against the credential, and the client may try it
+  // again.
   [[nodiscard]] bool is_passing() const { return kind >= Kind::unavailable; }
 };
 
@@ -39,7 +40,7 @@ using Verdict = Result<PrincipalPtr, TokenError>;
 // What auth.account_query says with signed_out.
 inline constexpr TokenError session_signed_out{TokenError::Kind::revoked, "the session was signed out"};
 
-// With HS256.
+// Makes a token with these claims, signed with HS256.
 [[nodiscard]] std::string sign_token(std::string_view claims_json, std::string_view secret);
 
 }  // namespace fanlight::identity
