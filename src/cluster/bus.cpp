@@ -99,7 +99,7 @@ void Bus::send_next() {
                   });
 }
 
-// Empty if there is nothing to say.
+// Builds this node's next message. It is empty if there is nothing to say.
 std::string Bus::compose() {
   if (has_said_goodbye_) return {};
   if (std::exchange(must_greet_, false)) {
@@ -129,7 +129,8 @@ bool Bus::may_say_goodbye() {
   return delay == 0ms;
 }
 
-// What comes between a break and the next join is in that join's replay, in its place.
+// Messages that arrive between a break and the next join are ignored here, since that join's replay brings
+// them in order.
 void Bus::on_message(const channels::Message& message) {
   if (is_joined_) hear(message);
 }

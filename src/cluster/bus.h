@@ -18,11 +18,13 @@ using NodeId = std::uint64_t;
 // What nodes tell each other travels on one channel of the backend, which gives it one order. A node numbers
 // its own messages and sends one at a time, until that is stored; so the others can tell what they missed.
 //
-// Every message renews its sender's lease. Leases are timed in a node's own heartbeats as they come back, so
-// neither an outage nor a pause of its own makes it give up on the others.
+// Every message renews its sender's lease. A node measures the others' leases by counting its own heartbeats
+// as they come back from the backend. So neither an outage of the backend nor a pause of this node makes it
+// declare the others gone.
 class Bus final : channels::Broker::Receiver, Pinned {
  public:
-  // Fills one key of the messages. It hears this node as it hears any other.
+  // A component that uses the bus. It writes and reads one key of each message's JSON object, and it receives
+  // this node's own messages as well as the others'.
   class Part {
    public:
     [[nodiscard]] virtual bool has_news() const = 0;
@@ -30,13 +32,14 @@ class Bus final : channels::Broker::Receiver, Pinned {
     // Appends one JSON value, of about `room` bytes at most.
     virtual void write(std::string& message, size_t room) = 0;
 
-    // For every message; the value is missing if the node had no news.
+    // Called for every message; the value is missing if the node had no news.
     virtual void read(NodeId node, Json value) = 0;
 
-    // Comes before the first message that follows a hole. The node may be new to us.
+    // Called when some of the node's messages were missed, before the next one is read. The node may be new
+    // to us.
     virtual void on_missed(NodeId node) = 0;
 
-    // It has stopped, or its lease has run out. It may come back, after a hole.
+    // The node has stopped, or its lease has run out. If it comes back, on_missed() is called first.
     virtual void on_gone(NodeId node, NodeId said_by) = 0;
 
     // How long at most the goodbye should still wait for this part. It is asked again after each message.
@@ -48,10 +51,10 @@ class Bus final : channels::Broker::Receiver, Pinned {
 
   Bus(net::Loop& loop, channels::Broker& broker, NodeId own, Duration lease);
 
-  // Before the loop runs.
+  // Call it before the loop runs.
   void add(std::string key, Part& part) { parts_.emplace_back(std::move(key), &part); }
 
-  // A part has news.
+  // A part calls this when it has something to send.
   void wake();
 
   // Sends what is left and says goodbye. `done` does not wait long for a backend that is away.
@@ -60,7 +63,7 @@ class Bus final : channels::Broker::Receiver, Pinned {
   [[nodiscard]] NodeId own() const { return own_; }
   [[nodiscard]] std::vector<NodeId> nodes() const;
 
-  // From any thread: this node hears itself.
+  // Whether this node's own messages are coming back from the backend. Any thread may call it.
   [[nodiscard]] bool is_ready() const { return is_ready_; }
 
  private:
@@ -84,13 +87,13 @@ class Bus final : channels::Broker::Receiver, Pinned {
   channels::Broker& broker_;
   const NodeId own_;
   std::vector<std::pair<std::string, Part*>> parts_;
-  absl::btree_map<NodeId, Peer> peers_;  // with this node
+  absl::btree_map<NodeId, Peer> peers_;  // includes this node
   std::optional<channels::Position> heard_;
   std::uint64_t last_number_ = 0;
   std::string unconfirmed_;
   std::vector<NodeId> expired_;  // to be announced
   bool is_joined_ = false;
-  bool is_sending_ = false;  // or pausing
+  bool is_sending_ = false;  // also true during the pause after a send
   bool is_beat_due_ = false;
   bool must_greet_ = false;
   bool must_answer_ = false;

@@ -16,10 +16,10 @@ class Cluster : Pinned {
   Cluster(const config::ClusterConfig& config, NodeId own, channels::PresenceBoard& board,
           const std::function<std::unique_ptr<channels::Broker>(net::Loop&)>& make_broker);
 
-  // Before start().
+  // Call it before start().
   void handle(std::string_view topic, NoticeHandler handler) { notices_.handle(topic, std::move(handler)); }
 
-  // It is stopped after the workers have stopped, and before the backend is.
+  // Call stop() after the workers have stopped, and before the backend stops.
   void start() { thread_.start(); }
   void stop();
 
@@ -28,7 +28,7 @@ class Cluster : Pinned {
   void ask(std::string_view topic, std::string data, net::Loop& caller, Callback<Replies> done);
   [[nodiscard]] bool is_ready() const { return bus_.is_ready(); }
 
-  // For a part of the bus that lives elsewhere. The bus belongs to this loop.
+  // For a Bus::Part that another class owns. The bus belongs to the thread of loop().
   [[nodiscard]] Bus& bus() { return bus_; }
   [[nodiscard]] net::Loop& loop() { return thread_.loop(); }
 

@@ -167,7 +167,7 @@ KeyLedger::Entry& KeyLedger::entry_of(const std::string& key) {
   return entry->second;
 }
 
-// It stops at a key that this node has a claim on, which never lasts long.
+// Forgets the oldest keys. It stops at a key that this node has a claim on, since a claim never lasts long.
 void KeyLedger::forget_old() {
   for (const Instant now = monotonic_now(); !by_age_.empty(); by_age_.pop_front()) {
     const bool has_expired = by_age_.front().first <= now;

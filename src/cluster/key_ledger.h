@@ -34,12 +34,12 @@ class KeyLedger : Pinned {
     std::string outcome;  // JSON; empty if there is none yet
   };
 
-  // Before the cluster starts, which is null for a lone node.
+  // Construct it before the cluster starts. `cluster` is null for a lone node.
   KeyLedger(Cluster* cluster, NodeId own);
 
-  // Both texts are short and ASCII. `work` tells one piece of work from another.
+  // `key` and `work` are short and ASCII. `work` tells one piece of work from another.
   void claim(const std::string& key, std::string work, net::Loop& caller, Callback<Decision> done);
-  // Returns the journal's entry for the outcome.
+  // Records the outcome of granted work and releases the key. Returns the journal's entry for the outcome.
   std::string settle(const std::string& key, std::string outcome, bool is_final);
 
   // A journal lets keys outlive all nodes. It gets this entry ahead of the work, and settle()'s after it.

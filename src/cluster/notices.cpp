@@ -94,7 +94,7 @@ void Notices::on_missed(NodeId node) {
   }
 }
 
-// What it had not sent yet is lost with it.
+// Notices that the node had not sent yet are lost with it, so the handlers are told that some may be missing.
 void Notices::on_gone(NodeId node, NodeId /*said_by*/) {
   for (auto& [number, question] : questions_) {
     if (question.awaited) std::erase(*question.awaited, node);

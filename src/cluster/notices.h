@@ -16,10 +16,11 @@ struct Replies {
 };
 
 struct NoticeHandler {
-  // For what another node says. `reply` is null unless it is a question, and may be called on any thread.
+  // Called with another node's notice or question. `reply` is null unless it is a question, and may be called
+  // on any thread.
   Callback<Json, Callback<std::string>> on_notice;
 
-  // Notices may have been lost. Optional.
+  // Called when notices may have been lost. Optional.
   Task on_missed;
 };
 
@@ -41,7 +42,7 @@ class Notices final : Bus::Part, Pinned {
     Instant deadline;
     Callback<Replies> done;
     Replies replies;
-    std::optional<std::vector<NodeId>> awaited;  // once the bus has carried it
+    std::optional<std::vector<NodeId>> awaited;  // who has yet to reply; set once the bus carried it
   };
   using Questions = absl::btree_map<std::uint64_t, Question>;
 

@@ -8,9 +8,10 @@
 
 namespace fanlight::cluster {
 
-// Tells the other nodes what changes on this node's part of the board, and puts theirs on it. Facts say how
-// things stand, not what happened, so changes merge and can be said twice. A node that missed some asks for
-// all of them, and drops what was not among those only at the end, so nobody leaves and joins for it.
+// Sends this node's changes of the presence board to the other nodes, and applies theirs. A fact gives the
+// current state ("this user has 2 connections"), not an event, so changes can be merged and repeated. A node
+// that has missed some facts asks for all of them. It drops the outdated ones only when the full set has
+// arrived, so that nobody appears to leave and join again.
 class SharedPresence final : Bus::Part, Pinned {
  public:
   SharedPresence(net::Loop& loop, Bus& bus, channels::PresenceBoard& board);
@@ -23,7 +24,7 @@ class SharedPresence final : Bus::Part, Pinned {
 
   struct Ledger {
     absl::flat_hash_map<channels::PresenceKey, Known> facts;
-    std::optional<Instant> ask_at;  // while it waits for all the facts to begin
+    std::optional<Instant> ask_at;  // when to ask (again) for all facts; unset once they begin
   };
 
   [[nodiscard]] bool has_news() const override;

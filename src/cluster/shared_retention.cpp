@@ -7,8 +7,8 @@
 namespace fanlight::cluster {
 namespace {
 
-// For the others to answer this node's hello. One that is slower, and has other rules, may miss what SQL
-// publishes.
+// How long the other nodes have to answer this node's hello. A node that is slower, and has other rules, may
+// miss what SQL publishes.
 constexpr auto time_for_answers = 2s;
 
 std::string retention_json(const std::vector<config::ChannelRule>& rules) {

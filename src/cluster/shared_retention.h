@@ -11,7 +11,7 @@ namespace fanlight::cluster {
 // them, and gives its own.
 class SharedRetention final : Bus::Part, Pinned {
  public:
-  // Before the bus's loop runs.
+  // Construct it before the bus's loop runs.
   SharedRetention(net::Loop& loop, Bus& bus, const std::vector<config::ChannelRule>& rules,
                   channels::ChannelBackends& channels);
 

@@ -93,7 +93,8 @@ void DatabaseMeetingPlace::run(postgres::Batch batch, Callback<const std::vector
   });
 }
 
-// A cluster is first if no session that is older than ours is of another one.
+// A statement that yields whether this node came first. A cluster is first if no session that is older than
+// ours belongs to another cluster.
 postgres::Statement DatabaseMeetingPlace::claim_to_be_first() const {
   if (!config_.is_on())
     return {fmt::format("select pg_try_advisory_lock({}, {})", postgres::advisory_lock_space, first_lock)};

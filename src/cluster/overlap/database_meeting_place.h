@@ -7,12 +7,13 @@
 
 namespace fanlight::cluster {
 
-// Nodes show in a database by the advisory locks of one session each, and their notes are notifications. That
-// needs no right and no table, and no statement while a node is alone. A node's name is its session's process
-// id.
+// Each node makes itself visible in the database by the advisory locks of one session, and sends its notes
+// with NOTIFY. That needs no privilege and no table, and no statement while a node is alone. A node's name is
+// its session's process id.
 //
-// It also finds out who came first. A node without a cluster wants one more lock for itself and the nodes of
-// a cluster share it, so whoever came later is left without it. Of two clusters, the later gives way too.
+// This class also finds out which node came first, by one more lock. A node without a cluster takes it
+// exclusively and the nodes of a cluster share it, so an unrelated node that comes later cannot get it. Of
+// two clusters, the later one also counts as not first.
 class DatabaseMeetingPlace final : public MeetingPlace {
  public:
   DatabaseMeetingPlace(net::Loop& loop, const config::Config& config, channels::NodeCard own);
@@ -22,7 +23,7 @@ class DatabaseMeetingPlace final : public MeetingPlace {
   void tell(std::string note) override;
   [[nodiscard]] bool wants_looks() const override { return refused_since_ != never; }
 
-  // From any thread: another node has been first for longer than a rolling deploy takes.
+  // Whether another node has been first for longer than a rolling deploy takes. Any thread may call it.
   [[nodiscard]] bool is_split() const { return is_split_; }
 
  private:

@@ -28,7 +28,8 @@ void FolderMeetingPlace::look() {
   listener_->on_looked(std::move(others));
 }
 
-// If a note cannot be written, this node leaves the place, which the others take for news of all channels.
+// If a note cannot be written, this node leaves the place, and the others then assume that they have missed
+// messages on all channels.
 void FolderMeetingPlace::tell(std::string note) {
   for (const auto& [name, label] : held_->survey().running) {
     if (held_->send(name, note)) continue;

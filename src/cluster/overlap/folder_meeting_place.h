@@ -7,8 +7,8 @@
 
 namespace fanlight::cluster {
 
-// Nodes show in a data folder by holding one folder each, with their card as its label. A note is a letter
-// to each other node's folder.
+// Each node makes itself visible in the data folder by holding a subfolder (see sqlite::HeldFolder), with its
+// card as the label. It sends a note by writing it into each other node's subfolder.
 class FolderMeetingPlace final : public MeetingPlace {
  public:
   FolderMeetingPlace(std::filesystem::path data_dir, channels::NodeCard own)

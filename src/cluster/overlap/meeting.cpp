@@ -51,7 +51,7 @@ void Meeting::on_entered(std::string own_name) {
   has_looked_ = false;
   start_deadline_ = now_ + time_to_be_answered;
   place_.tell(std::string{hello_note});
-  // If it is settled, it has served while nobody could see it.
+  // A node that is already settled has been serving while the others could not see it.
   if (is_settled_) {
     // A node whose hello it could not hear may publish and go before the first look.
     heeds_anyone_until_ = now_ + time_to_be_answered;
@@ -116,7 +116,8 @@ void Meeting::on_note(const std::string& sender, std::string_view note) {
   }
 }
 
-// An unknown sender that the look does not show is no node, or else its hello or its going gives the gap.
+// A note from an unknown sender causes a look. If the look does not show the sender, either it is not a node,
+// or it is one that has gone, and then its hello or its departure causes the gap.
 void Meeting::take_published(const std::string& sender, std::string_view sketch) {
   const auto known = others_.find(sender);
   if (known != others_.end() && is_left_to_preferred(known->second)) return;
@@ -129,7 +130,7 @@ void Meeting::take_published(const std::string& sender, std::string_view sketch)
 void Meeting::take_answer(const std::string& sender) {
   if (!has_looked_) answered_.insert(sender);
   if (unanswered_.erase(sender) == 0) return;
-  // One that answers late may have published before it knew of this node.
+  // A node that answers late may have published before it knew of this node.
   if (is_settled_ && !is_left_to_preferred(others_.at(sender)))
     observer_.on_missed(channels::ChannelSketch::of_all());
   is_settled_ |= unanswered_.empty();

@@ -12,9 +12,9 @@ namespace fanlight::cluster {
 // node is alone there.
 //
 // A node that enters says hello, and waits until each of the others has answered that it has seen it. From
-// then on they tell each other on which channels they have published. A node that is killed may have left
-// that untold, so whenever one goes, the others count all channels as missed. They also do so if it has gone
-// before they could look.
+// then on they tell each other on which channels they have published. A node that is killed may not have
+// reported its last publishes, so whenever a node goes, the others count all channels as missed. They also do
+// so if a node said hello and had gone before they could look.
 //
 // Whoever can reach the place can leave a note, so news of channels counts only if a node sent it.
 class Meeting final : MeetingPlace::Listener, Pinned {
@@ -41,7 +41,7 @@ class Meeting final : MeetingPlace::Listener, Pinned {
 
   void tell_published(const channels::ChannelSketch& channels);
 
-  // As they were last seen. Nodes that both have a cluster leave each other out.
+  // The other nodes, as they were last seen. Nodes that both have a cluster leave each other out.
   [[nodiscard]] const MeetingPlace::Nodes& others() const { return others_; }
 
   // Whether the node may start to serve: the others know of it, or cannot be reached or waited for.
@@ -82,8 +82,8 @@ class Meeting final : MeetingPlace::Listener, Pinned {
   Instant heeds_anyone_until_;
 
   bool is_settled_ = false;
-  std::set<std::string> answered_;    // during the first look after entering
-  std::set<std::string> unanswered_;  // of those that it showed
+  std::set<std::string> answered_;    // nodes that answered during the first look after entering
+  std::set<std::string> unanswered_;  // nodes that the first look showed, and that have yet to answer
   Instant start_deadline_ = never;
 };
 

@@ -42,7 +42,7 @@ class MeetingPlace : Pinned {
   // Called a few times a second, for a place that has to fetch its notes.
   virtual void poll() {}
 
-  // Whether it has a reason of its own for look() to be called from time to time.
+  // Whether the place has a reason of its own for look() to be called from time to time.
   [[nodiscard]] virtual bool wants_looks() const { return false; }
 };
 

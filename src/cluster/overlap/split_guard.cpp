@@ -12,7 +12,8 @@ constexpr Duration tick_while_starting = 5ms;
 constexpr Duration tick_in_company = 50ms;
 constexpr Duration tick_alone = 250ms;
 
-// Each telling disconnects the other nodes' subscribers of the channels in it.
+// Each note of published channels disconnects the other nodes' subscribers of those channels, so notes are
+// spaced out.
 constexpr Duration pause_between_tellings = 2s;
 
 }  // namespace
@@ -41,7 +42,8 @@ void SplitGuard::tick() {
   const Instant now = monotonic_now();
   for (Meeting& meeting : meetings_) {
     meeting.tick(now);
-    // Seen in the folder before it is seen in the database, this node would seem to have another database.
+    // The folder's meeting waits until the database's has settled. If the others saw this node in the folder
+    // first, they would conclude that it has a different database.
     if (!meeting.is_settled()) break;
   }
   channels::OtherNodes& others = channels_.others();

@@ -23,7 +23,7 @@ class SplitGuard final : Meeting::Observer, Pinned {
   void start();
   void stop() { thread_.stop(); }
 
-  // From any thread: another node has had the database for longer than a rolling deploy takes.
+  // Whether another node has had the database for longer than a rolling deploy takes. Any thread may call it.
   [[nodiscard]] bool is_split() const { return database_ && database_->is_split(); }
 
  private:
