@@ -10,7 +10,8 @@ namespace fanlight::server {
 
 void share_user_orders(cluster::Cluster& cluster, identity::Directory& directory);
 
-// For tables that capture does not cover.
+// Tells the other nodes which tables this node has written to. They need that for tables that capture does
+// not cover.
 void share_own_writes(cluster::Cluster& cluster, data::DataService& database);
 
 }  // namespace fanlight::server

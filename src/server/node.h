@@ -30,7 +30,8 @@ struct Node {
   void start() const;
   void stop() const;
 
-  // Empty if it is ready. Anyone may ask, so the details, which name hosts and users, are only in the log.
+  // Why the node is not ready, or empty if it is. The text is public, so details that name hosts and users go
+  // only to the log.
   [[nodiscard]] std::string_view why_unready() const;
 
   identity::ConnectionLimit connection_limit;
@@ -44,7 +45,7 @@ struct Node {
   std::unique_ptr<data::DataService> database;  // null if there is none
   std::unique_ptr<protocols::console::Reports> reports;
   std::unique_ptr<cluster::Cluster> cluster;            // null for a lone node
-  std::unique_ptr<cluster::SharedRetention> retention;  // likewise
+  std::unique_ptr<cluster::SharedRetention> retention;  // null for a lone node
   std::unique_ptr<cluster::SplitGuard> split_guard;
   std::unique_ptr<webhooks::Webhooks> webhooks;
   std::unique_ptr<webhooks::StandardWebhooks> standard_webhooks;

@@ -36,10 +36,11 @@ Result<Reloader::Update> Reloader::read(identity::KeyRing& keys) {
   if (!fresh) return fail(fresh.error());
   auto tls = load_certificate(fresh->config.server);
   if (!tls) return fail(tls.error());
-  // Last of all that can fail, since it takes effect.
+  // This must be the last step that can fail, since the new keys take effect at once.
   if (const auto taken = keys.reload(fresh->config.auth); !taken) return fail(taken.error());
 
-  // Every client would have to change its URL at this very moment.
+  // A reload does not turn TLS on or off, since every client would have to change its URL at that very
+  // moment.
   const bool switches_tls = has_tls_ != tls->has_value();
   Update update{.config = std::move(fresh->config), .tls = switches_tls ? std::nullopt : std::move(*tls)};
   std::vector<std::string> taken;

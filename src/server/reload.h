@@ -17,7 +17,7 @@ class Reloader {
  public:
   struct Update {
     config::Config config;
-    std::optional<net::TlsContext> tls;  // nothing: it stays as it is
+    std::optional<net::TlsContext> tls;  // unset if TLS stays as it is
     bool has_new_routes = false;
     bool has_new_collections = false;
     bool has_new_channel_rules = false;
@@ -26,7 +26,8 @@ class Reloader {
 
   Reloader(std::string path, const config::LoadedConfig& started);
 
-  // The ring takes its part at once, and the rest is for the workers. If any of it is bad, nothing changes.
+  // The key ring gets its new settings at once, and the returned Update is for the workers. If any of the new
+  // configuration is bad, nothing changes.
   [[nodiscard]] std::optional<Update> reload(identity::KeyRing& keys);
 
  private:

@@ -152,8 +152,8 @@ class Server : Pinned {
       worker.loop.post([&worker, update, in_progress] { worker.take(*update); });
   }
 
-  // For the first fifth of the time only /readyz fails, so that a balancer sends nobody back here. A second
-  // signal ends the wait.
+  // For the first fifth of the drain time only /readyz fails, so that a balancer sends nobody back here. A
+  // second signal ends the wait.
   void drain() {
     if (drain_time_ == 0ms || node_.connection_limit.is_closed()) return stop();
     log::info("draining");
@@ -180,7 +180,8 @@ class Server : Pinned {
     for (Worker& worker : workers_) {
       worker.loop.post([this, &worker] {
         worker.connections.stop_input();
-        // Behind the publishes that have been read and wait for their grant.
+        // Posted again, so that it runs after the publishes that have been read and wait for their access
+        // check.
         worker.loop.post([this, &worker] {
           worker.loop.at_turn_end([this] {
             if (++quiet_workers_ == workers_.size()) close_connections();
@@ -243,7 +244,7 @@ Result<void> serve(const config::Config& config, const std::function<void(net::R
 }
 
 Result<void> run_serve(const std::string& config_path) {
-  // One that comes before the server runs must not end it.
+  // A SIGHUP that comes before the server runs must not end it.
   std::ignore = std::signal(SIGHUP, SIG_IGN);
   return config::load_config(config_path).and_then([&config_path](const config::LoadedConfig& loaded) {
     Reloader reloader{config_path, loaded};

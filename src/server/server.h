@@ -13,7 +13,7 @@ namespace fanlight::server {
 // `add_routes` is called once for each worker.
 Result<void> serve(const config::Config& config, const std::function<void(net::Router&)>& add_routes = {});
 
-// The same with the configuration that load_config() finds, which SIGHUP reads again.
+// Like serve(), with the configuration that load_config() finds. SIGHUP reloads it.
 Result<void> run_serve(const std::string& config_path);
 
 }  // namespace fanlight::server

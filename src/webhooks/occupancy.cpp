@@ -5,10 +5,11 @@
 namespace fanlight::webhooks {
 namespace {
 
-// Beyond this many, a departure does not wait.
+// When this many departures are waiting, further ones are announced without the delay.
 constexpr size_t max_waiting_departures = 1'000'000;
 
-// How much longer a node waits with another's departure, in case that one has stopped.
+// How much longer a node waits with a departure from another node. It takes over in case that node has
+// stopped.
 constexpr auto takeover_delay = 1s;
 constexpr auto propose_again_after = 5s;
 
@@ -58,7 +59,7 @@ Occupancy::Turn Occupancy::schedule(const Place& place, Duration delay) {
   return turn;
 }
 
-// The time of the departure, if one was waiting.
+// Cancels the place's waiting departure, and returns when it happened, or nothing if none was waiting.
 std::optional<WallTime> Occupancy::forget(const Place& place) {
   const auto departure = departures_.extract(place);
   if (!departure) return std::nullopt;

@@ -23,16 +23,18 @@ struct OccupancyEvent {
 struct OccupancyListener {
   Realm realm = Realm::shared;
 
-  // Whether it wants the channel's joined and left, or else its occupied and vacated.
+  // Whether the listener wants this channel's events: joined and left if `of_members`, and otherwise occupied
+  // and vacated.
   std::function<bool(std::string_view channel, bool of_members)> wants;
 
-  // Is called in order, on any thread and under a lock, so it only queues.
+  // Called in order, on any thread and under a lock, so it should only queue the event.
   std::function<void(const OccupancyEvent&)> on_event;
 };
 
-// Turns the board's movements into the first arrival and the last departure, of anyone and of each user. A
-// departure waits, and is forgotten with the return if that comes in time. In a cluster each event is heard
-// on one node.
+// Turns the presence board's movements into events: a channel's first arrival and last departure (occupied,
+// vacated), and each user's (joined, left). A departure is announced only after a delay. If the user or the
+// channel is back before then, neither the departure nor the return is announced. In a cluster, each event is
+// announced on one node.
 class Occupancy : Pinned {
  public:
   // A user in a channel, or without a uid the channel itself.
@@ -40,14 +42,15 @@ class Occupancy : Pinned {
 
   Occupancy(net::Loop& loop, channels::PresenceBoard& board, Duration delay);
 
-  // Before any worker runs.
+  // Call it before any worker runs.
   void listen(OccupancyListener listener);
 
-  // Ends every wait. Any thread may call it.
+  // Announces all waiting departures now. Any thread may call it.
   void settle_all();
 
-  // The rest is for a cluster, whose nodes must agree on whether a return came in time. A wait that is over
-  // only makes a proposal, and the first that the cluster's order puts before the return settles it.
+  // The rest is for a cluster, whose nodes must agree on whether a return came in time. So when a departure's
+  // delay is over, a node only proposes it on the bus. The first proposal that comes before any return, in
+  // the bus's order, settles the departure, and the node that sent it announces it.
   void share(Task on_proposal) { on_proposal_ = std::move(on_proposal); }
   [[nodiscard]] bool has_proposals();
   [[nodiscard]] std::optional<Place> take_proposal();

@@ -20,7 +20,8 @@ void SharedDepartures::on_gone(cluster::NodeId node, cluster::NodeId said_by) {
   if (said_by == bus_.own() && node != said_by) on_crash_();
 }
 
-// No other node is sure to know of our departures, or to outlast them. Only long waits are left to an heir.
+// A stopping node waits for its own departures to settle, since no other node is sure to know of them or to
+// run long enough. Only if the delay is long are they left to the remaining nodes.
 Duration SharedDepartures::goodbye_delay() const {
   constexpr Duration longest = 5s;
   const Duration wait = occupancy_.longest_own_wait();

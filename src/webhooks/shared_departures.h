@@ -11,7 +11,8 @@ class SharedDepartures final : cluster::Bus::Part, Pinned {
   // `on_crash` runs on the bus's thread, on the one node that declares another's lease run out.
   SharedDepartures(cluster::Cluster& cluster, Occupancy& occupancy, Task on_crash);
 
-  // Once the cluster has stopped: whether another node is left to settle what still waits.
+  // Whether another node is left to settle the departures that still wait. Call it after the cluster has
+  // stopped.
   [[nodiscard]] bool has_heir() const;
 
  private:

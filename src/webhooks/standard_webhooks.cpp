@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t max_events_per_request = 500;
 
-// The first names are in the order of the kinds.
+// webhook_event_names begins with the names of OccupancyEvent's kinds, in the same order.
 std::string_view type_of(OccupancyEvent::Kind kind) {
   return config::webhook_event_names.at(static_cast<size_t>(kind));
 }

@@ -16,7 +16,7 @@ class StandardWebhooks : Pinned {
   StandardWebhooks(const std::vector<config::WebhookConfig>& receivers, Webhooks& webhooks,
                    identity::ConnectionLimit& connection_limit);
 
-  // Before the worker runs.
+  // Reports the connects of one worker's clients. Call it before that worker runs.
   void follow(identity::Clients& clients);
 
  private:
@@ -37,9 +37,10 @@ class StandardWebhooks : Pinned {
   std::atomic<std::uint64_t> last_event_ = 0;
   std::vector<Subscription> to_connections_;
 
-  // Kept here, so that a connection pays for it only where these events are wanted.
+  // Who is connected is kept here and not in each connection, so that it costs memory only if a receiver
+  // wants connect or disconnect events.
   std::mutex mutex_;
-  absl::flat_hash_map<std::uint64_t, std::string> connected_;  // its fields, by its number
+  absl::flat_hash_map<std::uint64_t, std::string> connected_;  // event fields, by connection number
 };
 
 }  // namespace fanlight::webhooks

@@ -128,7 +128,8 @@ void WebhookQueue::on_reply(const Result<net::HttpAnswer>& reply) {
   pause_ = std::min(2 * pause_, std::max(longest_retry_pause, config_.first_retry));
 }
 
-// One without events lasts until another can carry its count.
+// Drops the batch if its time is up. A batch without events, which only reports drops, is retried until there
+// are new events whose batch can carry the count.
 bool WebhookQueue::give_up_batch(Instant now) {
   const std::lock_guard lock{mutex_};
   if (batch_size_ == 0 ? waiting_.empty() : now < batch_deadline_) return false;

@@ -34,11 +34,11 @@ struct WebhookReceiver {
   // Wraps and signs a batch, anew for each attempt, on the webhooks' thread.
   std::function<WebhookRequest(const WebhookBatch&)> seal;
 
-  bool is_told_of_drops = false;  // it gets a batch without events, if no other would tell it
+  bool is_told_of_drops = false;  // if set, drops are reported even when no event is waiting
 };
 
 // Sends one receiver its events in order, one request at a time, each until it gets a 2xx or the events are
-// too old. When it is full the oldest make way.
+// too old. When the queue is full, the oldest events are dropped.
 class WebhookQueue : Pinned {
  public:
   WebhookQueue(net::Loop& loop, net::HttpClient& client, const config::WebhookDeliveryConfig& config,
@@ -85,7 +85,7 @@ class WebhookQueue : Pinned {
   Counter failures_;
   Counter dropped_;
 
-  std::mutex mutex_;  // for these five
+  std::mutex mutex_;  // guards the five members below
   std::deque<Waiting> waiting_;
   size_t waiting_bytes_ = 0;
   size_t untold_drops_ = 0;

@@ -27,7 +27,8 @@ WebhookQueue& Webhooks::add_receiver(WebhookReceiver receiver) {
   return queues_.emplace_back(thread_.loop(), *client_, config_, std::move(receiver));
 }
 
-// Where no earlier server has left a trace, as in a new container, nothing shows that it did not crash.
+// If no earlier server has left its folder here, as in a new container, a crash cannot be ruled out. The next
+// batch then says that events may have been lost.
 void Webhooks::start() {
   if (tells_of_losses_) {
     std::error_code unseen;
