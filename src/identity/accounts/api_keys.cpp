@@ -25,7 +25,7 @@ std::vector<std::string> strings_in(std::string_view json_array) {
   return strings;
 }
 
-// An API key's principal has empty channel lists, which of channels keep the channel rules from applying.
+// An API key's principal has empty channel lists, which keep the channel rules from applying.
 Principal key_principal(const boost::intrusive_ptr<CredentialDetails>& details) {
   return {.grants = Principal::Grants{}, .details = details, .kind = Principal::Kind::api_key};
 }

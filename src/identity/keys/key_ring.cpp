@@ -89,7 +89,7 @@ void KeyRing::finish(Check check, Verdict verdict) {
 }
 
 // The verdict on a token whose key is unknown. A client discards a token that is called invalid, so that is
-// said only if the provider's keys were fetched after the token was issued.
+// not said if the last fetch failed, or if the token's iat shows that it may be newer than the fetched keys.
 Verdict KeyRing::without_key(const Jwt& token, bool is_just_fetched) const {
   using enum TokenError::Kind;
   if (!last_failure_.empty())
