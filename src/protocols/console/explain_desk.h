@@ -8,8 +8,8 @@
 
 namespace fanlight::protocols::console {
 
-// Explains one live query at a time for one worker, on a thread that lasts only as long, so that neither the
-// worker nor the live queries wait while the catalog is read.
+// Explains live queries for one worker, one at a time. Each explanation runs on its own short-lived thread,
+// so that neither the worker nor the live queries wait while the catalog is read.
 class ExplainDesk : Pinned {
  public:
   explicit ExplainDesk(const Services& services) : services_{services} {}

@@ -9,14 +9,16 @@
 
 namespace fanlight::protocols::console {
 
-// What a node tells a console, which may be open on another node. Any thread may ask.
+// Answers the console's questions about this node. The console may be open on another node. May be called
+// from any thread.
 class Reports : Pinned {
  public:
   // `database` is null if there is none.
   Reports(const config::Config& config, const identity::ConnectionLimit& connection_limit,
           data::DataService* database, std::function<std::string_view()> why_unready);
 
-  // The question's `about` is "status", "live" or "refusals", and the last takes a `search` and a `field`.
+  // The question's `about` is "status", "live" or "refusals". A "refusals" question takes a `search` and a
+  // `field`.
   void answer(Json question, Callback<std::string> done) const;
 
  private:

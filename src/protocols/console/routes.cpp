@@ -20,7 +20,8 @@ namespace {
 constexpr std::string_view reports_topic = "console";
 constexpr size_t page_length = 100;
 
-// The page asks again after this long, so that a replaced control token ends its tail too.
+// How long the console's tail of a channel lasts. The page then asks again, so a tail cannot long outlive a
+// control token that was replaced.
 constexpr auto tail_life = 1min;
 
 constexpr const char* content_policy =

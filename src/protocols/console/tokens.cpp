@@ -13,7 +13,7 @@ constexpr std::array<std::pair<identity::Action, std::string_view>, 3> actions{
      {identity::Action::publish, "publish"},
      {identity::Action::track_presence, "presence"}}};
 
-// One call of check_token(), from the token's acceptance on.
+// The state of one check_token() call, once the token has been accepted.
 struct Inquiry {
   const config::Config& config;
   identity::Access& access;

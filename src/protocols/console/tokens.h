@@ -8,7 +8,8 @@ namespace fanlight::protocols::console {
 
 void make_token(const Services& services, const Form& form, const net::HttpReply& reply);
 
-// Takes the token as a client's would be taken, and says what it may do in the channel, if one is named.
+// Checks the token as a client's would be checked. If the form names a channel, also says what the token may
+// do there.
 void check_token(const Services& services, identity::Access& access, const Form& form,
                  const net::HttpReply& reply);
 

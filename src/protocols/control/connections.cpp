@@ -10,7 +10,7 @@
 namespace fanlight::protocols {
 namespace {
 
-// Of one node's list. Its count goes on beyond that.
+// The largest list of connections that one node returns. Connections beyond it are still counted.
 constexpr size_t max_connection_list_size = megabyte;
 
 std::string connection_json(const identity::Client& client) {

@@ -39,8 +39,8 @@ std::string without_port(std::string_view host) {
                                            : host.substr(0, host.find(':'))};
 }
 
-// A web page that is open on this host is on loopback too. It shows by the headers that only browsers send
-// or, once it has made its own name resolve to us, by its Host.
+// A web page that is open on this host also calls from loopback. It is recognised by the headers that only
+// browsers send or, if it has made its own name resolve to us (DNS rebinding), by its Host.
 Result<void> check_not_a_page(const net::HttpRequest& request) {
   for (const std::string_view name : {"Origin", "Sec-Fetch-Site"}) {
     if (request.header(name))
@@ -54,8 +54,8 @@ Result<void> check_not_a_page(const net::HttpRequest& request) {
   return {};
 }
 
-// A proxy need not add any header. Older versions of nginx then speak HTTP/1.0 or, set up for WebSockets, ask
-// to upgrade.
+// A proxy need not add any header. Older versions of nginx can still be recognised: they speak HTTP/1.0 or,
+// when set up for WebSockets, send `Connection: upgrade`.
 Result<void> check_no_sign_of_proxy(const net::HttpRequest& request) {
   constexpr std::string_view forwarding_prefix = "X-Forwarded-";
   for (const net::HttpHeader& header : request.headers) {
@@ -70,8 +70,8 @@ Result<void> check_no_sign_of_proxy(const net::HttpRequest& request) {
   return {};
 }
 
-// What a proxy on this host passes on can look exactly like a local program's call. Only the operator knows
-// that there is no such proxy.
+// A request from a proxy on this host can look exactly like a local program's. So a call without a token
+// needs server.trust_loopback, by which the operator says that there is no such proxy.
 Result<void> check_tokenless(const config::ServerConfig& config, const net::HttpRequest& request) {
   if (!config.trust_loopback) {
     return refuse_backend(

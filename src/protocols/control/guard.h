@@ -7,15 +7,15 @@
 // Each check fails with the reason, for a 403.
 namespace fanlight::protocols {
 
-// Only a program on this host, not through a proxy, and with the control token. If there is no token,
-// server.trust_loopback lets it do without.
+// Admits only a program on this host that does not come through a proxy and has the control token. If no
+// token is configured, server.trust_loopback admits such a program without one.
 [[nodiscard]] Result<void> check_local_control(const config::ServerConfig& config,
                                                const net::HttpRequest& request);
 
-// Anyone who has the control token, and nobody if there is none.
+// Admits anyone who has the control token, and nobody if none is configured.
 [[nodiscard]] Result<void> check_backend(const config::ServerConfig& config, const net::HttpRequest& request);
 
-// Anyone who has the control token and, with server.trust_loopback, a program on this host.
+// Admits anyone who has the control token and, with server.trust_loopback, any program on this host.
 [[nodiscard]] Result<void> check_monitoring(const config::ServerConfig& config,
                                             const net::HttpRequest& request);
 

@@ -8,16 +8,17 @@
 
 namespace fanlight::protocols {
 
-// Keeps the ledger's entries in the store of retained channels, so that a key lasts through a restart as its
-// messages do. Belongs to one worker.
+// Keeps the KeyLedger's entries in the store of retained channels, so that an idempotency key survives a
+// restart as its messages do. Belongs to one worker.
 class KeyJournal : Pinned {
  public:
   KeyJournal(channels::Hub& hub, cluster::KeyLedger& ledger) : hub_{hub}, ledger_{ledger} {}
 
-  // Gives the ledger all that was stored before this call, or answers false. Calls share reads.
+  // Loads into the ledger every entry that was stored before this call. Answers false if the store cannot be
+  // read. Calls that wait at the same time share one read.
   void catch_up(Callback<bool> done);
 
-  // The entry is stored no later than what this worker publishes next. `done` runs even if it could not be.
+  // Stores the entry no later than whatever this worker publishes next. `done` runs even if storing fails.
   void append(std::string entry, Task done);
 
  private:
@@ -27,8 +28,8 @@ class KeyJournal : Pinned {
 
   channels::Hub& hub_;
   cluster::KeyLedger& ledger_;
-  std::vector<Callback<bool>> served_;   // by the read that is running
-  std::vector<Callback<bool>> waiting_;  // for the next
+  std::vector<Callback<bool>> served_;   // callers that the running read will answer
+  std::vector<Callback<bool>> waiting_;  // callers that wait for the next read
 };
 
 }  // namespace fanlight::protocols

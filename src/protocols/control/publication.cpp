@@ -77,7 +77,7 @@ net::HttpResponse Publication::response(const config::HubConfig& config) const {
   std::string body;
   body.reserve(usual_result_size * (items_.size() + 1));
   body += R"({"results":[)";
-  std::pair<channels::Epoch, std::string> last_epoch;  // neighbours mostly share theirs
+  std::pair<channels::Epoch, std::string> last_epoch;  // consecutive items mostly share an epoch
   for (const Item& item : items_) {
     if (body.back() != '[') body += ',';
     append_json_string(body += R"({"channel":)", item.channel);

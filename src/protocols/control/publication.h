@@ -9,14 +9,15 @@
 
 namespace fanlight::protocols {
 
-// The messages of one call by the application's backend, and what has come of each. Belongs to one worker.
+// The messages of one publish call by the application's backend, and the result of each. Belongs to one
+// worker.
 class Publication {
  public:
   struct Item {
     std::string channel;
     size_t subscribers_elsewhere = 0;
     Result<channels::Receipt, channels::HubError> receipt =
-        fail_with(channels::HubError::unavailable);  // with the subscribers of all nodes
+        fail_with(channels::HubError::unavailable);  // its count of subscribers covers all nodes
 
     [[nodiscard]] bool is_in_doubt() const {
       return !receipt && receipt.error() == channels::HubError::in_doubt;
@@ -30,7 +31,7 @@ class Publication {
   void restore(std::string_view outcome);
   [[nodiscard]] std::string outcome() const;
 
-  // Publishes those that surely have no number yet, in order.
+  // Publishes, in order, the messages that are known to be unpublished. Those in doubt are not sent again.
   static void send(channels::Hub& hub, const std::shared_ptr<Publication>& publication,
                    Callback<Publication&> done);
 
@@ -38,7 +39,7 @@ class Publication {
   [[nodiscard]] const Item* first_failure() const;
   [[nodiscard]] bool is_complete() const { return first_failure() == nullptr; }
 
-  // Whether sending it again would do nothing.
+  // Whether every message is published or in doubt, so that send() would do nothing.
   [[nodiscard]] bool is_settled() const;
 
   // The answer of POST /api/publish.

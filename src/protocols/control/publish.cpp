@@ -16,7 +16,8 @@ constexpr auto longest_wait_for_key = 10s;
 
 std::string short_digest(std::string_view bytes) { return to_base64url(sha256(bytes).substr(0, 16)); }
 
-// Unlike a 503, it does not ask for the call to be repeated.
+// The answer to a repeated call. An incomplete publication gets a 409, because a 503 would ask for the call
+// to be repeated again.
 net::HttpResponse replay_of(const Publication& publication, const config::HubConfig& config) {
   net::HttpResponse response = publication.response(config);
   if (!publication.is_complete()) response.status = 409;

@@ -35,7 +35,7 @@ class PublishEndpoint : Pinned {
   const Services& services_;
   cluster::KeyLedger& keys_;
   KeyJournal journal_{services_.hub, keys_};
-  std::vector<KeyedCall> waiting_;  // for another call with their key to end
+  std::vector<KeyedCall> waiting_;  // calls that wait for another call with the same key to end
   net::Timer retry_timer_;
 };
 

@@ -12,7 +12,7 @@
 namespace fanlight::protocols {
 namespace {
 
-// Both count a message once for each of its channels.
+// Both limits count a message once for each of its channels.
 constexpr size_t max_messages_in_call = 10'000;
 constexpr size_t max_data_in_call = 64 * megabyte;
 

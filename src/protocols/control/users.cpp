@@ -35,7 +35,7 @@ Result<std::string> read_user(const net::HttpRequest& request) {
   return uid;
 }
 
-// A token that outlived its revocation would be good again.
+// How long a revocation is kept. A token that outlived its revocation would be valid again.
 std::chrono::seconds revocation_time(const Services& services) {
   return std::clamp(services.identity_service.revocations().longest_life(),
                     std::chrono::ceil<std::chrono::seconds>(services.config.auth.revocation_ttl),
@@ -45,7 +45,7 @@ std::chrono::seconds revocation_time(const Services& services) {
 // An unknown key is refused: a misspelt sid would otherwise revoke all of the user's tokens.
 Result<identity::Revocation> read_revocation(const std::string& uid, Json body,
                                              std::chrono::seconds kept_for) {
-  // Tokens tell their age in whole seconds, so all of this second's are revoked.
+  // A token's time of issue is in whole seconds, so every token issued in the current second is revoked.
   const auto next_second = std::chrono::floor<std::chrono::seconds>(wall_now()) + 1s;
   identity::Revocation revocation{.uid = uid, .issued_before = next_second, .until = next_second + kept_for};
   for (const auto& [key, value] : body.children()) {

@@ -13,8 +13,8 @@ class Apps;
 
 using UserKey = std::pair<Realm, std::string>;
 
-// Tells one worker's clients of subscription counts and of the users whom they watch. Every node sees every
-// movement, so none of this passes through a broker. It belongs to the worker's thread.
+// Tells one worker's clients about subscription counts, and about the users on their watchlists. Every node
+// sees every join and leave, so none of this passes through a broker. Belongs to the worker's thread.
 class Announcer : Pinned {
  public:
   class Watcher {
@@ -32,7 +32,7 @@ class Announcer : Pinned {
   [[nodiscard]] bool watch(const UserKey& user, Watcher& watcher);
   void unwatch(const UserKey& user, Watcher& watcher);
 
-  // These two are for any thread.
+  // These two may be called from any thread.
   void post_count(const channels::ChannelId& channel, size_t count);
   void post_status(const UserKey& user, bool is_online);
 
@@ -44,7 +44,7 @@ class Announcer : Pinned {
   channels::Hub& hub_;
   Apps& apps_;
   absl::flat_hash_map<UserKey, absl::flat_hash_set<Watcher*>> watchers_;
-  absl::flat_hash_map<channels::ChannelId, size_t> crowds_;  // counts that wait for the timer
+  absl::flat_hash_map<channels::ChannelId, size_t> crowds_;  // large counts, announced at the timer
   net::Timer crowd_timer_{loop_, [this] { announce_crowds(); }};
 };
 

@@ -6,14 +6,15 @@
 
 namespace fanlight::protocols::pusher {
 
-// One app's webhooks, in Pusher's form. Any thread may call it.
+// Sends one app's webhooks, in Pusher's format. May be called from any thread.
 class AppWebhooks : Pinned {
  public:
   AppWebhooks(const config::PusherApp& app, Realm realm, webhooks::Webhooks& sender);
 
   void report_cache_miss(std::string_view channel);
 
-  // For report(), once the message has been published. Empty if the app does not want it.
+  // Builds the event to pass to report() once the message has been published. Empty if the app does not want
+  // it.
   [[nodiscard]] std::string describe_client_event(std::string_view channel, const channels::Message& message,
                                                   std::string_view uid) const;
   void report(std::string event) { queue_.send(std::move(event)); }

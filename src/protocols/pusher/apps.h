@@ -30,7 +30,7 @@ class Apps : Pinned {
   void add(Announcer& announcer);
   void remove(Announcer& announcer);
 
-  // As the announcers have been told.
+  // Whether the user is online, according to what the announcers were last told.
   [[nodiscard]] bool is_online(const UserKey& user);
 
  private:

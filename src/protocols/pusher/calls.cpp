@@ -56,7 +56,7 @@ void terminate_user(const Venue& venue, const std::string& uid, const net::HttpR
                                  });
 }
 
-// What stands between the two, unescaped.
+// If `call` begins with `start` and ends with `end`, returns the percent-decoded text between them.
 std::optional<std::string> between(std::string_view call, std::string_view start, std::string_view end) {
   if (call.size() <= start.size() + end.size() || !call.starts_with(start) || !call.ends_with(end))
     return std::nullopt;

@@ -13,7 +13,7 @@ namespace fanlight::protocols::pusher {
 namespace {
 
 struct Event {
-  channels::Message message;  // but for its channel
+  channels::Message message;  // complete except for its channel
   std::vector<std::string> channels;
   std::optional<Info> info;
 };

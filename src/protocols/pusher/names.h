@@ -8,7 +8,7 @@
 #include "config/config.h"
 #include "identity/clients/connection_limit.h"
 
-// The names of channels, events and sockets, and what they say.
+// Pusher's names for channels, events and sockets, and what their prefixes mean.
 namespace fanlight::protocols::pusher {
 
 inline constexpr std::string_view user_channel_prefix = "#server-to-user-";
@@ -16,7 +16,8 @@ inline constexpr std::string_view user_channel_prefix = "#server-to-user-";
 // Everyone who has signed in to an app that has watchlists is in this channel, which no client can name.
 inline constexpr std::string_view online_channel = "#online";
 
-// Client events may not replace a cache channel's last message, so they have a channel of their own.
+// Client events must not replace a cache channel's last message, so they go to a separate channel with this
+// prefix.
 inline constexpr std::string_view client_lane_prefix = "#client-";
 
 [[nodiscard]] inline bool is_presence(std::string_view channel) { return channel.starts_with("presence-"); }
@@ -30,7 +31,7 @@ inline constexpr std::string_view client_lane_prefix = "#client-";
   return needs_signature(channel) && !is_encrypted(channel);
 }
 
-// Lists, counts and webhooks leave these out.
+// Internal channels are left out of lists, counts and webhooks.
 [[nodiscard]] inline bool is_internal(std::string_view channel) { return channel.starts_with('#'); }
 
 // The hub's channel for a channel's client events.
@@ -41,7 +42,8 @@ inline constexpr std::string_view client_lane_prefix = "#client-";
 
 [[nodiscard]] std::string socket_id_of(identity::ConnectionId connection);
 
-// An id that has the right form but cannot be ours is nobody's.
+// Nothing if the text is not two numbers with a dot between. A number too large to be ours is read as 0, so
+// that the id matches no connection.
 [[nodiscard]] std::optional<identity::ConnectionId> parse_socket_id(std::string_view text);
 
 }  // namespace fanlight::protocols::pusher

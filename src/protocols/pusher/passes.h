@@ -25,7 +25,7 @@ struct Denial {
   return fail_with(Denial{status, std::move(message)});
 }
 
-// Both take the frame's data.
+// In both functions, `request` is the frame's `data`.
 [[nodiscard]] Result<User> read_sign_in(const config::PusherApp& app, identity::ConnectionId socket,
                                         Json request);
 

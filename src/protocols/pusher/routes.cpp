@@ -9,7 +9,8 @@
 namespace fanlight::protocols::pusher {
 namespace {
 
-// Clients learn nothing from an HTTP status, so a refusal is an upgrade and then a close code.
+// Pusher's clients learn nothing from an HTTP status. So a refused request is upgraded, and then closed with
+// an error code.
 class RefusedSocket final : public net::WebSocket {
  public:
   RefusedSocket(net::Connection& connection, net::CloseReason reason)
@@ -56,7 +57,7 @@ auto turned_away(std::string_view kind, net::CloseReason reason) {
   return fail_with(reason);
 }
 
-// Takes one of the app's connections too.
+// Checks the request and takes a slot. On success it has also counted the connection in App::connections.
 Result<identity::ConnectionLimit::Slot, net::CloseReason> admit(const Venue& venue,
                                                                 const net::HttpRequest& request) {
   const config::PusherApp& app = venue.app.config;

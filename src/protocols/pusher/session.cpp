@@ -68,12 +68,14 @@ void Session::on_ended(identity::TokenError cause) {
   close({unauthorized, "terminated"});
 }
 
-// An event that is somewhat too large is refused in words, and costs the client nothing else.
+// Leaves room above the event limit, so that a slightly oversized event gets an error frame and does not end
+// the connection.
 size_t Session::max_message_size() const {
   return std::max(config().hub.max_message_size, app().max_event_size + 4 * kilobyte);
 }
 
-// Subscriptions and client events have buckets of their own, and count as other frames only beyond those.
+// Subscriptions and client events have their own rate buckets. They count against the general frame rate only
+// when those are used up.
 void Session::on_text(std::string_view text) {
   const auto parsed = Json::parse(text);
   const Json frame = parsed.value_or(Json{});
@@ -91,7 +93,7 @@ void Session::on_text(std::string_view text) {
   const bool is_paid = (is_subscribe || is_unsubscribe) && try_charge(subscriptions_, app().max_channels);
   if (!is_paid && !is_within_rate()) return;
 
-  // Some clients encode their data as the server does.
+  // Some clients send `data` as a string of JSON, as the server does.
   const auto encoded = frame["data"].as_string();
   const Json data = encoded ? Json::parse(*encoded).value_or(Json{}) : frame["data"];
   if (is_subscribe) return subscribe(data);
@@ -139,7 +141,8 @@ void Session::on_subscribed(const channels::ChannelId& channel,
       channels::Participant::Pass{participant_.uid_in(channel)});
 }
 
-// Clients do not ask for a channel twice, but they do after reconnecting.
+// Clients do not retry a failed subscription, but they subscribe again after reconnecting. So a temporary
+// failure closes the connection.
 void Session::on_not_subscribed(const channels::ChannelId& channel, channels::HubError error) {
   if (error == channels::HubError::unavailable) return on_interrupted();
   deny(channel.name,
@@ -232,7 +235,8 @@ identity::RateBucket::Verdict Session::charge(identity::RateBucket& bucket, size
   return bucket.charge(per_second, now, now - connection().input_since());
 }
 
-// What does not fit leaves no debt, or a sender who stays over the rate would get nothing through.
+// Charges the bucket only if the charge is allowed. If refused frames were charged too, a sender who stays
+// over the rate would get nothing through.
 bool Session::try_charge(identity::RateBucket& bucket, size_t per_second) {
   identity::RateBucket charged = bucket;
   if (charge(charged, per_second) != identity::RateBucket::Verdict::allowed) return false;

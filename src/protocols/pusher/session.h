@@ -16,7 +16,7 @@ struct Venue {
   std::shared_ptr<Announcer> announcer;
 };
 
-// One client's socket, from the upgrade on. It takes over one of the app's connections.
+// One client's socket, from the upgrade on. It takes over the connection's count in App::connections.
 class Session final : identity::Client, Announcer::Watcher, public net::WebSocket {
  public:
   Session(net::Connection& connection, const Venue& venue, identity::ConnectionLimit::Slot slot);

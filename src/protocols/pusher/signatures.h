@@ -11,7 +11,7 @@
 // What an app's backend signs with its secret.
 namespace fanlight::protocols::pusher {
 
-// With the names in lower case.
+// A call's query parameters, with the names in lower case.
 using Parameters = absl::btree_map<std::string, std::string>;
 
 [[nodiscard]] std::string signature_of(const config::PusherApp& app, std::string_view text);

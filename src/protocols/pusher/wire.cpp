@@ -7,7 +7,7 @@
 namespace fanlight::protocols::pusher {
 namespace {
 
-// All but the data and the closing brace.
+// The start of a frame, up to where its data goes.
 std::string frame_head(std::string_view event, std::string_view channel, std::string_view user = {}) {
   std::string head = R"({"event":)";
   append_json_string(head, event);
@@ -34,7 +34,7 @@ struct EscapedMember {
   std::string_view info;
 };
 
-// A quote inside the id is escaped twice, so the first match is the key.
+// A quote inside the id is escaped twice, so the first match of `middle` is the real user_info key.
 EscapedMember split_member(std::string_view state) {
   constexpr std::string_view start = R"("{\"user_id\":)";
   constexpr std::string_view middle = R"(,\"user_info\":)";

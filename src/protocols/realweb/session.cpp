@@ -149,7 +149,7 @@ void Session::serve(Request request) {
   } else if (request.type == presence) {
     participant_.presence(channel, answer_with(request, presence_frame));
   } else {
-    // Only a pub without data comes this way, and being forbidden is the earlier of its two faults.
+    // Only a pub without data gets here. If it is also forbidden, that is the error to report.
     participant_.check(identity::Action::publish, channel,
                        [this, id = std::move(request.id)](Result<void, channels::HubError> allowed) {
                          refuse(id, allowed ? Refusal{"bad_request", "pub needs data"}

@@ -61,7 +61,7 @@ class Session final : identity::Client, public net::WebSocket {
   identity::ConnectionLimit::Slot slot_;
   channels::Participant participant_;
   identity::RateBucket rate_;
-  Instant next_beat_;  // until the welcome, when the hello is due
+  Instant next_beat_;  // before the welcome, the deadline for the hello
 };
 
 }  // namespace fanlight::protocols::realweb

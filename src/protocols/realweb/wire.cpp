@@ -64,7 +64,7 @@ std::string_view mistyped_field(const Fields& fields) {
   return {};
 }
 
-// Our clock goes with the expiry, so that a client whose own is wrong can still refresh in time.
+// Sends the server's time with the expiry, so that a client whose clock is wrong can still refresh in time.
 std::string expiry_fields(const identity::Principal& principal) {
   return fmt::format(R"("exp":{},"now":{})", identity::expiry_json(principal.expires),
                      wall_now().time_since_epoch() / 1s);

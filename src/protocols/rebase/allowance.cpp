@@ -34,7 +34,8 @@ std::optional<identity::DataUse> data_use_of(const Frame& frame) {
   identity::DataUse use{.kind = *kind,
                         .path = path_segments(target["path"].as_string().value_or("")),
                         .includes_relations = frame.payload["include"].has_value()};
-  // The place of the id, which would name a relation if the path ended with a row.
+  // Add an empty segment where a row's id would go. If the path already ended with a row, the segment stands
+  // where a relation's name would.
   if (!use.path.empty()) use.path.emplace_back();
   return use;
 }
@@ -54,7 +55,8 @@ Result<void, data::DataError> Allowance::admit(const Frame& frame, const identit
       });
 }
 
-// There are enough for a client that reconnects to open all its subscriptions again.
+// Free reads do not count against the data rate limit. There are enough of them for a client that reconnects
+// to open all its subscriptions again.
 bool Allowance::take_free_read(const config::Config& config) {
   const auto capacity = static_cast<double>(std::max(least_free_reads, config.rebase.max_subscriptions));
   const Instant now = monotonic_now();

@@ -9,7 +9,7 @@ namespace fanlight::protocols::rebase {
 // What the frame does to a collection, if anything.
 [[nodiscard]] std::optional<identity::DataUse> data_use_of(const Frame& frame);
 
-// What one socket's caller may ask for: its scopes, and then the data rate limit.
+// Decides whether one socket's caller may send a frame: first by its scopes, and then by the data rate limit.
 class Allowance {
  public:
   explicit Allowance(IpAddress address) : address_{address} {}

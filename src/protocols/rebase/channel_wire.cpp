@@ -10,7 +10,7 @@
 namespace fanlight::protocols::rebase {
 namespace {
 
-// Up to the first field after the channel.
+// Appends the start of a frame: its type and its channel.
 std::string& start_frame(std::string& out, std::string_view type, const channels::ChannelId& channel) {
   append_all(out, R"({"type":")", type, R"(","channel":)");
   append_json_string(out, channel.name);

@@ -17,12 +17,12 @@ namespace fanlight::protocols::rebase {
                                        const channels::Participant::Subscribed& subscribed, bool is_retained);
 [[nodiscard]] std::string published_frame(std::string_view request_id, const channels::Receipt& receipt);
 
-// With no page, it says that the channel keeps nothing.
+// If `page` is null, the frame says that the channel keeps no history.
 [[nodiscard]] std::string history_frame(const channels::ChannelId& channel, const channels::HistoryPage* page,
                                         bool is_retained, bool resumes);
 [[nodiscard]] std::string head_count_frame(const channels::ChannelId& channel, size_t connections);
 
-// An empty name leaves it unaddressed.
+// If `channel` is empty, the frame names no channel.
 [[nodiscard]] std::string channel_error_frame(std::string_view channel, Refusal refusal);
 
 }  // namespace fanlight::protocols::rebase

@@ -12,7 +12,7 @@ class Channels : Pinned {
 
   void serve(const Frame& frame);
 
-  // Goes on as the socket's new principal, in the channels that it may still have.
+  // Switches to the socket's new principal, and stays in the channels that it is still allowed.
   void become(identity::PrincipalPtr principal) {
     participant_.become(std::move(principal), [] {});
   }

@@ -8,7 +8,7 @@ namespace {
 // A long frame is charged as several, or the budget would let one client have gigabytes parsed.
 constexpr size_t bytes_per_charge = 64 * kilobyte;
 
-// A client that goes on regardless for this many frames more than a second budget is closed.
+// A client that ignores refusals is closed once it has sent twice its budget and this many frames more.
 constexpr size_t flood_margin = 1000;
 constexpr net::CloseReason flooding{1008, "rate_limited"};
 
@@ -45,7 +45,8 @@ void Peer::send(std::string_view head, net::ChunkRef shared_tail) {
   connection().send({.chunk = std::move(shared_tail), .end = tail_size});
 }
 
-// There is no close code for it, and an update that was cut after its head could not be followed by one.
+// Abort without a Close frame. There is no close code for a slow reader, and an update may have been cut
+// after its head, so that no frame could follow it.
 void Peer::on_too_slow() {
   identity::note_slow_reader("rebase", uid());
   connection().abort();

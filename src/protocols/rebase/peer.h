@@ -23,7 +23,7 @@ class Peer : public net::WebSocket {
   void send(std::string_view head, net::ChunkRef shared_tail);
   void refuse(const Frame& frame, Refusal refusal, const identity::Grounds& grounds = {});
 
-  // For a refusal that is sent in another form.
+  // Records a refusal without sending it, for callers that send it in another form.
   void note(Refusal refusal, const identity::Grounds& grounds = {}) const;
 
   [[nodiscard]] Capabilities capabilities() const { return capabilities_; }
@@ -42,7 +42,7 @@ class Peer : public net::WebSocket {
   virtual void on_frame(const Frame& frame) = 0;
 
  private:
-  // What was spent in the present minute.
+  // What was spent in the current minute.
   struct Budget {
     Instant ends;
     std::uint32_t requests = 0;

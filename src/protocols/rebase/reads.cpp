@@ -12,13 +12,15 @@ namespace {
 constexpr size_t max_fetches = 16;
 constexpr size_t max_fetch_text = megabyte;
 
-// A parsed query can be twenty times as large as its text, so more sockets must not buy more long ones.
+// Queries longer than this count against a quota for the caller, across its sockets. A parsed query can be
+// twenty times as large as its text, so opening more sockets must not allow more long ones.
 constexpr size_t long_query = kilobyte;
 
-// Every update repeats it.
+// A subscription's id is limited because every update repeats it.
 constexpr size_t max_id_size = 256;
 
-// As JSON, in one spelling. Empty if the frame has none that can be used.
+// The frame's subscription id, re-encoded as JSON so that equal ids have equal text. Empty if the frame has
+// no usable id.
 std::string subscription_id(const Frame& frame) {
   const std::string id = frame.payload["subscriptionId"].as_string().value_or("");
   return id.empty() || id.size() > max_id_size ? "" : json_string(id);
@@ -64,7 +66,8 @@ void Reads::fetch(const Frame& frame) {
   auto request = parse_read(frame);
   if (!request) return peer_.refuse(frame, {"BAD_REQUEST", request.error()});
   Fetch fetch{std::string{frame.request_id}, std::move(*request), *data_use_of(frame)};
-  // Frames come only while input is not held, so we were not busy before.
+  // Frames arrive only while input is not held, so is_busy() was false until now, and input is held only
+  // once.
   ++fetches_;
   fetch_text_ += fetch.size();
   if (is_busy()) peer_.connection().hold_input();

@@ -17,7 +17,8 @@ class Reads : Pinned {
   void subscribe(const Frame& frame);
   void unsubscribe(const Frame& frame);
 
-  // Goes on as the socket's new principal. Nothing that was read as a different one is sent after this.
+  // Switches to the socket's new principal. Nothing that was read as a different principal is sent after
+  // this.
   void follow_sign_in();
 
  private:

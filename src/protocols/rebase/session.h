@@ -38,7 +38,7 @@ class Session final : public Peer {
   UpdateTails& tails_;
   SignIn sign_in_{*this, [this] { on_signed_in(); }};
   Allowance allowance_;
-  // Each from its first frame on.
+  // Each is created when the first frame that needs it arrives.
   std::unique_ptr<Reads> reads_;
   std::unique_ptr<Writes> writes_;
   std::unique_ptr<Channels> channels_;

@@ -10,7 +10,7 @@ namespace {
 constexpr std::uint16_t identity_ended = 4001;
 constexpr net::CloseReason too_many_sockets{4002, "too_many_sockets"};
 
-// How long one review serves channel frames.
+// How long channel frames reuse the result of one recheck.
 constexpr auto channel_recheck_interval = 1s;
 
 struct Ending {
@@ -104,7 +104,7 @@ void SignIn::recheck_credential(const Frame& frame, Callback<const Frame&> serve
                      serve = std::move(serve)](identity::Verdict verdict) mutable {
     if (!verdict && !verdict.error().is_passing()) return on_ended(verdict.error());
     if (!peer_.connection().is_open() || !recheck()) return;
-    // A failure may have been long in coming, and is not asked for again at once.
+    // A failed recheck may have taken long. Count the interval from now, so that it is not repeated at once.
     last_recheck_ = verdict ? now : monotonic_now();
     recheck_failure_ = verdict ? std::nullopt : std::optional{verdict.error()};
     if (verdict && *verdict != asked) on_changed(std::move(*verdict));
@@ -131,7 +131,7 @@ Result<identity::IdentityPtr, data::DataError> SignIn::identity() const {
   return data::data_identity(*principal_, peer_.config());
 }
 
-// A failure that may pass is no AUTH_ERROR, which would make the client give up its token.
+// A temporary failure is not sent as AUTH_ERROR, which would make the client give up its token.
 void SignIn::refuse(std::string_view request_id, identity::TokenError error,
                     const identity::Grounds& grounds) {
   const data::DataError refusal = credential_error(error);

@@ -4,8 +4,8 @@
 
 namespace fanlight::protocols::rebase {
 
-// Who a socket is: a visitor at first, and then the holder of the last credential that was accepted, for as
-// long as the re-checks agree.
+// Tracks a socket's principal: a visitor at first, and then the holder of the last credential that was
+// accepted, for as long as that credential passes its rechecks.
 class SignIn final : public identity::Client, Pinned {
  public:
   // `follow` runs whenever a new principal is in place.
@@ -14,13 +14,13 @@ class SignIn final : public identity::Client, Pinned {
   // Answers AUTHENTICATE, while the socket's following frames wait. After a refusal the old principal stays.
   void authenticate(const Frame& frame);
 
-  // Closes the socket once its token has expired, and says whether it is still good. Timers can be late, so
-  // ask before every frame that is served and every row that is sent.
+  // Returns whether the token is still valid, and closes the socket if it has expired. Timers can be late, so
+  // call this before every frame that is served and every row that is sent.
   [[nodiscard]] bool recheck();
   [[nodiscard]] bool has_expired() const { return wall_now() >= expires_; }
 
-  // Runs `serve` with the frame once the database has confirmed the principal, which for most is at once.
-  // If it cannot, the frame is refused.
+  // Runs `serve` with the frame once the database has confirmed the principal, and refuses the frame if it
+  // cannot. Most principals need no such recheck, and `serve` then runs at once.
   template <class Serve>
   void confirm(const Frame& frame, Serve serve) {
     if (!is_rechecked_) return serve(frame);
@@ -32,7 +32,7 @@ class SignIn final : public identity::Client, Pinned {
   }
   [[nodiscard]] const identity::PrincipalPtr& principal() const override { return principal_; }
 
-  // As whom it reads and writes, or why it cannot.
+  // The identity as which the socket reads and writes, or why it has none.
   [[nodiscard]] Result<identity::IdentityPtr, data::DataError> identity() const;
 
   [[nodiscard]] Summary summary() const override {
@@ -55,7 +55,7 @@ class SignIn final : public identity::Client, Pinned {
       identity::Principal::no_expiry;  // a copy, which fan-out reaches without a cache miss
   std::unique_ptr<identity::Holdings::Share> place_;
   bool is_rechecked_ = false;
-  bool is_sharing_recheck_ = false;  // while the frames that arrived during one are served
+  bool is_sharing_recheck_ = false;  // while serving the frames that arrived during a recheck
   Instant last_recheck_;
   std::optional<identity::TokenError> recheck_failure_;
 };

@@ -18,7 +18,8 @@ class UpdateTails : Pinned {
                                        net::Loop& loop);
 
  private:
-  // Those who subscribed at different times hold the same rows in pages of their own.
+  // Compares `before` by its rows, since clients that subscribed at different times hold the same rows in
+  // separate pages.
   struct Change {
     data::PagePtr before;
     data::PagePtr after;

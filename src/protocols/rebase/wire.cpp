@@ -105,7 +105,8 @@ Result<Frame> parse_frame(std::string_view text) {
   return frame;
 }
 
-// Without what only this socket cares about, so that equal queries have equal text and share their reads.
+// The query's text without the keys that concern only this socket, so that equal queries have equal text and
+// share their reads.
 static std::string query_text(Json payload) {
   std::string text = "{";
   for (const auto& [key, value] : payload.children()) {

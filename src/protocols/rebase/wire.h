@@ -66,7 +66,7 @@ struct Refusal {
 // What follows the subscription's id in an update.
 enum class UpdateShape : char { list, row, row_with_etag };
 
-// Those that we grant of the ones asked for. Nothing if the client knows of none.
+// The capabilities that we grant, of those that `rebase_caps` asks for. Nothing if that parameter is absent.
 [[nodiscard]] std::optional<Capabilities> parse_capabilities(const std::vector<net::HttpHeader>& parameters);
 
 // Fails for text that is not a JSON object.
@@ -79,7 +79,7 @@ enum class UpdateShape : char { list, row, row_with_etag };
 
 inline constexpr std::string_view heartbeat_frame = R"({"type":"heartbeat"})";
 
-// A reply up to its payload's value.
+// The start of a reply, up to where its payload's value goes.
 [[nodiscard]] std::string reply_head(std::string_view type, std::string_view request_id);
 
 [[nodiscard]] std::string hello_frame(Capabilities granted, Duration heartbeat,
@@ -92,7 +92,7 @@ inline constexpr std::string_view heartbeat_frame = R"({"type":"heartbeat"})";
 [[nodiscard]] std::string update_head(std::string_view subscription_id, UpdateShape shape);
 void append_update_tail(std::string& out, const data::Page& page, UpdateShape shape);
 
-// The same for a list's changes since the frame before; see edits_json().
+// The head and the tail of a delta: a list's changes since the previous frame. See edits_json().
 [[nodiscard]] std::string delta_head(std::string_view subscription_id);
 void append_delta_tail(std::string& out, std::string_view edits, const data::Page& page);
 

@@ -7,7 +7,7 @@
 namespace fanlight::protocols::rebase {
 namespace {
 
-// Of an object that has `path` and, if it `names_row`, `id`.
+// Reads the path from an object that has `path` and, if `names_row` is set, `id`.
 Result<std::vector<std::string>> path_in(Json place, bool names_row) {
   const Frame read{.type = names_row ? Frame::Type::fetch_one : Frame::Type::count, .payload = place};
   return parse_read(read).map([](data::QueryRequest request) { return std::move(request.path); });

@@ -22,7 +22,8 @@ net::HttpResponse error_response(const data::DataError& error) {
   return response;
 }
 
-// The body of a write is a row, which may have a column of that name.
+// Only a read's body is searched for `include`. The body of a write is a row, which may have a column of that
+// name.
 bool asks_for_relations(const net::HttpRequest& request, const identity::DataUse& use) {
   return request.parameter("include") ||
          (use.kind == identity::DataUse::Kind::read &&
@@ -37,7 +38,7 @@ Exchange::Exchange(const Services& services, const net::HttpRequest& request, ne
   if (origin && net::is_origin_allowed(request, services.config.server.allowed_origins)) origin_ = *origin;
 }
 
-// Cookies mean nothing here, so credentials are never allowed.
+// This API ignores cookies, so it never sends Access-Control-Allow-Credentials.
 void Exchange::send(net::HttpResponse response) const {
   response.headers.push_back({"Vary", "Origin"});
   if (!origin_.empty()) {
@@ -58,7 +59,8 @@ void Exchange::answer_preflight(const net::HttpRequest& request) const {
   if (origin_.empty() && request.header("Origin")) {
     return refuse({403, "FORBIDDEN", foreign_origin_cause});
   }
-  // Tracing libraries add headers of their own, and none that we do not know has any effect.
+  // Allow whatever headers are asked for: tracing libraries add their own, and unknown headers have no
+  // effect.
   const std::string_view headers = request.header("Access-Control-Request-Headers").value_or("Authorization");
   send(net::HttpResponse{.status = 204}
            .with("Access-Control-Allow-Methods", "GET, HEAD, POST, PUT, PATCH, DELETE")

@@ -18,8 +18,8 @@ class Exchange {
   void refuse(const data::DataError& error) const;
   void answer_preflight(const net::HttpRequest& request) const;
 
-  // Goes on as the request's sender, perhaps inside this call, if its credential, its scopes and its rate
-  // limit allow. Otherwise it refuses the request.
+  // Calls `proceed` with the sender's identity, perhaps inside this call, if the sender's credential, scopes
+  // and rate limit allow the request. Otherwise it refuses the request.
   void authenticate(const net::HttpRequest& request, const identity::DataUse& use,
                     Callback<Exchange, identity::IdentityPtr> proceed) &&;
 
@@ -31,7 +31,7 @@ class Exchange {
   const Services* services_;
   net::HttpReply reply_;
   identity::Grounds grounds_;
-  std::string origin_;  // of the page that sent it, if that may read the answer
+  std::string origin_;  // the request's Origin, if that page may read the answer
 };
 
 }  // namespace fanlight::protocols::rest

@@ -23,7 +23,7 @@ std::string_view action_in(const Segments& segments) {
   return segments.size() % 2 == 0 ? segments.back() : "";
 }
 
-// Refuses the request unless it succeeds.
+// Decodes the segments into `path`. If one is malformed, refuses the request and returns false.
 bool decode_path(const Exchange& exchange, const Segments& segments, std::vector<std::string>& path) {
   for (const std::string_view segment : segments) {
     auto decoded = percent_decode(segment);

@@ -21,7 +21,8 @@ auto bad_write(std::string message) {
   return fail_with(data::DataError{400, "BAD_REQUEST", std::move(message)});
 }
 
-// Any other might be meant as a filter, and a write must not go ahead without it.
+// An unknown parameter is refused: it might be meant as a filter, and a write must not go ahead without its
+// filter.
 Result<void, data::DataError> take_write_parameters(const net::HttpRequest& request,
                                                     data::WriteRequest& write) {
   const auto parameters = request.parameters();

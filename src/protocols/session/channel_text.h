@@ -5,7 +5,7 @@
 
 #include "channels/presence/roster.h"
 
-// What the protocols that take any text as a name share.
+// Names and JSON forms shared by the protocols that accept any text as a channel's name.
 namespace fanlight::protocols {
 
 inline constexpr std::string_view event_name_rule = "a string of up to 256 bytes, with no NUL";

@@ -5,7 +5,7 @@
 
 namespace fanlight::protocols {
 
-// The failure is for a 503.
+// Takes a slot in the ConnectionLimit. A failure is the text for a 503.
 [[nodiscard]] Result<identity::ConnectionLimit::Slot> take_seat(identity::ConnectionLimit& connection_limit);
 
 using SessionMaker = absl::FunctionRef<std::shared_ptr<net::Connection::Handler>(

@@ -5,7 +5,7 @@
 namespace fanlight::protocols::sse {
 namespace {
 
-// A shorter line is copied, which takes less than another piece in the gathered write.
+// A shorter line is copied, which costs less than another piece in the gathered write.
 constexpr size_t shortest_shared_line = 1024;
 
 }  // namespace
@@ -56,8 +56,8 @@ void JointIds::send_replay(const channels::ChannelId& channel, channels::Positio
         [=, this, events = std::move(events)]() mutable { send_replay(channel, last, std::move(events)); });
     return;
   }
-  // The pager runs later, so it takes along the places as they are where it stands in the queue. Other
-  // channels' events may be queued ahead of it by this very call.
+  // The pager runs later, so it needs a copy of the places as of its position in the queue. The copy is taken
+  // after send_paged(), which may itself queue other channels' events ahead of the pager.
   const size_t index = index_of(channel);
   const auto places = std::make_shared<Places>();
   connection_.send_paged([index, places, events = std::move(events)](std::string& page) mutable {

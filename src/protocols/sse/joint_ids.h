@@ -7,14 +7,16 @@
 
 namespace fanlight::protocols::sse {
 
-// Sends the shared events of several channels to one reader, each with an id that covers them all. The places
-// move as events are queued, and the socket is written in that order, so an id never runs ahead.
+// Sends the shared events of several channels to one reader, giving each event an id that holds the reader's
+// position (its place) in every channel. The places advance as events are queued, and the socket is written
+// in that order, so an id never covers an event that comes after it.
 class JointIds {
  public:
   JointIds(net::Connection& connection, std::vector<channels::ChannelId> channels, size_t max_waiting_bytes)
       : connection_{connection}, channels_{std::move(channels)}, room_{max_waiting_bytes} {}
 
-  // Events wait until every channel's first place is known. If too many do, the reader is interrupted.
+  // Sets every channel's first place, and sends the events that were waiting for it. If too many pile up
+  // before this call, the reader is interrupted.
   void start(Places places);
 
   void send(const channels::ChannelId& channel, net::ChunkRange events);

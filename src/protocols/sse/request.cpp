@@ -12,8 +12,8 @@
 namespace fanlight::protocols::sse {
 namespace {
 
-// `*` opens the server to every page, but must not lend them its users' cookies. A page that embeds the URL
-// sends no Origin, and shows by Sec-Fetch-Site.
+// A `*` in allowed_origins opens the server to every page, but must not let those pages use its users'
+// cookies. A page that embeds the URL sends no Origin, and is recognised by Sec-Fetch-Site.
 bool may_use_cookies(const net::HttpRequest& request, std::vector<std::string> origins) {
   if (!request.header("Origin")) return !request.header("Sec-Fetch-Site").value_or("").ends_with("-site");
   std::erase(origins, "*");
@@ -107,7 +107,8 @@ Result<StreamRequest, net::HttpResponse> read_stream_request(const net::HttpRequ
   auto query = read_stream_query(request, config.max_channels);
   if (!query) return fail_with(asker.refusal(400, query.error()));
 
-  // An EventSource cannot change the id that it sends, so one that fits nothing is a gap and no error.
+  // An EventSource cannot change the id that it sends, so an id that does not fit is treated as a gap and not
+  // as an error.
   if (const std::string_view id = request.header("Last-Event-ID").value_or(""); !id.empty()) {
     query->from = parse_id(id);
     if (!query->from || query->from->size() != query->channels.size())

@@ -9,7 +9,7 @@
 
 namespace fanlight::protocols::sse {
 
-// What the head of the response depends on.
+// The facts about a request that decide the response's head, such as its CORS headers.
 struct Asker {
   Asker(const net::HttpRequest& request, const config::ServerConfig& config);
 
@@ -34,10 +34,10 @@ struct StreamRequest {
   std::vector<Subscription> subscriptions;
   std::string token;  // empty for a visitor
   bool has_token_in_url = false;
-  bool is_unseen = false;  // by presence, counts and webhooks
+  bool is_unseen = false;  // hidden from presence, counts and webhooks
 };
 
-// The failure is the answer.
+// A failure is the response to send.
 [[nodiscard]] Result<StreamRequest, net::HttpResponse> read_stream_request(
     const net::HttpRequest& request, const Asker& asker, const config::EventStreamConfig& config);
 

@@ -20,7 +20,7 @@ void admit_reader(const Services& services, const StreamRequest& asked, const As
     return reply.send(asker.refusal(error.status, error.message));
   }
   const Duration longest = services.config.sse.max_url_token_life;
-  // A token that was signed for just the longest life, by a clock ahead of ours, still passes.
+  // The leeway admits a token that was signed for exactly the longest life by a clock ahead of ours.
   if (asked.has_token_in_url &&
       (longest == 0ms || (*principal)->time_left() > longest + identity::token_leeway)) {
     const std::string cause = fmt::format(

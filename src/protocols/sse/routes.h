@@ -9,7 +9,7 @@ namespace fanlight::protocols::sse {
 // GET /api/events, and its preflight.
 void add_routes(net::Router& router, const Services& services);
 
-// Answers a request with a stream, for a reader who is known already.
+// Answers a request with a stream, for a reader who is already authenticated.
 void start_stream(const Services& services, const StreamRequest& asked, const Asker& asker,
                   const net::HttpReply& reply, identity::PrincipalPtr principal);
 

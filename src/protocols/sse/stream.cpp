@@ -90,7 +90,7 @@ void Stream::end(int status, std::string_view event, std::string_view cause) {
   connection_.finish();
 }
 
-// No further request could ever be answered.
+// Input ends the stream, since a further request on this connection could never be answered.
 size_t Stream::on_bytes(std::span<char> input) {
   connection_.finish();
   return input.size();
@@ -113,13 +113,14 @@ Instant Stream::on_timer(Instant now) {
   return std::min({next_beat_, now + token_left, participant_.on_timer(now)});
 }
 
-// A removal cannot be told before the head.
+// Removal from a channel cannot be reported before the head is sent, so a stream that is still opening is
+// interrupted instead.
 void Stream::on_changed(identity::PrincipalPtr principal) {
   if (opening_) return on_interrupted();
   participant_.become(std::move(principal), [] {});
 }
 
-// An event may have been cut in two. The reader drops that half, and resumes.
+// Abort, since an event may have been cut in two. The reader drops the partial event, and resumes.
 void Stream::on_too_slow() {
   identity::note_slow_reader("sse", principal()->uid);
   connection_.abort();

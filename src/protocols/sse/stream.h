@@ -14,11 +14,11 @@ class Stream final : identity::Client, public net::Connection::Handler {
   Stream(net::Connection& connection, const Services& services, identity::ConnectionLimit::Slot slot,
          identity::PrincipalPtr principal, const StreamRequest& request, Asker asker);
 
-  // Call once it is the connection's handler.
+  // Call once this stream has become the connection's handler.
   void subscribe(const StreamRequest& request);
 
  private:
-  // Until the head is sent.
+  // State that is needed only until the response's head is sent.
   struct Opening {
     Asker asker;
     Places places;
@@ -50,7 +50,7 @@ class Stream final : identity::Client, public net::Connection::Handler {
                      Result<channels::Participant::Subscribed, channels::HubError> subscribed);
   void open();
 
-  // With the status if the head is still to be sent, and else with the event.
+  // Ends the stream: with `status` if the head is still to be sent, and otherwise with the event `event`.
   void end(int status, std::string_view event, std::string_view cause);
 
   net::Connection& connection_;

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::string_view id_field = "id: ";
 
-// Readers that one cause has cut off come back spread over two seconds.
+// A random retry delay, so that readers that were cut off together reconnect spread over two seconds.
 std::string retry_line() { return fmt::format("retry: {}\n", 1000 + random_number() % 2000); }
 
 std::string channel_event(std::string_view name, const channels::ChannelId& channel) {

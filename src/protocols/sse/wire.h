@@ -23,11 +23,11 @@ using Places = std::vector<std::string>;
 // The id line, and the blank line that ends the event.
 void append_id(std::string& out, const Places& places);
 
-// With the id of a stream that has only the message's channel.
+// Appends the message as an event, with the id that it has in a stream of only that channel.
 void encode_event(std::string& out, const channels::Message& message);
 void encode_removal(std::string& out, const channels::ChannelId& channel);
 
-// One of encode_event()'s events, in the parts that a stream of several channels builds its own from.
+// The parts of an event from encode_event(), from which a stream of several channels builds its own event.
 struct EventParts {
   std::string_view data_line;
   std::string_view place;
