@@ -61,7 +61,7 @@ Result<RulePattern> RulePattern::parse(std::string_view text) {
   return pattern;
 }
 
-// The shortest text after which the rest of the pattern can match.
+// The length of the shortest start of `rest` after which the rest of the pattern can match.
 size_t RulePattern::end_of_any_text(const Step& step, std::string_view rest) const {
   if (&step != &steps_.back()) return rest.find(std::next(&step)->literal, 1);
   return is_prefix_ ? rest.find(tail_, 1) : rest.size() - std::min(rest.size(), tail_.size());

@@ -27,7 +27,8 @@ inline constexpr std::string_view plain_name_rule = "1 to 128 characters from A-
 // segments. Segments end at `:` and `/`, and also at `.` where a dot stands beside the placeholder.
 class RulePattern {
  public:
-  // Is shown each placeholder (without its braces) and the segment in its place.
+  // Is called with each placeholder (without its braces) and the segment of the name in its place. Returns
+  // whether that segment is acceptable.
   using SegmentCheck = absl::FunctionRef<bool(std::string_view placeholder, std::string_view segment)>;
 
   [[nodiscard]] static Result<RulePattern> parse(std::string_view text);

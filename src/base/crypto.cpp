@@ -53,7 +53,7 @@ MacContext make_hmac_context() {
 
 }  // namespace
 
-// Wire formats that name it need it also where OpenSSL is told to prefer FIPS algorithms.
+// Some wire formats require MD5, so it must work even where OpenSSL is told to prefer FIPS algorithms.
 std::string md5(std::string_view bytes) {
   static const Algorithm algorithm{EVP_MD_fetch(nullptr, "MD5", "-fips"), EVP_MD_free};
   return digest(algorithm, bytes);

@@ -13,7 +13,7 @@ namespace fanlight {
 [[nodiscard]] std::string sha256(std::string_view bytes);
 [[nodiscard]] std::string hmac_sha256(std::string_view key, std::string_view bytes);
 
-// Takes the same time wherever the two differ.
+// Compares in a time that does not depend on where the two differ.
 [[nodiscard]] bool secrets_equal(std::string_view left, std::string_view right);
 
 [[nodiscard]] std::string random_bytes(size_t count);
@@ -22,7 +22,7 @@ namespace fanlight {
 [[nodiscard]] std::string to_hex(std::string_view bytes);
 [[nodiscard]] std::string to_base64(std::string_view bytes);
 
-// Both without padding, as in JWTs.
+// Both use base64url without padding, as JWTs do.
 [[nodiscard]] std::string to_base64url(std::string_view bytes);
 [[nodiscard]] std::optional<std::string> from_base64url(std::string_view text);
 

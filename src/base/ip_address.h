@@ -11,13 +11,13 @@ namespace fanlight {
 struct IpAddress {
   std::array<std::uint8_t, 16> bytes{};
 
-  // With no brackets or port.
+  // The text must have no brackets or port.
   [[nodiscard]] static std::optional<IpAddress> parse(std::string_view text);
 
-  // With all but the first `bits` cleared.
+  // This address with all but its first `bits` bits cleared.
   [[nodiscard]] IpAddress prefix(size_t bits) const;
 
-  // What one party holds: an IPv4 address, or the /64 of an IPv6 one.
+  // The addresses that count as one party: a single IPv4 address, or the /64 of an IPv6 one.
   [[nodiscard]] IpAddress site() const;
 
   bool operator==(const IpAddress&) const = default;

@@ -12,7 +12,8 @@
 namespace fanlight {
 namespace {
 
-// Builds nothing, except the content of the strings it is shown when given a place for it.
+// A handler for Boost.JSON's parser that builds no document. If it is given a string to fill, it appends the
+// content of the JSON strings to it.
 struct StringCollector {
   using Error = boost::json::error_code;
   using Part = boost::json::string_view;

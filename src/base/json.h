@@ -64,7 +64,7 @@ struct Json::Member {
   Json value;
 };
 
-// Its own iterator: one pass, front to back.
+// A range that is its own iterator. It goes front to back, in one pass.
 class Json::Children {
  public:
   explicit Children(Json parent);

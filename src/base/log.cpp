@@ -17,7 +17,8 @@
 namespace fanlight::log {
 namespace {
 
-// Of each kind: room for a line about every collection at the start, and then one a second.
+// The rate limit for each kind of line: a burst large enough for a line about every collection at the start,
+// and then one line a second.
 constexpr int burst_of_lines = 100;
 constexpr auto time_per_line = 1s;
 

@@ -10,7 +10,8 @@ namespace fanlight::log {
 
 enum class Level : char { info, warning, error };
 
-// Lines of one `kind`, which is a literal, share a rate limit, so that one flood hides no other news.
+// `kind` must be a string literal. Each kind has its own rate limit, so that a flood of one does not hide the
+// others.
 void write(Level level, fmt::string_view kind, std::string_view line);
 
 template <class... Values>

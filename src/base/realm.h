@@ -4,7 +4,7 @@
 
 namespace fanlight {
 
-// Channels and users of different realms never meet. Tokens, patterns and rules reach only the shared one.
+// A separate space of channel and user names. Tokens, patterns and rules apply only to the shared realm.
 enum class Realm : std::uint32_t { shared = 0, cluster = 1 };
 
 }  // namespace fanlight

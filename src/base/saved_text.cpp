@@ -14,7 +14,8 @@ namespace {
 // Finding the cause takes a few more passes, which a long text is not worth.
 constexpr size_t longest_typed = size_t{64} << 10;
 
-// Such characters are fine inside a string, so they are blamed only if the text is JSON without them.
+// Looks for curly quotes, single quotes and unusual spaces. They are fine inside a string, so they are blamed
+// only if replacing them makes the text valid JSON.
 std::string_view typing_fault(std::string_view text) {
   if (text.size() > longest_typed) return "";
   const auto is_json_with =
