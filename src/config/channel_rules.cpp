@@ -28,7 +28,8 @@ AccessRule find_access_rule(const std::vector<ChannelRule>& rules, std::optional
     };
     auto match = rule.match.match(channel, judge);
     const bool applies = match.has_value();
-    // The rule cannot admit a user whose id has a separator in it, yet their channel is no less theirs.
+    // A rule cannot admit a user whose id contains a separator, as did:plc:123 does. It must still reserve
+    // that user's channel, so match again with placeholders that may span segments.
     if (!applies) {
       is_callers = true;
       match = rule.match.match(channel, judge, RulePattern::Placeholders::any_text);
@@ -56,7 +57,8 @@ std::vector<ChannelRule> with_retention_of(const std::vector<ChannelRule>& runni
     rule.limit.reset();
     rule.ttl.reset();
   }
-  // These come last, where their placeholders claim nothing from another rule.
+  // The running rules' retention settings go last, where their placeholders cannot reserve channels against
+  // another rule.
   for (const ChannelRule& rule : running) {
     if (rule.decides_retention())
       fresh.push_back({.match = rule.match, .limit = rule.limit, .ttl = rule.ttl});

@@ -24,11 +24,11 @@ template <class Value>
 
 struct AccessRule {
   const ChannelRule* deciding = nullptr;  // null if no rule sets the key for this caller
-  const ChannelRule* claimant = nullptr;  // the last rule before it that keeps the channel for somebody else
+  const ChannelRule* claimant = nullptr;  // the last earlier rule that reserves the channel for another
 };
 
-// The first rule that sets the key and matches for this caller, whose placeholders `is_own` judges.
-//
+// Finds the first rule that sets the key and matches for this caller. `is_own` says whether a placeholder's
+// segment is the caller's.
 // A rule with a placeholder claims every name of its shape. Where the name is somebody else's, a later rule
 // counts only if it spells the name out up to that rule's last placeholder. So after `inbox:{uid}`, `inbox:*`
 // can open all inboxes to administrators, and `*` cannot.

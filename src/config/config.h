@@ -15,7 +15,7 @@
 // thread may read them. Their names, ranges and descriptions are in the table of settings.
 namespace fanlight::config {
 
-// The longest that anything may be set to last.
+// The longest duration that any setting may have.
 inline constexpr std::chrono::seconds century = 36500 * 24h;
 
 struct ServerConfig {
@@ -133,7 +133,7 @@ struct RebaseConfig {
   size_t max_unread = 16 * megabyte;
   Duration heartbeat = 30s;
 
-  // Unless it is set, a client that reconnects can always open all its subscriptions again.
+  // The default is large enough for a client that reconnects to open all its subscriptions again.
   [[nodiscard]] size_t request_budget() const {
     return requests_per_minute.value_or(2 * std::max<size_t>(max_subscriptions, 1000));
   }
@@ -157,7 +157,7 @@ struct PusherApp {
   bool subscription_counts = false;
   bool watchlists = false;
   std::optional<size_t> max_connections;
-  size_t max_channels = 1000;  // of a connection
+  size_t max_channels = 1000;  // for each connection
   size_t max_channel_name = 164;
   size_t max_event_name = 200;
   size_t max_event_size = 10 * kilobyte;
@@ -272,7 +272,8 @@ struct Config {
   std::vector<CollectionConfig> collections;
   std::vector<RouteConfig> routes;
 
-  // A lone node has nowhere to send its clients, so it makes way for its successor at once.
+  // A lone node has no other node to send its clients to, so by default it does not drain, and its
+  // replacement can start at once.
   [[nodiscard]] Duration drain_time() const { return server.drain.value_or(cluster.is_on() ? 10s : 0s); }
 
   [[nodiscard]] bool requires_sign_in() const {

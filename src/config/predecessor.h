@@ -4,7 +4,8 @@
 
 namespace fanlight::config {
 
-// The schema in which Rebase keeps its retained channels. We carry on from them at the first start.
+// The schema in which Rebase keeps its retained channels. At its first start, Fanlight continues those
+// channels.
 inline constexpr std::string_view predecessor_schema = "rebase";
 
 }  // namespace fanlight::config

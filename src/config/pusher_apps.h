@@ -18,7 +18,7 @@ class ConfigDraft;
 
 [[nodiscard]] bool is_cache_channel(std::string_view name);
 
-// After all other settings. Returns the names of the variables that it used.
+// Call after all other settings have been read. Returns the names of the variables that it used.
 std::vector<std::string> read_reverb_variables(const std::map<std::string, std::string>& variables,
                                                ConfigDraft& draft);
 

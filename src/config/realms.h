@@ -8,8 +8,8 @@
 
 namespace fanlight::config {
 
-// How long a channel of an app's realm keeps its last message, which may be not at all. Nothing if the realm
-// is no app's.
+// How long a channel in a Pusher app's realm keeps its last message, which may be no time at all. Returns
+// nothing if the realm belongs to no app.
 [[nodiscard]] std::optional<Duration> cache_lifetime(const Config& config, std::uint32_t realm,
                                                      std::string_view channel);
 

@@ -13,7 +13,8 @@ namespace fanlight::config {
 inline constexpr std::array<std::string_view, 6> webhook_event_names{
     "channel_occupied", "channel_vacated", "member_joined", "member_left", "connect", "disconnect"};
 
-// The bytes to sign with, unless they are too few. The libraries for Standard Webhooks take the whsec_ form.
+// The signing key for a secret, or nothing if it is malformed or too short. A secret that starts with whsec_
+// is base64, which is the form that the Standard Webhooks libraries take.
 [[nodiscard]] inline std::optional<std::string> webhook_key(std::string_view secret) {
   constexpr std::string_view prefix = "whsec_";
   if (!secret.starts_with(prefix))

@@ -36,7 +36,7 @@ Format<std::string> long_bearer_token() {
   return text_where("at least 32 random ASCII characters without spaces", is_bearer_token<32>, true);
 }
 
-// The services that people come from chose its length.
+// Has no minimum length, because the secret may have been issued by the service that the app is moving from.
 Format<std::string> app_secret() {
   return text_where("text that is not empty", [](std::string_view text) { return !text.empty(); }, true);
 }

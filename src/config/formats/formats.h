@@ -25,7 +25,7 @@ template <class Value>
 struct Format {
   std::string rule;  // completes "it must be …"
   std::function<Result<Value>(const WrittenValue&)> read;
-  std::function<std::string(const Value&)> show;  // the same text for equal values
+  std::function<std::string(const Value&)> show;  // gives equal values the same text
   bool is_secret = false;                         // if so, read() never quotes it in a failure
 };
 

@@ -24,7 +24,7 @@ bool is_socket_path(std::string_view path) {
          path != "/healthz" && path != "/readyz";
 }
 
-// In its shortest spelling.
+// Returns the address in its shortest spelling.
 std::optional<std::string> parse_address(const std::string& text, int family) {
   in6_addr address{};
   std::array<char, INET6_ADDRSTRLEN> spelling{};
@@ -32,7 +32,7 @@ std::optional<std::string> parse_address(const std::string& text, int family) {
   return inet_ntop(family, &address, spelling.data(), spelling.size());
 }
 
-// As a browser sends it: in lower case, and without the scheme's own port.
+// Returns the origin as a browser sends it: in lower case, and without the scheme's default port.
 std::optional<std::string> parse_origin(const std::string& text) {
   if (text == "*") return text;
   const std::string lowered = absl::AsciiStrToLower(text);
@@ -109,7 +109,7 @@ Format<std::string> cookie_name() {
                     [](std::string_view name) { return !name.empty() && is_alphanumeric_or(name, "-_."); });
 }
 
-// A refused one may hold a password.
+// Marked as secret, because a URL that is refused may hold a password.
 Format<std::string> upstream_url() {
   return text_where(
       "an http:// or https:// URL without credentials or query",

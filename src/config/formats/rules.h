@@ -9,7 +9,7 @@
 
 #include "config/formats/formats.h"
 
-// What formats are made with.
+// Helpers for defining formats.
 namespace fanlight::config::formats {
 
 inline std::string breach(const std::string& rule, const WrittenValue& written, bool is_secret = false) {
@@ -43,7 +43,7 @@ inline Format<std::string> text_where(const std::string& rule, bool (*is_valid)(
   return by_rule<std::string>(rule, parse, std::identity{}, is_secret);
 }
 
-// The names stand in the order of the enumerators.
+// `names` must be in the order of the enumerators.
 template <class Enum>
 Format<Enum> one_of(const std::vector<std::string>& names) {
   const auto parse = [names](const std::string& text) -> std::optional<Enum> {
@@ -55,7 +55,7 @@ Format<Enum> one_of(const std::vector<std::string>& names) {
       parse, [names](Enum value) { return names.at(static_cast<size_t>(value)); });
 }
 
-// Borrows the names.
+// Keeps a reference to `names`, which must outlive the format.
 template <class Names>
 Format<std::string> one_name_of(const Names& names) {
   const auto parse = [&names](const std::string& text) {

@@ -2,16 +2,16 @@
 #include "config/formats/rules.h"
 #include "config/redis_url.h"
 
-// What names something in PostgreSQL or Redis.
+// Formats for the names and URLs of things in PostgreSQL and Redis.
 namespace fanlight::config::formats {
 namespace {
 
-// PostgreSQL would cut a longer one short, and so find another object.
+// PostgreSQL would truncate a name longer than 63 bytes, and so might find another object.
 bool is_sql_name(std::string_view name) {
   return !name.empty() && name.size() <= 63 && name.find('\0') == std::string_view::npos;
 }
 
-// Without a final semicolon, so that it can stand inside another.
+// Drops any final semicolon, so that the query can be used inside another.
 std::optional<std::string> parse_query(std::string_view text) {
   const std::string_view sql = trim(text.substr(0, text.find_last_not_of("; \t\r\n") + 1));
   return sql.empty() ? std::nullopt : std::optional{std::string{sql}};

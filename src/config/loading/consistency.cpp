@@ -95,7 +95,7 @@ void check_unkept_channels(ConfigDraft& draft) {
   }
 }
 
-// What a static route serves, anyone can download.
+// Reports a static route whose folder holds private files, since anyone can download what it serves.
 void check_served_folders(ConfigDraft& draft, const std::filesystem::path& data_dir) {
   std::error_code ignored;
   const auto folder = std::filesystem::weakly_canonical(std::filesystem::absolute(data_dir), ignored);

@@ -91,7 +91,7 @@ class DocumentReader {
     } else if (holds({"\u00a0", "\u202f", "\u200b"}) && !is_repeat) {
       problem = "this line has a no-break or zero-width space; type it again with plain spaces";
     } else if (may_hold_secret && !is_repeat) {
-      // The library's description quotes what it could not read.
+      // Replace toml++'s description, which quotes what it could not read and so might show a secret.
       problem = "this is not valid TOML; write key = \"value\" on one line, or 'value' if it holds \\ or \"";
     } else if (document_.file.empty() && lines.size() == 1 && !holds({"=", "["})) {
       problem = "this variable holds the text of a config file, not its path";
@@ -121,7 +121,7 @@ class DocumentReader {
     }
   }
 
-  // Each of the two says whether it knew the name.
+  // read_setting() and read_section() each return whether the name is one that they know.
   bool read_setting(const toml::node& node, const std::string& name, const ConfigPlace& place) {
     for (const Section& section : config_sections()) {
       for (const Setting& setting : section.settings) {
@@ -171,7 +171,8 @@ class DocumentReader {
     const size_t problems_before = draft_.problems().size();
     draft_.add_entry(section);
     read_table(entry, section.name);
-    // A misspelt or refused key is most often the one that seems to be missing.
+    // If the entry already has a problem, do not report missing keys: one that seems missing has most often
+    // been misspelt or refused.
     if (draft_.problems().size() > problems_before) return;
     for (const std::string& key : section.required_keys) {
       if (entry.contains(key)) continue;

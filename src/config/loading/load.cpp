@@ -59,7 +59,7 @@ bool belongs_to_others(std::string_view name) {
   return !name.starts_with("FANLIGHT_") || name.starts_with("FANLIGHT_TEST_");
 }
 
-// Returns the names of those that set something.
+// Reads the variables into the draft, and returns the names of those that set something.
 std::vector<std::string> read_variables(Variables variables, ConfigDraft& draft) {
   std::vector<std::string> used;
   for (const Section& section : config_sections()) {
@@ -150,7 +150,7 @@ Result<LoadedConfig> load_config(const std::string& path) {
   Config config = draft.config();
   if (*document) config.server.data_dir = (*document)->file.parent_path() / config.server.data_dir;
 
-  // Checks across settings would only echo a value that was refused.
+  // Skip the checks across settings if a value was refused, since they would only repeat that problem.
   if (draft.problems().empty()) {
     check_reach(draft, *document);
     check_consistency(draft, config.server.data_dir);

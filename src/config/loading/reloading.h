@@ -12,7 +12,8 @@ namespace fanlight::config {
 // The name is "section.key".
 [[nodiscard]] bool is_reloadable(std::string_view name);
 
-// Those that workers read from their Config. The key ring, TLS and the routes are replaced by their owners.
+// Copies the reloadable settings that workers read from their Config. The key ring, TLS and the routes are
+// replaced by their owners.
 void take_reloadable(Config& running, const Config& fresh);
 
 // The names of the settings that differ, in the order of the reference.

@@ -66,7 +66,7 @@ class ReverbReader {
 
   void set_app(std::string_view key, size_t number) { set("pusher.apps", key, std::to_string(number)); }
 
-  // For a setting outside the app, which the user may have chosen.
+  // Sets a setting outside the app, unless the user has already set it.
   void suggest(std::string_view section_name, std::string_view key, const std::string& written) {
     if (draft_.places_of(fmt::format("{}.{}", section_name, key)).empty()) set(section_name, key, written);
   }

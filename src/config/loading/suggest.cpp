@@ -13,7 +13,7 @@
 namespace fanlight::config {
 namespace {
 
-// Levenshtein's, ignoring case.
+// The Levenshtein distance, ignoring case.
 size_t edit_distance(std::string_view left, std::string_view right) {
   std::vector<size_t> row(right.size() + 1);
   std::iota(row.begin(), row.end(), 0);

@@ -15,7 +15,8 @@ namespace fanlight::config {
 // Why a key that other servers know, given as "section.key", is refused here.
 [[nodiscard]] std::optional<std::string_view> why_unsupported(std::string_view name);
 
-// Its own name comes first in both. Settings of repeated sections have no variables.
+// The names under which a setting may be given, with its own name first in both lists. Settings of repeated
+// sections have no variables.
 [[nodiscard]] std::vector<std::string> names_in_file(const Section& section, const Setting& setting);
 [[nodiscard]] std::vector<std::string> variable_names(const Section& section, const Setting& setting);
 
