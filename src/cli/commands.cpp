@@ -14,7 +14,7 @@
 namespace fanlight::cli {
 namespace {
 
-// The answer is valid JSON.
+// Calls the running server. A successful result is valid JSON.
 Result<std::string> call_control(const config::Config& config, net::dial::Request request) {
   const auto address = own_server_address(config, !request.path.starts_with("/api/"));
   if (!address) return fail(address.error());

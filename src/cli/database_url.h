@@ -5,8 +5,9 @@
 // Database URLs from the command line, which may hold a password.
 namespace fanlight::cli {
 
-// Empty for a good URL. libpq's own complaints quote the text, and it takes part of a password with a bare
-// `@` or `/` for the host or the port, which later errors name. This never quotes it.
+// What is wrong with the URL, without ever quoting it; empty for a good URL. libpq's own errors quote the
+// text. It also mistakes part of a password with an unescaped `@` or `/` for the host or the port, which
+// later errors then name.
 [[nodiscard]] std::string database_url_fault(const std::string& url);
 
 // A shell command that opens psql on that database. It leaves the password out.

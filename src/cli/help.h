@@ -10,7 +10,8 @@ struct CommandHelp {
   std::string details;  // follows the flags, and has the examples
 };
 
-// By its words after `fanlight`, such as "key create". The empty name is the program's own.
+// The help for a command, named by its words after `fanlight`, such as "key create". The empty name gives the
+// help for the program itself.
 [[nodiscard]] const CommandHelp& command_help(std::string_view name);
 
 }  // namespace fanlight::cli

@@ -57,7 +57,8 @@ Result<void> read_named_files(const config::Config& config) {
   return {};
 }
 
-// Without a database, revocations and retained channels are kept there.
+// Checks that server.data_dir can be written. Without a database, revocations and retained channels are kept
+// there.
 void try_data_dir(const config::Config& config, Findings& findings) {
   if (!config.database.url.empty() || config.cluster.is_on()) return;
   std::error_code ignored;
@@ -71,7 +72,8 @@ void try_data_dir(const config::Config& config, Findings& findings) {
        "name a folder that the server's user may write, for revocations and retained channels"});
 }
 
-// The first source is the file, if there is one.
+// Warns if a development server could hand out the config file. That file, if there is one, is the first of
+// `sources`.
 void find_exposure(const config::LoadedConfig& loaded, Findings& findings) {
   std::error_code ignored;
   if (loaded.sources.empty() || !std::filesystem::is_regular_file(loaded.sources.front(), ignored)) return;
@@ -89,7 +91,7 @@ Result<Findings> gather_findings(const std::string& config_path, bool is_offline
       {.subject = std::string{config_subject}, .message = absl::StrJoin(loaded->sources, ", ")}};
   find_exposure(*loaded, findings);
   if (is_offline) return findings;
-  // A service that hangs up is a finding.
+  // Ignore SIGPIPE, so that a service that hangs up is reported as a finding and does not end the command.
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
   try_data_dir(config, findings);
   try_database(config, findings);

@@ -16,7 +16,7 @@
 #include "drivers/postgres/own_schema/search_path.h"
 #include "identity/accounts/account_query.h"
 
-// Asks what a starting server asks of the database, and tells the answers.
+// Makes the checks of the database that a starting server would make, and reports the results.
 namespace fanlight::cli {
 namespace {
 
@@ -26,7 +26,8 @@ constexpr std::string_view unusable_own_tables_sql = R"(
     and exists (select from unnest('{select,insert,update,delete}'::text[]) as needed
                 where not has_table_privilege(pg_class.oid, needed)))";
 
-// What would let a table that has triggers use the WAL, which spares its writers their cost.
+// Advice on how a table that is captured by triggers could use the WAL instead, which spares its writers the
+// cost of the triggers.
 std::string way_to_wal(const data::CaptureSurvey& survey) {
   std::vector<std::string> steps;
   if (!survey.has_logical_wal) steps.emplace_back("set wal_level = logical and restart PostgreSQL");
@@ -107,12 +108,13 @@ class DatabaseTrial {
     };
     if (const auto unusable = data::obstacle_to_assuming(catalog_, role))
       return tell(is_needed ? error : warning, *unusable);
-    // Any collection that this closes has an error of its own.
+    // Only a warning, since any collection that this closes gets its own error.
     if (const auto unbound = data::obstacle_to_binding(catalog_, role)) return tell(warning, *unbound);
     add(ok, subject, "the login can run queries as it, and it does not bypass row-level security");
   }
 
-  // A collection may well be meant for some roles only.
+  // A collection that is closed to only some roles gets a warning and not an error, since that may be
+  // intended.
   void tell_collection(const config::CollectionConfig& collection) {
     const data::Source& source = *built_.schema->collections.at(collection.name).source;
     const std::string subject = "collection " + collection.name;
@@ -161,7 +163,8 @@ class DatabaseTrial {
     std::string mend = split_at == std::string::npos
                            ? ""
                            : "run: " + text.substr(split_at + data::closure_mend_opening.size() + 1);
-    // Turning row-level security on, with no policy, would hide every row from everyone.
+    // Turning row-level security on, with no policy, would hide every row from everyone. So for a table
+    // without policies, advise making one.
     const data::Table& table = source.table;
     const bool is_plain =
         table.kind == data::Table::Kind::ordinary || table.kind == data::Table::Kind::partitioned;

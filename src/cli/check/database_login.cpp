@@ -38,11 +38,12 @@ constexpr auto known_login_failures = std::to_array<KnownFailure>({
 struct FirstContact {
   std::string address;
   int version = 0;
-  int announced_pid = 0;  // at the login; a pooler makes one up
+  int announced_pid = 0;  // the backend pid given at login; a pooler makes one up
   postgres::Rows answer{nullptr};
 };
 
-// By the simple protocol, which any pooler and a replication connection understand.
+// Connects and asks one question, using the simple query protocol, which any pooler and a replication
+// connection understand.
 Result<FirstContact> contact_and_wait(const std::string& url, postgres::Link::Mode mode,
                                       const char* question) {
   net::Loop loop;
@@ -76,7 +77,7 @@ Result<FirstContact> contact_and_wait(const std::string& url, postgres::Link::Mo
 
 struct TriedLogin {
   std::string user;
-  std::string place;  // the same for all that reach one database of one server
+  std::string place;  // equal for all logins that reach the same database on the same server
   bool is_pooled = false;
 };
 
@@ -114,7 +115,8 @@ bool try_logins(const config::DatabaseConfig& config, Findings& findings) {
   const auto direct =
       config.direct_url.empty() ? usual : try_login(direct_subject, config.direct_url, findings);
   if (!direct) return false;
-  // Some hosts have a proxy that keeps sessions whole, and it cannot be told from a pooler that does not.
+  // Only a warning: some hosts have a proxy that keeps sessions whole, and it cannot be told from a pooler
+  // that does not.
   if (direct->is_pooled) {
     findings.push_back({warning, direct_subject,
                         "capture and prepared statements would go through a pooler, which breaks them if it "

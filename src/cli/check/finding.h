@@ -22,13 +22,14 @@ struct Finding {
 
 using Findings = std::vector<Finding>;
 
-// The mend for any failure whose text holds the symptom.
+// The advice (`mend`) for any failure whose text contains `symptom`.
 struct KnownFailure {
   std::string_view symptom;
   std::string_view mend;
 };
 
-// An error with the first mend that fits. The last should have no symptom, so that one always does.
+// Makes an error finding with the advice of the first known failure that matches. The last of `known` should
+// have an empty symptom, so that one always matches.
 [[nodiscard]] inline Finding diagnose(std::string subject, std::string failure,
                                       std::span<const KnownFailure> known) {
   const auto match = std::ranges::find_if(known, [&failure](const KnownFailure& each) {

@@ -58,14 +58,14 @@ Result<void> run_demo(const std::string& host, size_t port, const std::string& d
   const bool has_board = !database_url.empty();
   if (has_board) {
     if (auto installed = install_board(database_url, config); !installed) return installed;
-    // It meets other servers in the database alone, and so leaves no folder behind.
+    // The demo notices other servers through the database alone, and so leaves no data folder behind.
     config.server.data_dir.clear();
   } else {
-    // It has nothing to do with a server whose data folder is here, and leaves no folder behind.
+    // The demo must ignore any server whose data folder is here, and leave no folder behind.
     config.cluster.backend = config::ClusterConfig::Backend::none;
   }
   config.server.control_token = to_hex(random_bytes(16));
-  // On standard output, since the log holds no secret.
+  // Printed on standard output, since secrets must stay out of the log.
   std::ignore =
       print_line("The console is at /console, and its control token is " + config.server.control_token);
   log::info("the demo is starting; open its address in two browser windows, and stop it with Ctrl-C");

@@ -6,8 +6,9 @@
 
 namespace fanlight::cli {
 
-// Vite needs no config file, but a project without one has its index.html at the top. Further up than the
-// file's own folder only a package counts, so that a stray page in a home folder does not.
+// Vite needs no config file, but a project without one has its index.html at the top. A folder above the
+// file's own counts only if it has a package.json, so that a stray page in a home folder is not taken for a
+// project.
 std::optional<std::string> dev_server_exposure(const std::filesystem::path& config_file) {
   namespace fs = std::filesystem;
   std::error_code ignored;

@@ -34,9 +34,10 @@ constexpr std::string_view application_tables_sql = R"(
     from tables t, pg_roles r
     where not rolsuper and not rolbypassrls and rolname !~ '^pg_' and pg_has_role(r.oid, 'member')))";
 
-// For each role that row-level security binds somewhere: whether it is the login, whether it is shown some
-// table alike for all users, and whether that is untrue or some other table tells users apart. A policy can
-// tell users apart only if it reads a setting, a function of the application's or another table.
+// One row for each role that row-level security restricts on some table. After the name, the columns say:
+// whether it is the login; whether some table shows it the same rows for all users; and whether either no
+// table does, or some other table tells users apart. A policy can tell users apart only if it reads a
+// setting, a function of the application's or another table.
 constexpr std::string_view bound_roles_sql = R"(,
   policies as (
     select polrelid, polroles, polpermissive,
@@ -74,7 +75,7 @@ constexpr std::string_view table_columns_sql = R"(,
       json_agg(attname order by attnum) filter (where is_granted and is_secret) as secrets
     from columns group by attrelid))";
 
-// Those that can keep their own name come first.
+// Tables that can keep their own name as a collection come first.
 constexpr std::string_view table_verdicts_sql = R"(
   select t.oid, nspname, relname, nspname = 'public' and pg_table_is_visible(t.oid), case
     when relkind = 'v' then 'it is a view, which row-level security covers only with security_invoker'
@@ -127,8 +128,9 @@ BoundRoles read_bound_roles(const postgres::Rows& rows) {
   return roles;
 }
 
-// Never a guess among strangers, nor a stranger who sees a whole table: it may be an administrator's or the
-// backend's. If none fits, the customary name is for a role that is still to be made.
+// Picks the role for users. A role without a customary name is picked only if it is the only one that fits
+// and it sees no whole table, since such a role may be an administrator's or the backend's. If none fits,
+// proposes the customary name for a role that is still to be made.
 postgres::Parameter pick_role(const BoundRoles& roles, std::string_view login) {
   constexpr std::array<std::string_view, 3> customary{customary_user_role, "authenticated", "rebase_user"};
   const auto fitting = std::ranges::count_if(roles, &BoundRole::fits);
@@ -171,7 +173,7 @@ std::string role_lines(const BoundRoles& roles, const postgres::Parameter& picke
   return lines;
 }
 
-// From a JSON array of names.
+// Turns a JSON array of names into TOML strings with commas between.
 std::string toml_names(std::string_view json) {
   std::vector<std::string> names;
   for (const Json::Member& item : Json::trusted(json).children())
@@ -185,7 +187,8 @@ std::string toml_key(const std::string& name) {
   return std::ranges::all_of(name, fits_bare_key) ? name : toml_string(name);
 }
 
-// The first of the wishes that, with its punctuation replaced, is valid and not taken. The last must be.
+// Takes the first of `wishes` that, with its punctuation replaced, is a valid name and not taken. The last
+// wish must always qualify.
 std::string claim_collection_name(std::set<std::string>& taken, std::vector<std::string> wishes) {
   for (std::string& name : wishes) {
     std::ranges::replace_if(

@@ -22,7 +22,7 @@ struct TableListing {
 // Reads only the catalog, and changes nothing.
 [[nodiscard]] Result<TableListing> survey_database(const std::string& url);
 
-// Holds no control character, so it is safe in a comment too.
+// The text as a TOML string. The result has no control characters, so it is safe in a comment too.
 [[nodiscard]] std::string toml_string(std::string_view text);
 
 // The NAME in [collections.NAME] that suits a table.

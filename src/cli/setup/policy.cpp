@@ -19,7 +19,8 @@
 namespace fanlight::cli {
 namespace {
 
-// Those that would count for the role, or that turning row-level security on would wake.
+// Lists the table's other policies that would apply to the role, or that turning row-level security on would
+// activate.
 constexpr std::string_view rival_policies_sql = R"(
   select string_agg(quote_ident(polname), ', ' order by polname)
   from pg_policy join pg_class c on c.oid = polrelid
@@ -117,7 +118,8 @@ Result<void> add_conditions(PolicyScript& script, const PolicyRequest& request,
           fmt::format("the claim {} would not reach the policy; add it to auth.claims", claim));
     script.conditions.push_back({*column, condition.claim_path});
   }
-  // Changes are routed by the first, and one user has fewer rows than all who share a claim.
+  // Put conditions on the user's id first. Changes are routed by the first condition, and one user has fewer
+  // rows than all who share a claim.
   std::ranges::stable_partition(script.conditions, [](const auto& each) { return each.claim_path.empty(); });
   return {};
 }
@@ -150,7 +152,7 @@ Result<RowCondition> RowCondition::parse(std::string_view text) {
   RowCondition condition;
   if (mark != std::string_view::npos) {
     condition.column = text.substr(0, mark);
-    // Some providers name claims by URLs, whose dots are no steps.
+    // Some providers name claims by URLs, so a path with a slash is not split at its dots.
     const std::string_view path = text.substr(mark + by_claim.size());
     for (const std::string_view step :
          path.find('/') == std::string_view::npos ? split(path, '.') : std::vector{path})

@@ -41,7 +41,7 @@ grant {rights} on {table} to {role};{sequence_grants}
 -- large table make it beforehand, with CREATE INDEX CONCURRENTLY.
 do {index_block};)sql";
 
-// From version 16, a role's creator is its member without the right to switch to it.
+// From PostgreSQL 16, a role's creator is a member of it, but has no right to switch to it.
 constexpr std::string_view role_outline = R"sql( begin
   if not exists (select from pg_roles where rolname = {role_text}) then
     create role {role} nologin;
@@ -55,8 +55,9 @@ constexpr std::string_view role_outline = R"sql( begin
   end if;
 end )sql";
 
-// A second policy for users would keep theirs from using the index, so their roles are left out unless
-// something logs in as one. Members are covered by their group, so that they can still be dropped.
+// Turns row-level security on, with a policy for the other roles that use the table. A second policy on the
+// users' roles would keep their own from using the index, so those roles are left out unless they can log in.
+// A group's members are not named, since the group covers them, so they can still be dropped.
 constexpr std::string_view security_outline = R"sql( declare others text; begin
   if (select relrowsecurity from pg_class where oid = {table_text}::regclass) then return; end if;
   with bound as (

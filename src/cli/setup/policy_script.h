@@ -28,8 +28,8 @@ struct PolicyScript {
   std::vector<std::string> sequences;  // that the table's defaults draw from; quoted and qualified
 };
 
-// Roles and indexes differ between the copies of a database, so the script looks for those when it runs.
-// Wherever it is cut short, nobody has gained a row.
+// Roles and indexes differ between the copies of a database, so the script looks for those when it runs. Its
+// steps are ordered so that stopping it partway gives nobody access to more rows.
 [[nodiscard]] std::string write_policy_script(const PolicyScript& script);
 
 }  // namespace fanlight::cli

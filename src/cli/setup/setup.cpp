@@ -44,7 +44,7 @@ Result<void> print_installation(const config::DatabaseConfig& config, const std:
   return print_line(data::installation_script(survey.read(result), config.capture));
 }
 
-// The plan that is left when nothing more can be installed.
+// Installs what it can, and returns the plan that is left when nothing more can be installed.
 Result<data::CapturePlan> install_all(const config::DatabaseConfig& config,
                                       const std::set<postgres::Oid>& tables) {
   net::Loop loop;

@@ -38,7 +38,8 @@ class ChannelTail {
   static constexpr Duration retry_delay = 500ms;
   static constexpr unsigned token_refused = 4003;
 
-  // When it runs out the server closes the connection, and the next one resumes with a new token.
+  // When the token expires the server closes the connection, and the next connection resumes with a new
+  // token.
   static constexpr Duration token_life = 24h;
 
   struct Ending {

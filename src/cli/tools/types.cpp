@@ -15,7 +15,7 @@
 namespace fanlight::cli {
 namespace {
 
-// As string literals, in each type's own order.
+// Each enum type's labels, as string literals, in the type's own order.
 using EnumLabels = std::map<std::string, std::vector<std::string>, std::less<>>;
 
 Result<EnumLabels> read_enum_labels(const config::Config& config) {
@@ -34,7 +34,7 @@ std::string union_of(const std::vector<std::string>& types) {
   return types.empty() ? "never" : fmt::format("{}", fmt::join(types, " | "));
 }
 
-// What docs/queries.md says of values in rows.
+// The TypeScript type of a column's values in rows, as docs/queries.md describes them.
 std::string typescript_type(const data::ColumnType& type, const EnumLabels& labels) {
   using enum data::ColumnType::Kind;
   switch (type.kind) {
@@ -93,7 +93,7 @@ std::string collection_type(const data::Collection& collection, const EnumLabels
                      relations.empty() ? "Record<never, never>" : "{\n" + relations + "    }");
 }
 
-// Types that silently lacked a collection would be taken for the truth.
+// Fails if a collection is closed, since types that silently lacked it would look complete.
 Result<void> check_all_open(const data::Closures& closures) {
   std::vector<std::string> faults;
   for (const auto& [subject, reason] : closures) {
