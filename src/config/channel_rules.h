@@ -29,6 +29,7 @@ struct AccessRule {
 
 // Finds the first rule that sets the key and matches for this caller. `is_own` says whether a placeholder's
 // segment is the caller's.
+//
 // A rule with a placeholder claims every name of its shape. Where the name is somebody else's, a later rule
 // counts only if it spells the name out up to that rule's last placeholder. So after `inbox:{uid}`, `inbox:*`
 // can open all inboxes to administrators, and `*` cannot.

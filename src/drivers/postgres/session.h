@@ -27,6 +27,7 @@ struct SessionEvents {
 
 // One connection that runs batches in pipeline mode, one after another. It connects when it has work, and
 // again after a failure. A batch that fails leaves no transaction open, and no plan that it made.
+//
 // Callbacks run later and may queue more work. They must not destroy the session, and are dropped if it is
 // destroyed before they run.
 class DatabaseSession : Pinned {

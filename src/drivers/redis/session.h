@@ -48,6 +48,7 @@ struct RedisSessionOptions {
 // One connection to Redis. The commands of one turn are sent together, without waiting for earlier answers.
 // It connects and signs in when it has work. Any error ends the connection, since a new one may reach a new
 // primary.
+//
 // Callbacks run later. They must not destroy the session, and are dropped if it is destroyed before they run.
 class RedisSession : Pinned {
  public:

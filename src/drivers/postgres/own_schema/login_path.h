@@ -6,6 +6,7 @@
 // "$user" on the search path would put our schema first: its queries would find our tables, and its new
 // tables would be made among ours. So that login gets its own search path for this database, in which "$user"
 // is replaced by a stand-in that names no schema.
+//
 // While the application has objects in our schema, "$user" is also added at the end, so that they are still
 // found.
 namespace fanlight::postgres {
