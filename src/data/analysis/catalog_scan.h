@@ -11,17 +11,18 @@
 // is kept as text.
 namespace fanlight::data {
 
-// Names in a body that have yet to be looked up. Most that name nothing are aliases or keywords.
+// Names in a function's body that have yet to be looked up. Most of those that match no object are aliases or
+// keywords.
 struct Mentions {
   std::set<QualifiedName> tables;
   std::set<QualifiedName> functions;
   std::set<std::string> attributes;  // `row.name` is a call if a function of that name takes the row
 };
 
-// For the text of a pg_node_tree.
+// Adds to `uses` what the text of a pg_node_tree uses.
 void scan_node_tree(std::string_view tree, Uses& uses);
 
-// For SQL or PL/pgSQL.
+// Scans a body in SQL or PL/pgSQL, and returns the names to look up.
 [[nodiscard]] Mentions scan_function_body(std::string_view body, Uses& uses);
 
 [[nodiscard]] std::vector<std::string> parse_search_path(std::string_view setting);

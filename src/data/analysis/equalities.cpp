@@ -36,7 +36,7 @@ std::optional<Clause> clause_of(const Filter& filter) {
   return if_short(std::move(clause));
 }
 
-// False if it may read others.
+// Adds the columns that the filter compares. Returns false if the filter may read anything else.
 bool gather_columns(const Filter& filter, std::set<std::string>& columns) {
   switch (filter.kind) {
     case Filter::Kind::comparison:
@@ -59,7 +59,7 @@ std::vector<Clause> filter_clauses(const Query& query) {
   for (const Filter& demand : query.selection.filter.children) {
     if (auto clause = clause_of(demand)) clauses.push_back(std::move(*clause));
   }
-  // A flag splits the rows in two at best.
+  // Clauses on booleans go last, since a boolean splits the rows in two at best.
   std::ranges::stable_partition(clauses, [](const Clause& clause) {
     return clause.empty() || (clause[0].second != "t" && clause[0].second != "f");
   });

@@ -20,16 +20,17 @@ using Clause = std::vector<Term>;
 inline constexpr size_t max_clause_terms = 64;
 inline constexpr size_t max_term_length = 256;  // values are shorter than this
 
-// The filter's own, the narrowest first.
+// The clauses that the query's filter implies, the most selective first.
 [[nodiscard]] std::vector<Clause> filter_clauses(const Query& query);
 
 [[nodiscard]] const PolicyFacts& policy_facts_of(const Query& query, const std::string& role);
 
-// From the result of the facts' routing_sql. Nothing if it has too many values to be of use.
+// Builds the policies' clause from the result of PolicyFacts::routing_sql. Returns nullopt if there are too
+// many values to be of use.
 [[nodiscard]] std::optional<Clause> policy_clause(const PolicyFacts& facts, const postgres::Rows& values);
 
-// The columns that decide whether a row is in the result, for any role, and where. Nothing if that is not
-// known, or if their values are too large to be compared.
+// The columns that decide, for any role, whether a row is in the result and at which position. Returns
+// nullopt if they are not known, or if their values are too large to be compared.
 [[nodiscard]] std::optional<std::vector<std::string>> deciding_columns(const Query& query);
 
 }  // namespace fanlight::data

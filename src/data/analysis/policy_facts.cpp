@@ -17,7 +17,7 @@ bool is_bound_by_policies(const Table& table, const Role& role) {
          (table.forces_row_security || !role.has_rights_of.contains(table.owner));
 }
 
-// Only the row's own columns, constants and immutable built-in functions.
+// Whether the policy uses only the row's own columns, constants and immutable built-in functions.
 bool is_same_for_everyone(const Catalog& catalog, const Policy& policy) {
   static const std::set<std::string_view> plain_nodes{
       "ARRAY",        "ARRAYCOERCEEXPR", "ARRAYEXPR",    "BOOLEANTEST",       "BOOLEXPR",
@@ -58,7 +58,8 @@ bool compares_bytes(const Policy& policy) {
   });
 }
 
-// A row must pass one permissive policy and every restrictive one, so either kind can tell.
+// A row must pass one permissive policy and every restrictive one. So the routes can come from all permissive
+// policies together, or from any one restrictive policy.
 std::optional<std::vector<PolicyRoute>> routes_of(const Table& table,
                                                   const std::vector<const Policy*>& policies) {
   std::optional<std::vector<PolicyRoute>> permitted{std::in_place};

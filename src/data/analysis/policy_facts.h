@@ -4,7 +4,7 @@
 
 namespace fanlight::data {
 
-// The facts point into the table.
+// The result points into `table`, which must outlive it.
 [[nodiscard]] PolicyFacts policy_facts(const Catalog& catalog, const Table& table, const Role& role);
 
 // Whether the role may read the table, and no policy binds it.

@@ -7,8 +7,8 @@
 
 #include "data/catalog/catalog.h"
 
-// Reads a policy's expression as PostgreSQL prints it, with every operation in parentheses of its own.
-// Whatever is not understood gives nothing.
+// Parses a policy's expression as PostgreSQL prints it, with every operation in parentheses of its own. The
+// functions return nullopt for whatever they do not understand.
 namespace fanlight::data {
 
 struct PolicyRoute {
@@ -17,7 +17,8 @@ struct PolicyRoute {
   bool is_constant = false;
 };
 
-// A row that passes the expression has, for one of these routes, one of its values in its column.
+// Finds routes such that every row that passes the expression matches at least one: the row's value in the
+// route's column is among the route's values.
 [[nodiscard]] std::optional<std::vector<PolicyRoute>> policy_routes(const Table& table,
                                                                     std::string_view expression);
 

@@ -72,7 +72,7 @@ bool tells_identity(const Function& function) {
   return name == "current_setting" || name == "set_config" || name == "current_user";
 }
 
-// Sets a setting, or runs SQL that it is given as text.
+// Whether a built-in function changes a setting, or runs SQL that it is given as text.
 bool may_set_anything(const Function& function) {
   const std::string& name = function.name.name;
   return name == "set_config" || name.starts_with("query_to_xml") || name == "ts_stat" ||
@@ -135,7 +135,8 @@ class ReachWalk {
   Traced traced_;
 };
 
-// The planner runs an immutable function once and keeps its result in the plan, for whoever comes next.
+// Whether a function is declared immutable although it depends on the identity, a table or something opaque.
+// The planner runs such a function once and keeps its result in the plan, which the next principal may reuse.
 bool is_falsely_immutable(const Catalog& catalog, postgres::Oid oid) {
   const Function& function = catalog.functions.at(oid);
   if (function.is_native || !function.is_immutable) return false;

@@ -18,8 +18,9 @@ struct TracedReach {
 
 [[nodiscard]] TracedReach trace_reach(const Catalog& catalog, const Uses& of_query);
 
-// Whether a write's policies, checks, defaults and foreign keys decide on each row as they would if it came
-// alone. A quota that counts the table's rows, for one, would not see the others of its own statement.
+// Whether a write's policies, checks, defaults and foreign keys treat each row as they would if it were
+// written alone. For example, a quota that counts the table's rows does not: it would miss the other rows of
+// the same statement.
 [[nodiscard]] bool has_independent_rows(const Catalog& catalog, const Table& table, const Reach& of_writes);
 
 }  // namespace fanlight::data

@@ -17,7 +17,8 @@ namespace {
 constexpr Duration busy_poll_interval = 5ms;
 constexpr Duration idle_poll_interval = 40ms;
 constexpr Duration stays_busy_for = 10ms;
-// After a poll with this many commits more are sure to follow, and polling less leaves the writers more time.
+// A poll with this many commits means that more are sure to follow. Polling less often then leaves the
+// database more time for the writers.
 constexpr size_t commits_of_a_flood = 16;
 constexpr Duration signature_interval = 250ms;
 constexpr Duration round_patience = 5s;
@@ -28,9 +29,9 @@ constexpr Duration stream_retry_pause = 200ms;
 constexpr Duration refused_stream_pause = 10s;
 constexpr int stream_failures_before_triggers = 3;
 
-// Joins the parts and does their I/O. Its work comes in rounds, one at a time, each a single round trip that
-// polls the trigger log, finds how far the stream must get, and checks that no DDL has got in capture's way.
-// The calls of catch_up that were made before a round began share it.
+// Connects the parts of capture and does their I/O. It works in rounds, one at a time. Each is a single round
+// trip that polls the trigger log, finds the position that the WAL stream must reach, and checks that no DDL
+// has disturbed capture. All calls of catch_up() made before a round began share that round.
 class DatabaseCapture final : public Capture {
  public:
   DatabaseCapture(net::Loop& loop, const config::DatabaseConfig& config, Callbacks callbacks)
@@ -77,13 +78,14 @@ class DatabaseCapture final : public Capture {
     std::vector<Task> callers;
   };
 
-  // A timer would cost a millisecond.
+  // Starts a round as soon as possible. It posts a task, since a timer would add a millisecond.
   void hurry() {
     if (std::exchange(is_hurried_, true) || is_in_round_) return;
     loop_.post([this] { start_round(); });
   }
 
-  // Any role can send one, so it starts at most one poll for each time that we asked.
+  // Any database role can send a NOTIFY, so notifications start at most one poll for each wake-up that we
+  // asked for.
   void on_wake_up() {
     if (std::exchange(awaits_wake_up_, false)) hurry();
   }
@@ -125,7 +127,8 @@ class DatabaseCapture final : public Capture {
       signatures_checked_at_ = now;
       round.signatures = batch.add(signatures_query(coverage_.relations()));
     }
-    // On this connection it follows every poll that was sent without the table.
+    // The writers are looked up on this connection, so that the look-up follows every poll that did not yet
+    // include the waiting table.
     if (coverage_.waits_for_writers() && now - writers_seen_at_ >= writers_interval) {
       writers_seen_at_ = now;
       round.writers = batch.add(coverage_.writers_query());
@@ -200,7 +203,8 @@ class DatabaseCapture final : public Capture {
     coverage_.set_running(CaptureMethod::trigger, false);
   }
 
-  // Only after a survey, so that failures in a row tell of replication and not of an outage.
+  // Called only after a successful survey, so that repeated failures point to replication and not to an
+  // outage.
   void open_stream() {
     has_stream_failed_ = false;
     stream_.emplace(
@@ -267,7 +271,7 @@ class DatabaseCapture final : public Capture {
   postgres::DatabaseSession pruner_;
   Installer installer_;
 
-  std::vector<Task> callers_;  // of catch_up, for the next round
+  std::vector<Task> callers_;  // catch_up() callbacks that wait for the next round
   bool is_in_round_ = false;
   bool is_hurried_ = false;
   Instant signatures_checked_at_;

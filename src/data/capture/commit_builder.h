@@ -10,7 +10,7 @@
 
 namespace fanlight::data {
 
-// The watched tables that a change to one relation concerns.
+// The watched tables for which a change to one relation is reported.
 struct ChangeRoute {
   struct Target {
     postgres::Oid table = 0;
@@ -25,7 +25,7 @@ using ChangeRoutes = std::map<postgres::Oid, ChangeRoute>;
 
 void add_routes(ChangeRoutes& routes, postgres::Oid table, const TablePlan& plan);
 
-// The values of a key's columns, as RowChange has them.
+// Joins the values of a key's columns into the form of RowChange::key.
 template <class Texts>
 [[nodiscard]] std::string join_key(const Texts& parts) {
   std::string key;
@@ -40,7 +40,8 @@ class CommitBuilder {
   void add_row(const ChangeRoute& route, RowChange::Kind kind, const std::string& key);
   void add_whole(const ChangeRoute& route);
 
-  // Nothing if no watched table changed. The builder is then ready for the next transaction.
+  // Returns the commit, or nullopt if no watched table changed. The builder is then ready for the next
+  // transaction.
   [[nodiscard]] std::optional<Commit> finish(std::uint32_t transaction);
 
  private:

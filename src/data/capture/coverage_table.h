@@ -9,13 +9,14 @@
 
 namespace fanlight::data {
 
-// The coverage of each watched table, and what it rests on. It does no I/O.
+// Tracks the coverage of each watched table, and the facts that it depends on. It does no I/O.
 //
-// A table becomes full when it is installed, its source runs, and the writers that were at work on it by then
-// have ended, since their earlier changes may have gone unrecorded.
+// A table's coverage becomes full once capture is installed on it, its source (the WAL stream or the trigger
+// log) is running, and the transactions that were already writing to it have ended, since their earlier
+// changes may have gone unrecorded.
 //
-// Answers from the database come late, so each question carries the `Stamp` of when it was asked, and its
-// answer is not applied to a table that has started over since.
+// Answers from the database arrive later, so each query carries the `Stamp` of when it was sent. Its answer
+// is not applied to a table that has started over since.
 class CoverageTable {
  public:
   using Stamp = std::uint64_t;
@@ -36,7 +37,8 @@ class CoverageTable {
   [[nodiscard]] bool has_full(CaptureMethod source) const;
   [[nodiscard]] bool is_watched(postgres::Oid table) const;
 
-  // A table whose relations no longer have their planned signatures waits for a new plan. True if any does.
+  // check_signatures() takes the current signatures of relations(). A table with a signature that differs
+  // from its plan's waits for a new plan. Returns true if any table does.
   [[nodiscard]] const std::set<postgres::Oid>& relations() const { return relations_; }
   bool check_signatures(Stamp asked, const std::map<postgres::Oid, std::string_view>& signatures);
 

@@ -4,7 +4,7 @@
 
 namespace fanlight::data {
 
-// Reading past the end gives zeros and is remembered.
+// Reads the fields of a message. Reading past the end gives zeros and sets is_overrun().
 class PgoutputDecoder::Reader {
  public:
   explicit Reader(std::string_view bytes) : rest_{bytes} {}
@@ -114,7 +114,8 @@ void PgoutputDecoder::take_row(char action, Reader& reader) {
   builder_.add_row(route, RowChange::Kind::inserted, *new_key);
 }
 
-// Nothing if a key column is missing: renamed since the survey, or large and unchanged.
+// Returns nullopt if a key column is missing, because it was renamed since the survey, or is large and
+// unchanged.
 std::optional<std::string> PgoutputDecoder::read_key(Reader& reader, postgres::Oid relation,
                                                      const ChangeRoute& route) {
   const std::vector<std::string>& names = columns_[relation];

@@ -28,10 +28,11 @@ class PgoutputDecoder {
 
   [[nodiscard]] Outcome take(std::string_view message);
 
-  // Every transaction whose commit ends at or before this has been returned.
+  // Every transaction whose commit ends at or before this position has been returned by take().
   [[nodiscard]] Lsn position() const { return position_; }
 
-  // The message that confirms position(), and may ask the server for its own.
+  // The message that confirms position() to the server. With `wants_reply` it also asks for the server's
+  // position.
   [[nodiscard]] std::string confirmation(bool wants_reply) const;
 
  private:

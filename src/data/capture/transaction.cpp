@@ -5,8 +5,8 @@
 namespace fanlight::data {
 
 postgres::Batch begin_capture_transaction(bool may_write) {
-  // DDL that waits for a lock makes the application wait behind it, so it gives up early. The plans must suit
-  // a log that is empty now and large later.
+  // The lock timeout is short, because DDL that waits for a lock makes the application wait behind it. The
+  // planner settings give plans that suit a log that is empty now and large later.
   return {{may_write ? "begin isolation level read committed, read write"
                      : "begin isolation level read committed",
            {},

@@ -11,7 +11,7 @@ namespace fanlight::data {
 [[nodiscard]] postgres::Batch begin_capture_transaction(bool may_write);
 [[nodiscard]] postgres::Batch end_capture_transaction(postgres::Batch batch);
 
-// The whole transaction, for statements whose rows are not read.
+// Wraps the statements in a whole capture transaction. For statements whose rows are not needed.
 [[nodiscard]] postgres::Batch capture_transaction(postgres::Batch statements, bool may_write);
 
 [[nodiscard]] postgres::Oid to_oid(std::string_view text);

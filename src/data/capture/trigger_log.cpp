@@ -13,7 +13,8 @@
 namespace fanlight::data {
 namespace {
 
-// A node whose polls are never further apart than the gap has kept the lease alive and missed nothing pruned.
+// A node whose polls are never more than `longest_poll_gap` apart has kept the lease alive, and has read
+// every row before it was pruned.
 constexpr auto longest_poll_gap = 8s;
 constexpr auto lease_renewal_interval = 2s;
 constexpr auto lease_length = 15s;
@@ -21,7 +22,8 @@ constexpr auto log_retention = 10s;
 static_assert(lease_renewal_interval + longest_poll_gap + 1s < lease_length &&
               longest_poll_gap < log_retention);
 
-// What one poll may bring. Beyond these, tables are reported whole, and then not at all.
+// Limits for one poll. Beyond the limit on keys, tables are reported as wholly changed. Beyond the limit on
+// changes, the poll reports a gap.
 constexpr size_t max_polled_keys = 50'000;
 constexpr int max_polled_changes = 50'000;
 
@@ -57,7 +59,7 @@ const std::string& poll_sql() {
   return sql;
 }
 
-// Nothing if a key column was missing.
+// Returns nullopt if a key column was missing.
 std::optional<std::multiset<std::string>> logged_keys(Json list) {
   std::multiset<std::string> keys;
   if (!list.has_value()) return keys;
@@ -109,7 +111,8 @@ TriggerLog::Outcome TriggerLog::take(const postgres::Rows& rows, const ChangeRou
     aging_snapshots_.emplace_back(now, last_->snapshot);
   if (!before || before->origin != last_->origin || now - before->asked_at > longest_poll_gap ||
       std::abs(last_->clock - before->clock) > longest_poll_gap.count() || rows.size() > max_polled_changes) {
-    // What follows a gap counts only from a renewal, which may be overdue.
+    // After a gap, the log is reliable only from the next renewal of the lease, which may be overdue.
+    // Resetting makes the next poll renew it.
     if (before) reset();
     return {.has_gap = true};
   }
@@ -137,8 +140,9 @@ std::optional<postgres::Statement> TriggerLog::pruning(Instant now) {
     aging_snapshots_.pop_front();
   }
   if (!snapshot) return std::nullopt;
-  // Age counts from a row's commit, which may be long after it was written. Rows from the future came with a
-  // dump of another cluster. Two nodes that pruned at once could deadlock.
+  // A row's age counts from its commit, which may be long after it was written. Rows with future transaction
+  // ids came with a dump of another cluster, and are deleted too. The advisory lock is there because two
+  // nodes that pruned at once could deadlock.
   return postgres::Statement{fmt::format(R"(
     delete from fanlight.changes
     where (select pg_try_advisory_xact_lock({}, 2))

@@ -10,21 +10,22 @@
 
 namespace fanlight::data {
 
-// Reads what triggers wrote to fanlight.changes. Ids and times commit out of order, so its cursor is a
-// snapshot: each poll returns the transactions that the last could not see. It does no I/O.
+// Reads what triggers wrote to fanlight.changes. Transactions do not commit in the order of their ids or
+// times, so the cursor is a snapshot: each poll returns the transactions that the previous poll could not
+// see. It does no I/O.
 class TriggerLog {
  public:
   struct Outcome {
-    bool has_gap = false;  // changes before this poll may be lost; true of the first
+    bool has_gap = false;  // changes before this poll may be lost; always true for the first poll
     std::vector<Commit> commits;
   };
 
-  // One poll at a time, as part of a transaction. It also keeps the triggers logging, and may ask the next
-  // writer for a NOTIFY.
+  // The statement for the next poll, to be run inside a transaction, one poll at a time. It also renews the
+  // lease that keeps the triggers logging, and may ask the next writer to send a NOTIFY.
   [[nodiscard]] postgres::Statement poll(const ChangeRoutes& routes, Instant now, bool asks_for_wake_up);
   [[nodiscard]] Outcome take(const postgres::Rows& rows, const ChangeRoutes& routes, Instant now);
 
-  // After a poll that failed, or before a pause.
+  // Forgets the cursor. Call it after a poll has failed, or before polling pauses.
   void reset() {
     last_.reset();
     aging_snapshots_.clear();
@@ -38,8 +39,8 @@ class TriggerLog {
  private:
   struct Cursor {
     std::string snapshot;
-    std::string origin;      // differs if the log was emptied or the connection is another
-    std::int64_t clock = 0;  // the database's, in seconds
+    std::string origin;      // changes when the log is emptied or the connection is replaced
+    std::int64_t clock = 0;  // the database's clock, in seconds
     Instant asked_at;
   };
 

@@ -14,7 +14,8 @@ namespace {
 constexpr Duration confirm_interval = 1s;
 constexpr Duration stream_patience = 30s;
 
-// In a flood of small commits, waking for each takes more from the writers than the commit itself.
+// In a flood of small commits, waking up for each one costs the writers more than the commit itself, so the
+// stream pauses to read them in batches.
 constexpr int reads_of_a_flood = 16;
 constexpr Duration flood_window = 4ms;
 constexpr size_t short_read = 4096;
@@ -111,7 +112,7 @@ void WalStream::read_stream() {
 void WalStream::pause_in_flood() {
   const Instant now = monotonic_now();
   if (now >= window_end_) {
-    // A pause hides the reads that would have shown the flood to go on.
+    // No reads are counted during a pause, so just after one, assume that the flood goes on.
     short_reads_ = has_paused_ && now < window_end_ + flood_window ? reads_of_a_flood - 2 : 0;
     window_end_ = now + flood_window;
     has_paused_ = false;

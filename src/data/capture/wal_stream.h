@@ -8,8 +8,8 @@
 
 namespace fanlight::data {
 
-// One replication connection with a temporary slot, which PostgreSQL drops when the connection ends. After a
-// failure it is of no more use. Its callbacks must not destroy it.
+// One replication connection with a temporary slot, which PostgreSQL drops when the connection ends. It
+// cannot be used again after a failure. Its callbacks must not destroy it.
 class WalStream : Pinned {
  public:
   struct Callbacks {
@@ -24,11 +24,11 @@ class WalStream : Pinned {
   [[nodiscard]] bool has_started() const { return has_started_; }
   [[nodiscard]] Lsn position() const { return decoder_.position(); }
 
-  // The server tells its position unasked only when it runs out of work.
+  // Asks the server for its position, which it otherwise sends only when it runs out of work.
   void ask_position() { confirm(true); }
 
-  // A statement for any connection. The stream will reach the position that it returns, and has by then
-  // reported every transaction that was visible before it ran.
+  // A statement, for any connection, that returns a WAL position. The stream is sure to reach that position,
+  // and by then has reported every transaction that was visible before the statement ran.
   [[nodiscard]] static postgres::Statement horizon_query();
   [[nodiscard]] static Lsn read_horizon(const postgres::Rows& rows);
 

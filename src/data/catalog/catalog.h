@@ -12,7 +12,7 @@
 #include "drivers/postgres/own_schema/hidden_columns.h"
 #include "drivers/postgres/statement.h"
 
-// What the database says of its own tables. Immutable once read.
+// What PostgreSQL's catalog says about tables, functions and roles. Immutable once read.
 namespace fanlight::data {
 
 // Whether an object came with PostgreSQL itself.
@@ -28,7 +28,7 @@ struct QualifiedName {
   std::strong_ordering operator<=>(const QualifiedName&) const = default;
 };
 
-// What a policy, a view's definition or a function's body uses directly, or may.
+// What a policy, a view's definition or a function's body uses, or may use, directly.
 struct Uses {
   std::set<postgres::Oid> tables;  // views and sequences too
   std::set<postgres::Oid> functions;
@@ -63,7 +63,7 @@ struct ColumnType {
   std::string sql_name;   // of the base type: quoted, qualified, with no length or precision; fit for a cast
   std::shared_ptr<const ColumnType> element;  // of an array
   std::string schema;
-  std::set<std::string> closed_to;  // those of the roles asked about that may not name it
+  std::set<std::string> closed_to;  // the requested roles that may not refer to this type
 };
 
 struct Column {
@@ -73,7 +73,7 @@ struct Column {
   // Two values are equal exactly when they print alike: integers, booleans, uuids, enums, and text or
   // varchar with a deterministic collation.
   bool has_plain_equality = false;
-  bool is_generated = false;  // always, so that it takes no value
+  bool is_generated = false;  // GENERATED ALWAYS, so it cannot be written
   int number = 0;             // its attnum, which a rename does not change
 };
 
@@ -84,15 +84,15 @@ struct ForeignKey {
   bool is_unique = false;  // the columns are a unique key of their own table
 };
 
-// One that applies to SELECT.
+// A row-level security policy that applies to SELECT.
 struct Policy {
   std::string name;
   bool is_permissive = true;
   std::vector<postgres::Oid> roles;  // 0 is PUBLIC
   std::string xid;                   // of the transaction that last defined it
-  std::string tree;                  // of its USING, as pg_node_tree prints it; empty if it has none
-  // As pg_get_expr prints it, with all but built-in names qualified. Empty if it has no USING, or unless
-  // Catalog::has_policy_texts.
+  std::string tree;                  // its USING clause as a pg_node_tree; empty if it has none
+  // The USING clause as pg_get_expr prints it, with all but built-in names qualified. Empty if there is no
+  // such clause, or if Catalog::has_policy_texts is false.
   std::string expression;
 };
 
@@ -129,19 +129,21 @@ struct Table {
   bool forces_row_security = false;
   std::vector<Policy> policies;
   Uses uses;  // by a view's definition, or by the policies if row security is on
-  std::set<postgres::Oid>
-      written_with;  // itself, its descendants, and what its foreign keys' actions lead on to
-  Uses write_uses;   // by their defaults, checks and triggers, and its rules and policies for writing
+  // This table, its descendants, and the tables that foreign key actions can write in turn.
+  std::set<postgres::Oid> written_with;
+  // What is used by the defaults, checks and triggers of the `written_with` tables, and by this table's rules
+  // and policies for writing.
+  Uses write_uses;
   bool has_write_hooks = false;  // triggers or rules of the application's
-  bool fires_after_writes =
-      false;  // a trigger of the application's, after an insert or update in `written_with`
+  // Whether an application's trigger fires after an insert or update on a table in `written_with`.
+  bool fires_after_writes = false;
 
-  // Of a view.
+  // These apply only to views.
   bool is_security_invoker = false;
   std::string options;         // its reloptions, as an array's text
   std::string definition_xid;  // of the transaction that last defined it
 
-  std::string digest;  // of all that can change its rows or their form, short of writing to it
+  std::string digest;  // covers everything but writes that can change the rows or their form
 };
 
 struct Function {
@@ -161,8 +163,8 @@ struct Role {
   std::string name;
   bool is_superuser = false;
   bool bypasses_row_security = false;
-  bool can_be_assumed = false;            // by the login
-  std::set<postgres::Oid> has_rights_of;  // itself too; empty for a superuser
+  bool can_be_assumed = false;            // the login may SET ROLE to it
+  std::set<postgres::Oid> has_rights_of;  // includes itself; empty for a superuser
   std::string digest;
 };
 
@@ -170,20 +172,21 @@ struct Role {
 struct Catalog {
   int server_version = 0;
   std::string login;
-  bool is_in_utc = true;                              // the zone that its sessions start in
+  bool is_in_utc = true;                              // whether sessions start in UTC
   std::map<std::string, postgres::Oid> named_tables;  // those that were asked for and exist
   std::map<std::string, Uses> queries;                // what each query that was asked about may use
-  std::set<postgres::Oid> junctions;                  // tables that may link two of them
+  std::set<postgres::Oid> junctions;                  // tables that may link two named tables
   std::map<postgres::Oid, Table> tables;
   std::map<postgres::Oid, Function> functions;
   std::map<postgres::Oid, Role> roles;  // those asked about that exist, and the owners of tables and definers
-  // False if a migration held a lock that printing them needs.
+  // False if a migration held a lock that is needed to print the policies' expressions.
   bool has_policy_texts = false;
 
   // For each table in some `written_with`, the xmin of the catalog rows that write_rules_sql() lists.
   std::map<postgres::Oid, std::vector<std::string>> write_rule_xids;
 
-  // Nothing unless they were asked for, and the login may use the table that keeps them.
+  // The recorded hidden columns. Set only if they were asked for and the login may use the table that stores
+  // them.
   std::optional<std::set<postgres::HiddenColumn>> hidden_columns;
 };
 

@@ -10,7 +10,8 @@
 #include "data/analysis/catalog_scan.h"
 #include "data/catalog/catalog.h"
 
-// Turns the JSON that the catalog's statements return into objects, each with what it leads on to.
+// Turns the JSON that the catalog's statements return into objects, each with its references to other
+// objects.
 namespace fanlight::data {
 
 struct FunctionEntry {
@@ -32,12 +33,12 @@ struct TypeEntry {
   bool is_enum = false;
   postgres::Oid base = 0;         // of a domain
   postgres::Oid element = 0;      // of an array
-  std::set<postgres::Oid> parts;  // those two, and a composite's
+  std::set<postgres::Oid> parts;  // the base, the element, and a composite's member types
   std::string digest;
   std::set<std::string> closed_to;
 };
 
-// Its columns have only the oids of their declared types until resolve_types().
+// The table's columns have only the oids of their declared types until resolve_types() is called.
 [[nodiscard]] Table table_entry(postgres::Oid oid, Json object);
 [[nodiscard]] FunctionEntry function_entry(postgres::Oid oid, Json object);
 [[nodiscard]] RoleEntry role_entry(Json object);

@@ -17,7 +17,7 @@ postgres::Oid row_oid(const postgres::Rows& rows, int row) {
 }
 Json row_object(const postgres::Rows& rows, int row) { return Json::trusted(rows.text(row, 1)); }
 
-// Those that were not asked for before; they now count as asked.
+// Returns the wanted items that were not asked for before, and adds them to `asked`.
 template <class Item>
 std::set<Item> not_yet_asked(std::set<Item> wanted, std::set<Item>& asked) {
   std::erase_if(wanted, [&asked](const Item& item) { return !asked.insert(item).second; });
@@ -144,7 +144,8 @@ std::set<std::string> CatalogReader::schemas_seen_by(const FunctionEntry& functi
   return schemas;
 }
 
-// Lists each name that the body may mean, and counts as used all that have been found under them.
+// Adds each name that the body may refer to to `tables` or `functions`, and records the objects already found
+// under those names as used by the function.
 void CatalogReader::link_mentions(FunctionEntry& entry, Selection& tables, Selection& functions) {
   if (entry.body.empty()) return;
   Uses& uses = entry.function.uses;
@@ -264,7 +265,7 @@ void CatalogReader::finish() {
     catalog.functions[oid] = std::move(entry.function);
   }
   for (auto& [sql, entry] : queries_) catalog.queries[sql] = std::move(entry.function.uses);
-  // So that the catalog is read again when that table is installed.
+  // Watch the table of hidden columns, so that the catalog is read again when it is installed.
   if (request_.wants_hidden_columns)
     asked_.tables.names.insert(
         {std::string{postgres::own_schema}, std::string{postgres::hidden_columns_table}});

@@ -30,8 +30,9 @@ struct CatalogReading {
   std::string fingerprint;
 };
 
-// Reads a Catalog once, in one snapshot. Each round trip fetches all that the objects so far lead on to, so
-// there are as many as the longest chain of policies and functions, plus a few. It must outlive its batches.
+// Reads a Catalog once, in one snapshot. Each round trip fetches everything that the objects read so far
+// refer to, so the number of trips is the length of the longest chain of policies and functions, plus a few.
+// The reader must outlive its batches.
 class CatalogReader : Pinned {
  public:
   using Done = Callback<Result<CatalogReading, postgres::DatabaseError>>;
@@ -65,11 +66,11 @@ class CatalogReader : Pinned {
   std::vector<std::pair<postgres::StatementHandle, RowTaker>> takers_;
 
   std::vector<std::string> search_path_;
-  std::set<std::string> any_search_path_;                    // all that functions set
+  std::set<std::string> any_search_path_;                    // every schema on any function's search path
   std::set<std::string> user_schemas_;                       // what "$user" can stand for
   std::multimap<std::string, postgres::Oid> unnamed_calls_;  // by the text that a body must contain
   std::map<postgres::Oid, FunctionEntry> functions_;
-  std::map<std::string, FunctionEntry> queries_;  // each is looked into as a function's body is
+  std::map<std::string, FunctionEntry> queries_;  // each is scanned like a function's body
   std::map<postgres::Oid, TypeEntry> types_;
   std::map<QualifiedName, postgres::Oid> tables_by_name_;
   std::multimap<QualifiedName, postgres::Oid> functions_by_name_;

@@ -29,7 +29,8 @@ struct Watched {
   std::set<postgres::Oid> near_junctions;  // tables that a new unique key could make junctions
 };
 
-// The end of a comparison with the oids. For one oid it is a plain equality, which is cheaper to run.
+// The SQL that follows a column to test that it is one of the oids. For one oid it is a plain equality, which
+// is cheaper to run.
 [[nodiscard]] std::string is_one_of(const std::set<postgres::Oid>& oids);
 
 // A query for the xmin of each catalog row that concerns only writes to a table: its triggers, defaults,
@@ -40,11 +41,11 @@ struct Watched {
 // Each row has a table's oid, and one xmin of write_rules_sql().
 [[nodiscard]] postgres::Statement write_rules_statement(const std::set<postgres::Oid>& tables);
 
-// Whether the session's zone is UTC. It then sets this one, if it is not empty.
+// Selects whether the session's time zone is UTC, and then switches to `zone` unless that is empty.
 [[nodiscard]] postgres::Statement time_zone_statement(std::string_view zone);
 
-// Begins the transaction that the others run in. The handle's statement returns the login's search path, its
-// name and the server's version.
+// Begins the transaction that the other statements run in. The returned handle's statement selects the
+// login's search path, the login's name and the server's version.
 postgres::StatementHandle begin_catalog_read(postgres::Batch& batch);
 
 [[nodiscard]] postgres::Statement tables_statement(const Selection& tables,
@@ -61,10 +62,10 @@ postgres::StatementHandle begin_catalog_read(postgres::Batch& batch);
 // with text that the body must then contain, in lower case, and which may be empty.
 [[nodiscard]] postgres::Statement unnamed_calls_statement();
 
-// Table, policy name and expression.
+// Selects each policy's table, name and expression.
 [[nodiscard]] postgres::Statement policy_texts_statement(const std::set<postgres::Oid>& tables);
 
-// One value, which changes when any watched object does.
+// Selects one value, which changes when any watched object does.
 [[nodiscard]] postgres::Statement fingerprint_statement(const Watched& watched);
 
 }  // namespace fanlight::data

@@ -13,7 +13,7 @@
 namespace fanlight::data {
 namespace {
 
-// Read as a token's, so that the claims mean what they would from a client.
+// The claims are parsed as a token's are, so that they mean what they would from a client.
 Result<identity::PrincipalPtr> principal_to_explain(const ExplainRequest& request,
                                                     const config::AuthConfig& config) {
   const std::string claims = identity::identity_claims(

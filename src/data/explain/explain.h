@@ -17,7 +17,7 @@ struct ExplainRequest {
   std::string query = "{}";
 };
 
-// Waits for the database, on a connection and a loop of its own.
+// Blocks until the explanation is ready, using a connection and a loop of its own.
 [[nodiscard]] Result<Explanation> explain(const config::Config& config, const ExplainRequest& request);
 
 [[nodiscard]] std::string failure_text(const DataError& error);

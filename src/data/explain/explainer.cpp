@@ -36,7 +36,7 @@ std::string_view timer_reason(const Shape& shape, const config::DatabaseConfig& 
   return shape.is_opaque ? "it depends on the clock, or on a function or table that cannot be followed" : "";
 }
 
-// PostgreSQL's message for a statement may quote a row.
+// PostgreSQL's message for a failed statement may quote a row, so only its SQLSTATE is shown.
 DataError own_failure(const postgres::DatabaseError& error) {
   if (error.kind == postgres::DatabaseError::Kind::statement)
     return {500, error.sqlstate, "the database failed a statement with SQLSTATE " + error.sqlstate};
@@ -73,7 +73,7 @@ void Explainer::on_catalog(Result<CatalogReading, postgres::DatabaseError> readi
   done_(fail_with(usable.error()));
 }
 
-// What the server would log.
+// Appends what the server would log about a closed collection: why it is closed, and how to fix that.
 void Explainer::add_mends(DataError& error, const Closures& closures) const {
   for (const std::string& role : {std::string{}, identity_->role}) {
     if (const auto found = closures.find({request_->path.front(), role}); found != closures.end())

@@ -15,8 +15,9 @@ struct ReadCost {
   double milliseconds = 0;  // for the whole transaction, on a connection that has planned nothing yet
 };
 
-// Why one identity sees what it sees of a query, and what keeping that up to date costs. It is for the
-// application's developer, not for clients. It holds no value of any row; its texts are not escaped.
+// Explains why a query gives one identity the rows that it does, and what keeping them up to date costs. It
+// is for the application's developer, not for clients. It holds no value of any row; its texts are not
+// escaped.
 struct Explanation {
   struct Rule {
     std::string name;
@@ -36,7 +37,7 @@ struct Explanation {
   struct Step {
     std::string name;
     bool serves = false;
-    std::string detail;  // how it does, or why it does not
+    std::string detail;  // how the step serves the query, or why it does not
     std::string mend;    // may be empty
   };
 
@@ -52,10 +53,10 @@ struct Explanation {
   Result<ReadCost, DataError> cost;        // a read that fails or is too slow can still be explained
   std::vector<Dependency> dependencies;    // the collection's own first
   std::vector<std::string> run_as_owners;  // views and functions, inside which their owners' policies apply
-  std::string why_timer;                   // empty if none is needed
+  std::string why_timer;                   // why the query is reread on a timer; empty if it is not
   std::vector<Step> steps;                 // the cheapest first
   std::vector<LeakyFunction> leaky_functions;
-  std::vector<std::string> missing_indexes;  // as statements
+  std::vector<std::string> missing_indexes;  // as CREATE INDEX statements
 };
 
 }  // namespace fanlight::data

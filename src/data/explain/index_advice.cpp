@@ -12,7 +12,7 @@
 namespace fanlight::data {
 namespace {
 
-// Fewer are scanned or sorted in no time.
+// Fewer rows than this are scanned or sorted quickly enough without an index.
 constexpr double rows_worth_an_index = 1000;
 
 // A scan that keeps more than this share of a table gains little from an index.
@@ -124,7 +124,7 @@ class IndexAdvisor {
     if (sorts_in_vain || (scans_in_vain && !equal.empty())) advise(table, name, keys);
   }
 
-  // As far as an index on plain columns can follow it.
+  // The query's sort keys, without the columns in `equal`, up to the first that is not a plain column.
   [[nodiscard]] IndexKeys order_after(const std::set<std::string>& equal) const {
     IndexKeys keys;
     for (const SortKey& key : query_.selection.order) {

@@ -10,8 +10,8 @@
 namespace fanlight::data {
 namespace {
 
-// Under row-level security a client's filter can use an index only if its operator is leakproof, as that of
-// an enum or a numeric is not. A flag narrows too little.
+// Under row-level security a client's filter can use an index only if its operator is leakproof, and those of
+// enums and numerics are not. A boolean is not selective enough.
 bool is_worth_indexing(const Column& column) {
   using enum ColumnType::Kind;
   return std::ranges::count(std::array{integer, text, uuid, date, timestamp, timestamptz}, column.type.kind) >
@@ -31,7 +31,7 @@ std::string without_alias(std::string_view condition, const std::string& alias) 
   return text.append(copied, condition.end());
 }
 
-// No index can find the rows that equal such a value.
+// Whether the route's value may differ from row to row. No index can find the rows that equal such a value.
 bool varies_by_row(const Catalog& catalog, const PolicyRoute& route) {
   return std::ranges::any_of(
       postgres::sql_tokens(route.values_sql), [&catalog](const postgres::SqlToken& token) {

@@ -47,7 +47,8 @@ namespace {
   refuse("INVALID_CURSOR", std::move(message));
 }
 
-// The rows beyond `literal` in this key, and those level with it that meet `if_tied`.
+// The filter for rows that sort after `literal` by this key, and for rows that tie with it and meet
+// `if_tied`.
 Filter beyond_in_key(const SortKey& key, const Literal& literal, std::optional<Filter> if_tied) {
   using Kind = Filter::Kind;
   const Operand& operand = key.operand;
@@ -60,7 +61,7 @@ Filter beyond_in_key(const SortKey& key, const Literal& literal, std::optional<F
   if (!value) refuse_cursor(fmt::format("the cursor needs {} for {}", value.error(), shown(operand.name())));
   Filter beyond = comparison(operand, key.is_descending ? Operator::less : Operator::greater, *value);
   if (if_tied) {
-    // With the bound on its own, an index scan can start at the cursor.
+    // The redundant `>=` or `<=` bound lets an index scan start at the cursor.
     Filter bound = comparison(operand, key.is_descending ? Operator::at_most : Operator::at_least, *value);
     beyond = Filter::group(Kind::all, std::move(bound),
                            Filter::group(Kind::any, std::move(beyond), std::move(*if_tied)));

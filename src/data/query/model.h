@@ -15,9 +15,9 @@ struct Operand {
   std::vector<std::string> path;
   bool is_text = false;  // read as text, as by `->>`
 
-  // What it is compared as. `json` has no operators, so it is jsonb here.
+  // The type that the operand is compared as. `json` has no operators, so it is compared as jsonb.
   [[nodiscard]] const ColumnType& type() const;
-  // As clients say it.
+  // The operand's name as clients write it.
   [[nodiscard]] std::string name() const;
   [[nodiscard]] bool is_whole_field() const { return path.empty() && !is_text; }
   [[nodiscard]] bool may_be_null() const { return !path.empty() || !field->column->is_not_null; }
@@ -46,15 +46,16 @@ enum class Operator : char {
   is_not_null,
 };
 
-// The type that values are sent as. It is wider than the operand's own where that would refuse or round one.
+// The type that a filter's values are sent as. It is wider than the operand's own type where that type would
+// reject or round a value.
 enum class Cast : char { own, bigint, numeric, timestamp, text };
 
 struct Filter {
   enum class Kind : char {
-    all,         // of the children; true if there is none
-    any,         // false if there is none
-    negation,    // of all the children together
-    comparison,  // of `operand` by `op` with `values`
+    all,         // every child is true; true if there are no children
+    any,         // some child is true; false if there are no children
+    negation,    // not all of the children are true
+    comparison,  // compares `operand` with `values`, using `op`
     search,      // some text field matches the ILIKE pattern in `values`
     related,     // `relation` leads to a row that meets all the children
     parent,      // `relation` leads here from a row of `parent` that meets all the children
@@ -65,7 +66,8 @@ struct Filter {
 
   Operand operand;
   Operator op = Operator::equal;
-  // None is NULL. For a column with plain equality and Cast::own, they are as PostgreSQL prints them.
+  // No value is NULL. For a column with plain equality and Cast::own, each is written as PostgreSQL prints
+  // it.
   std::vector<std::string> values;
   Cast cast = Cast::own;
 
@@ -90,7 +92,7 @@ struct SortKey {
 
 struct Include;
 
-// Which rows of one collection, in what order and with what in them.
+// Which rows of one collection to read, in what order, and with which fields and includes.
 struct RowSelection {
   const Collection* collection = nullptr;
   std::vector<const Field*> fields;  // in the table's order

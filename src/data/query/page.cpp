@@ -19,7 +19,8 @@ bool has_more(const Page& page) {
   return query.offset + page.rows.size() < page.total.value_or(0);
 }
 
-// Compact, with sorted keys. Below a depth that no ordinary document has, it is left as it was stored.
+// Appends the JSON in compact form, with sorted keys. Anything nested deeper than `max_depth` is left as it
+// was stored.
 void append_canonical(std::string& out, Json value, int depth) {
   constexpr int max_depth = 64;
   const bool is_object = value.is(Json::Type::object);

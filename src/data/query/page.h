@@ -16,7 +16,7 @@ struct Row {
   std::string json;    // an object, with what the query includes
   std::string key;     // the key's columns as PostgreSQL prints them, joined by NUL; empty if not selected
   std::string extras;  // whatever else its cursor or ETag is made from; usually empty
-  bool is_followed = false;  // the last of a page that looks ahead, if there are more
+  bool is_followed = false;  // on the last row of a page that looks ahead: more rows follow
 
   bool operator==(const Row&) const = default;
 };
@@ -26,7 +26,7 @@ using RowPtr = std::shared_ptr<const Row>;
 struct Page {
   QueryPtr query;
   std::vector<RowPtr> rows;
-  std::optional<std::uint64_t> total;   // missing although the query wants it: the count failed
+  std::optional<std::uint64_t> total;   // if the query wants it and it is missing, the count failed
   std::optional<WallTime> total_as_of;  // only when an earlier count is reused
 
   bool operator==(const Page&) const = default;
@@ -34,23 +34,24 @@ struct Page {
 
 using PagePtr = std::shared_ptr<const Page>;
 
-// Decodes the result of rows_statement(). Nothing if its columns are no longer of the schema's types.
+// Decodes the result of rows_statement(). Returns nullopt if the columns no longer have the schema's types.
 [[nodiscard]] std::optional<std::vector<RowPtr>> decode_rows(const Query& query, const postgres::Rows& rows);
 
-// Decodes one row of a statement that casts each column to its type by name. A migration may have given
-// that name to a new type, and the row may be committed by now, so this cannot fail.
+// Decodes one row of a statement that casts each column to its type by name. It does not check the types and
+// cannot fail, because the row may already be committed, and a migration may have given that name to a new
+// type.
 [[nodiscard]] Row decode_cast_row(const Query& query, const postgres::Rows& rows, int row = 0);
 
-// The length of their JSON array.
+// The length in bytes of the JSON array of the page's rows.
 [[nodiscard]] size_t size_of_rows(const Page& page);
 
-// The JSON array of the rows.
+// Appends the JSON array of the page's rows.
 void append_rows(std::string& out, const Page& page);
 
-// The JSON object `meta` of a list.
+// Appends a list's `meta` JSON object.
 void append_meta(std::string& out, const Page& page);
 
-// For the row of a query of one row. With its double quotes.
+// The ETag, including its double quotes, of the row that a single-row query returned.
 [[nodiscard]] std::string etag_of(const Query& query, const Row& row);
 
 }  // namespace fanlight::data

@@ -15,7 +15,7 @@ namespace fanlight::data {
 namespace parsing {
 namespace {
 
-// An id that cannot be a key is no row's.
+// The filter for the row with this id. An id that does not fit the key matches no row.
 Filter row_with_id(const Collection& collection, std::string_view id) {
   if (collection.key.empty())
     refuse("BAD_REQUEST", fmt::format("{} has no key, so its rows have no id", collection.name));
@@ -24,7 +24,7 @@ Filter row_with_id(const Collection& collection, std::string_view id) {
   Filter all;
   for (size_t index = 0; index < parts.size(); ++index) {
     const Field* field = collection.key[index];
-    // As text, a word that is not one of the enum's labels is no error.
+    // Compare an enum as text, so that a word that is not one of its labels causes no error.
     const Operand operand{.field = field,
                           .is_text = field->column->type.kind == ColumnType::Kind::enumeration};
     auto value = typed_value(operand.type(), parts[index]);
@@ -144,7 +144,7 @@ class QueryParser {
     }
   }
 
-  // With the key added, no two rows would ever be equal; so `distinct` adds none.
+  // With `distinct`, the key is not added to the fields, since no two rows would then be equal.
   void read_fields() {
     const bool wants_distinct = is_set(arguments_.distinct, "distinct");
     selection_.fields = parse_fields(*query_.collection, arguments_.fields, !wants_distinct);

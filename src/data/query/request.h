@@ -27,7 +27,7 @@ struct QueryRequest {
   std::vector<std::pair<std::string, std::string>> parameters;
   std::string json;  // valid JSON
   bool is_live = false;
-  std::optional<std::string> except_id;  // of a row to leave out of a count
+  std::optional<std::string> except_id;  // the id of a row to leave out of a count
   std::string role;  // the reader's database role, whose grants decide which fields and relations exist
 };
 
@@ -39,22 +39,23 @@ struct WriteRequest {
   bool is_bulk = false;
   bool wants_rows = true;
   bool upserts = false;
-  std::vector<std::string> path;  // decoded. It ends with the id of a single row, which a new one may lack.
-  std::string json;               // valid JSON: the row's fields, or the body of a bulk write
-  std::string on_conflict;        // JSON that names an upsert's fields; empty for the key
-  std::optional<std::string> if_match;  // ETags, or `*`, between commas
+  // Decoded segments. For a single row the last is its id, which a new row may lack.
+  std::vector<std::string> path;
+  std::string json;                     // valid JSON: the row's fields, or the body of a bulk write
+  std::string on_conflict;              // JSON that names an upsert's fields; empty for the key
+  std::optional<std::string> if_match;  // comma-separated ETags, or `*`
   std::string idempotency_key;
   std::string role;  // the writer's database role
 };
 
 struct WriteAnswer {
   std::string json;  // the row, or an array of them for a bulk write; empty if none is given
-  std::string etag;  // of a single row
+  std::string etag;  // set only for a single row
   bool is_replayed = false;
 };
 
 struct DataError {
-  int status = 400;  // as HTTP would say it
+  int status = 400;  // an HTTP status code
   std::string code;
   std::string message;  // names the cause, and shows no row and no other collection
   std::string details;  // a JSON object, if there are any

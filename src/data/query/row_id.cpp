@@ -24,7 +24,7 @@ using KeyParts = std::vector<Literal>;
 
 constexpr std::string_view part_separator = ":::";
 
-// An id that can be cut in more ways is taken to be ambiguous, which bounds the work that one causes.
+// An id that can be split in more ways than this is treated as ambiguous, which bounds the work for one id.
 constexpr size_t max_id_cuts = 32;
 
 // Adds each way to cut `rest` into `count` more parts. False if there is none.
@@ -45,7 +45,7 @@ bool add_cuts(std::string_view rest, size_t count, KeyParts& taken, std::vector<
   return cuts.size() > before;
 }
 
-// Nothing unless the array or object has a value for each field of the key, and no more.
+// Returns nullopt unless the array or object has a value for each field of the key, and no more.
 std::optional<KeyParts> parts_in_json(const Collection& collection, Json id) {
   const auto& key = collection.key;
   KeyParts parts;

@@ -17,9 +17,8 @@ namespace fanlight::data {
 // What reading a table can depend on besides its own rows: through its policies, its definition if it is a
 // view, the functions that those call, and so on. It errs on the side of too much.
 struct Reach {
-  std::set<postgres::Oid>
-      // Tables that hold rows. The source's own table is listed only if a policy reads its other rows.
-      tables;
+  // Tables that hold rows. The source's own table is listed only if a policy reads its other rows.
+  std::set<postgres::Oid> tables;
   std::set<postgres::Oid> views;      // includes the source itself, if it is a view
   std::set<postgres::Oid> functions;  // only those that are not built in
   // Whether the result may change although no table does, because it depends on the clock or on code that we
@@ -69,10 +68,9 @@ struct Source {
   // Differs between two schemas whenever anything that can change this source's rows or their form does.
   std::string version;
   std::map<std::string, PolicyFacts> facts_by_role;
-  bool may_read_unknown_tables =
-      // For a channel rule: whether its query may read tables that the analysis did not find, because the
-      // rule is open, or leaves that to a SECURITY DEFINER function or a policy.
-      false;
+  // For a channel rule: whether its query may read tables that the analysis did not find, because the rule is
+  // open, or leaves that to a SECURITY DEFINER function or a policy.
+  bool may_read_unknown_tables = false;
   bool has_leaky_writes = false;      // as Reach::leaky_functions, for what a write may run
   bool has_independent_rows = false;  // nothing that a write runs can see the rows written before it
   bool login_sees_all = false;        // the login sees every row, so it can look up changed rows

@@ -52,7 +52,8 @@ std::string wrongly_published_sql() {
                      published_tables_sql, publication_obstacle_sql);
 }
 
-// Each change can set off the guard, which may do the rest, so the next is looked up afresh.
+// Dropping a table from the publication can fire our event trigger, which may drop the others, so each next
+// table is looked up afresh.
 std::string unpublish_statements(std::string_view tables_query) {
   return fmt::format(R"(
   declare target regclass; begin loop
@@ -87,8 +88,8 @@ std::string keys_of(std::string_view rows, const std::vector<std::string>& key) 
 // A key column that was renamed or dropped resolves to the outer NULL of that name instead of failing the
 // write. That costs nothing, where a check, dynamic SQL or a subtransaction would on every call.
 //
-// NOTIFY takes a global lock at commit, so only the first writer after a quiet spell wakes the nodes, which
-// ask for that with an odd lease. A transaction that has notified cannot be prepared.
+// NOTIFY takes a global lock at commit, so only the first writer after a quiet spell wakes the nodes. A node
+// asks for that by setting the lease to an odd value. A transaction that has notified cannot be prepared.
 std::string trigger_function_body(const std::vector<std::string>& key) {
   const auto stand_in = [](std::string* out, const std::string& column) {
     *out += "null::text as " + postgres::quote_identifier(column);
@@ -214,7 +215,8 @@ std::string trigger_function_name(const std::vector<std::string>& key) {
 }
 
 std::string create_trigger_function_sql(const std::vector<std::string>& key) {
-  // It runs as the log's owner even if a superuser installs it, since that owner can put code in its way.
+  // The function runs as the log's owner even if a superuser installs it, since that owner could make it run
+  // code of their own.
   const std::string function = fmt::format("fanlight.{}()", trigger_function_name(key));
   return postgres::installation_block(
       fmt::format(R"(

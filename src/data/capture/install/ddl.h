@@ -6,34 +6,35 @@
 
 #include "drivers/postgres/statement.h"
 
-// The statements that install capture and take it out again. Each is a transaction of its own, locks at most
-// one of the application's tables, and may be run again without interrupting other nodes' capture. Names of
-// tables and roles come quoted.
+// The statements that install capture and remove it. Each is a transaction of its own, locks at most one of
+// the application's tables, and may be run again without interrupting other nodes' capture. Names of tables
+// and roles must be passed already quoted.
 namespace fanlight::data {
 
 // Beyond this many rows of one table in one transaction, only the table is reported.
 inline constexpr size_t max_listed_rows = 1000;
 
-// How keys are printed, as SET clauses with `separator` after each.
+// The settings that fix how keys are printed, as SET clauses with `separator` after each.
 [[nodiscard]] std::string key_output_settings(std::string_view separator);
 
 // An SQL expression: why publishing the pg_class row `c` would be useless or make writes fail, or empty.
 extern const std::string_view publication_obstacle_sql;
 
-// Another: whether our publication exists, and publishes every kind of change.
+// An SQL expression: whether our publication exists, and publishes every kind of change.
 extern const std::string_view has_publication_sql;
 
-// Another: the function that our triggers on `c` call, or NULL unless all four are there and always fire.
+// An SQL expression: the function that our triggers on the pg_class row `c` call, or NULL unless all four
+// triggers exist and always fire.
 extern const std::string_view trigger_function_sql;
 
 // A query for the oids of tables on which what we installed now makes the application's writes fail.
 [[nodiscard]] std::string endangered_tables_sql();
 
-// Takes capture off those tables.
+// Removes capture from the tables that endangered_tables_sql() finds.
 [[nodiscard]] std::string protect_sql();
 
-// Event triggers that do the same within the migration that causes the danger. They need a superuser;
-// `is_optional` lets anyone else pass over them.
+// Installs event triggers that do what protect_sql() does, within the migration that causes the danger. Only
+// a superuser can install them; with `is_optional`, any other role skips them instead of failing.
 [[nodiscard]] std::string install_guard_sql(bool is_optional);
 
 [[nodiscard]] std::string create_publication_sql();

@@ -14,8 +14,8 @@ constexpr Duration survey_interval = 2s;
 constexpr Duration outage_pause = 250ms;
 constexpr Duration retry_pause_step = 100ms;
 
-// A transaction of the application's can keep us from a table for hours. The table is read on a timer
-// meanwhile, so the node does not wait for it any longer than this.
+// An application's transaction can block installation on a table for hours. The table is read on a timer
+// meanwhile, so the node waits no longer than this before it counts installation as finished.
 constexpr Duration longest_wait_for_tables = 10s;
 
 }  // namespace

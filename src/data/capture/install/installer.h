@@ -18,19 +18,19 @@ class Installer : Pinned {
  public:
   struct Callbacks {
     Callback<const CapturePlan&> on_plan;                 // after each survey, before its steps are run
-    Callback<const postgres::DatabaseError&> on_failure;  // it tries again by itself
+    Callback<const postgres::DatabaseError&> on_failure;  // the installer retries by itself
   };
 
   Installer(net::Loop& loop, const config::DatabaseConfig& config, Callbacks callbacks);
 
-  // Also tries again what the database has refused.
+  // Replaces the set of tables, and retries the steps that the database has refused.
   void watch(std::set<postgres::Oid> tables);
   void survey_now();
 
   // Why replication does not work, or empty once it does.
   void set_stream_fault(std::string fault);
 
-  // From any thread.
+  // May be called from any thread.
   [[nodiscard]] Installation installation() const { return installation_; }
 
  private:
@@ -41,7 +41,8 @@ class Installer : Pinned {
   void on_step_failed(const postgres::DatabaseError& error);
   void finish(Duration pause);
 
-  // The steps of one table, or those that all need. After a failure the rest of a group is left out.
+  // The steps for one table, or the steps that all tables need. After a step fails, the rest of its group is
+  // skipped.
   using Group = std::deque<std::string>;
 
   config::CaptureMode mode_;
@@ -50,7 +51,7 @@ class Installer : Pinned {
   std::set<postgres::Oid> tables_;
   CaptureSetbacks setbacks_;
   std::deque<Group> groups_;
-  std::set<std::string> steps_done_;  // of this plan; tables share some
+  std::set<std::string> steps_done_;  // steps of this plan that have run; tables share some steps
   bool is_busy_ = false;
   bool is_outdated_ = false;
   int attempts_ = 0;  // plans in a row that had steps
@@ -60,7 +61,7 @@ class Installer : Pinned {
   net::Timer timer_;
 };
 
-// Whether a step that failed so may succeed later, such as after waiting too long for a lock.
+// Whether a step that failed with this error may succeed later, such as after a lock timeout.
 [[nodiscard]] bool is_passing_failure(const postgres::DatabaseError& error);
 
 }  // namespace fanlight::data

@@ -24,7 +24,8 @@ class CapturePlanner {
 
   CapturePlan make() {
     plan_.refusal = refusal();
-    // It comes before the schema and despite an obstacle, so that sessions which begin meanwhile are safe.
+    // The login's search path is set before our schema is created, and even if there is an obstacle, so that
+    // sessions which begin meanwhile are safe.
     if (plan_.refusal.empty() && survey_.is_login_path_due && survey_.may_set_login_path)
       add_step(postgres::login_path_sql());
     if (plan_.refusal.empty()) plan_.refusal = survey_.obstacle;
@@ -47,7 +48,7 @@ class CapturePlanner {
     return survey_.is_standby ? "the database is a standby" : "";
   }
 
-  // False if the database has refused it before.
+  // Returns false, and adds nothing, if the database has refused this step before.
   bool add_step(const std::string& step) {
     if (setbacks_.steps.contains(step)) return false;
     if (std::ranges::count(plan_.steps, step) == 0) plan_.steps.push_back(step);
@@ -112,7 +113,8 @@ class CapturePlanner {
       return fail("synchronous_standby_names would make commits wait for Fanlight");
     InstallSteps steps;
     if (!survey_.has_publication) steps.push_back(create_publication_sql());
-    // Only partitions are published, never their parent, which would take in any that is attached later.
+    // Only partitions are published, never their parent, since publishing it would also publish any partition
+    // that is attached later.
     for (const Relative& each : family) {
       if (!each.is_within || each.kind == 'p') continue;
       if (!each.publication_obstacle.empty())
@@ -211,7 +213,7 @@ std::string installation_script(CaptureSurvey survey, config::CaptureMode mode) 
   std::set<std::string> written;
   const auto write = [&](const InstallSteps& steps) {
     for (const std::string& step : steps) {
-      // Where the WAL was asked for by name, it is used with or without the guard.
+      // If the configuration asks for the WAL explicitly, it is used with or without the event triggers.
       const bool is_optional = mode == config::CaptureMode::wal && step == install_guard_sql(false);
       if (written.insert(step).second)
         script += fmt::format("\n{};", is_optional ? install_guard_sql(true) : step);

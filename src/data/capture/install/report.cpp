@@ -55,7 +55,7 @@ void CaptureReport::tell(const CapturePlan& plan) {
 }
 
 void CaptureReport::tell(const postgres::DatabaseError& error) {
-  // An outage is logged by whoever watches the schema.
+  // Outages are logged elsewhere, when SchemaWatch reports them.
   if (error.kind != postgres::DatabaseError::Kind::statement) return;
   const std::string cause = postgres::loggable(error);
   if (std::exchange(failure_, cause) != cause) log::warning("capture is held up: {}", cause);

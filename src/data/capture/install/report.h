@@ -7,14 +7,14 @@
 
 namespace fanlight::data {
 
-// Tells the log how each table is captured and why, once, and again when that changes.
+// Logs how each table is captured and why: once, and again whenever that changes.
 class CaptureReport {
  public:
   explicit CaptureReport(config::CaptureMode mode) : mode_{mode} {}
 
   void tell(const CapturePlan& plan);
 
-  // The same failure is told once, until a plan has nothing left to install.
+  // A repeated failure is logged only once, until a plan has nothing left to install.
   void tell(const postgres::DatabaseError& error);
 
  private:

@@ -10,8 +10,8 @@
 // What the catalog says about capturing a set of tables: what is installed, and what the login may do.
 namespace fanlight::data {
 
-// A relation through which a watched table's rows can change. Statement triggers fire only on the relation
-// that a statement names, so that takes in the ancestors as well as the table and its descendants.
+// A relation through which a watched table's rows can change: the table itself, a descendant or an ancestor.
+// Ancestors count because statement triggers fire only on the relation that a statement names.
 struct Relative {
   postgres::Oid oid = 0;
   std::string name;        // qualified and quoted
@@ -28,7 +28,7 @@ struct Relative {
   std::string signature;
 };
 
-// The table itself comes first. Empty if it no longer exists.
+// A watched table and its relatives. The table itself comes first. Empty if the table no longer exists.
 using Family = std::vector<Relative>;
 
 struct CaptureSurvey {
@@ -47,8 +47,8 @@ struct CaptureSurvey {
   bool has_endangered_tables = false;
   bool is_login_path_due = false;  // see login_path.h
   bool may_set_login_path = false;
-  std::string obstacle;        // to a first installation
-  std::string stranded_names;  // of the application's objects in our schema
+  std::string obstacle;        // what prevents a first installation
+  std::string stranded_names;  // names of the application's objects in our schema
   std::map<postgres::Oid, Family> families;
 };
 

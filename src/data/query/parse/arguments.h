@@ -7,8 +7,8 @@
 
 namespace fanlight::data::parsing {
 
-// A request's arguments under one set of names, whatever its dialect. Those that are absent or null are
-// missing, and a URL's are JSON strings. The request must outlive this.
+// A request's arguments under one set of names, whatever its dialect. An argument that is absent or null is a
+// missing Json, and those from a URL are JSON strings. The request must outlive this object.
 class Arguments : Pinned {
  public:
   explicit Arguments(const QueryRequest& request);
@@ -24,7 +24,7 @@ class Arguments : Pinned {
   std::string url_as_json_;
 };
 
-// False if it is missing.
+// Reads a boolean argument. A missing one is false.
 [[nodiscard]] bool is_set(Json flag, std::string_view name);
 
 }  // namespace fanlight::data::parsing

@@ -165,7 +165,7 @@ class ConditionBinder {
     return filter;
   }
 
-  // A URL does not say whether its 5 is a number or a string, so it stands for both.
+  // A URL does not say whether `5` is a number or a JSON string, so such a value matches both.
   [[nodiscard]] std::vector<std::string> json_readings(const std::vector<Literal>& literals) const {
     std::vector<std::string> readings;
     for (const Literal& literal : literals) {

@@ -15,16 +15,16 @@ struct Condition {
   std::vector<Literal> values;  // one, unless the operator takes a list
 };
 
-// By its long name (`>=`) or its short one (`gte`).
+// Finds an operator by its long name (`>=`) or its short one (`gte`).
 [[nodiscard]] std::optional<Operator> find_operator(std::string_view name);
 [[nodiscard]] std::optional<Operator> find_short_operator(std::string_view name);
 
-// Such as `=` or `contains`: no operator, but surely meant as one.
+// Whether a word that is not an operator was surely meant as one, such as `=` or `contains`.
 [[nodiscard]] bool resembles_operator(std::string_view name);
 
 [[nodiscard]] bool takes_list(Operator op);
 
-// `name` is a field, a JSON path, or either of them behind relations.
+// Turns a condition into a Filter. `name` is a field or a JSON path, which may be reached through relations.
 [[nodiscard]] Filter bind_condition(const Collection& collection, std::string_view name, Condition condition,
                                     Usage& usage);
 

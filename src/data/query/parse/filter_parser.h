@@ -6,7 +6,7 @@
 
 namespace fanlight::data::parsing {
 
-// Reads the ways of writing a filter on one collection.
+// Parses each of the syntaxes for a filter on one collection.
 class FilterParser {
  public:
   FilterParser(const Collection& collection, Usage& usage) : collection_{collection}, usage_{usage} {}
@@ -14,7 +14,8 @@ class FilterParser {
   // An object that maps fields to conditions.
   [[nodiscard]] Filter where(Json value);
 
-  // `field=op.value` in a URL, or its member in a body, where a list of such strings repeats it.
+  // `field=op.value` in a URL, or the same as a member of a body. There, a list of such strings stands for a
+  // repeated parameter.
   [[nodiscard]] Filter parameter(std::string_view name, Json value);
 
   // {"type":"or","conditions":[…]}

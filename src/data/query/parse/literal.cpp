@@ -58,8 +58,8 @@ Typing typed_uuid(std::string text) {
   return TypedValue{std::move(text)};
 }
 
-// PostgreSQL would also take `now`, and read a time in the session's zone, or drop its zone or its time of
-// day.
+// Times are parsed here because PostgreSQL is too lenient: it would accept `now`, read a time in the
+// session's zone, or drop a value's zone or time of day.
 Typing typed_time(ColumnType::Kind kind, const std::string& text) {
   if (text == "infinity" || text == "-infinity") return TypedValue{text};
   const auto moment = UtcTime::parse(text);

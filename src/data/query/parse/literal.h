@@ -7,7 +7,7 @@
 #include "base/result.h"
 #include "data/query/model.h"
 
-// Clients' values, on their way to becoming parameters.
+// Checks clients' values against column types, and converts them to SQL parameters.
 namespace fanlight::data {
 
 struct Literal {
@@ -26,7 +26,8 @@ struct TypedValue {
   Cast cast = Cast::own;
 };
 
-// The failure says what was wanted instead, such as "a number". Enums and rare types are left to PostgreSQL.
+// Converts a literal to the type. A failure says what was expected, such as "a number". Values of enums and
+// rare types are left for PostgreSQL to check.
 [[nodiscard]] Result<TypedValue, std::string_view> typed_value(const ColumnType& type,
                                                                const Literal& literal);
 

@@ -34,15 +34,16 @@ struct Refusal {
 [[noreturn]] void refuse(std::string_view code, std::string message, int status = 400);
 [[noreturn]] void refuse_unsupported(std::string_view feature);
 
-// A client's word for a message: in quotes, and cut short if it is long.
+// Formats a client's text for an error message: in quotes, and cut short if it is long.
 [[nodiscard]] std::string shown(std::string_view name);
 
-// What one query has used so far.
+// Tracks the sources that one query reads, and counts its conditions, list items and includes against the
+// limits.
 class Usage {
  public:
   std::vector<const Source*> other_sources;
   bool filters_on_relations = false;
-  std::string role;  // the reader's
+  std::string role;  // the reader's database role
 
   void add_condition();
   void add_list_item();

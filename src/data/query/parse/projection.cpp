@@ -37,7 +37,7 @@ class IncludeParser {
  public:
   explicit IncludeParser(Usage& usage) : usage_{usage} {}
 
-  // `hop` is that of the relations which `include` names, from 1.
+  // `hop` is the nesting depth of the relations that `include` names, counted from 1.
   void add(RowSelection& parent, Json include, size_t hop) {
     if (!include.is(Json::Type::object)) {
       if (for_each_name(include, [&](std::string_view name) { add_path(parent, name, {}, hop); })) return;
@@ -139,7 +139,7 @@ std::vector<const Field*> parse_fields(const Collection& collection, Json names,
     return fields;
   }
   if (adds_key) fields.insert(fields.end(), collection.key.begin(), collection.key.end());
-  // They all point into one vector, so this is the table's order.
+  // The pointers are all into one vector, so sorting them gives the table's order.
   std::ranges::sort(fields);
   fields.erase(std::ranges::unique(fields).begin(), fields.end());
   fields.shrink_to_fit();

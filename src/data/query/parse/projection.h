@@ -7,7 +7,7 @@
 // What a row holds: its fields and the relations that it includes.
 namespace fanlight::data::parsing {
 
-// All of them if `names` is missing or empty.
+// Returns all of the collection's fields if `names` is missing or empty.
 [[nodiscard]] std::vector<const Field*> parse_fields(const Collection& collection, Json names,
                                                      bool adds_key = true);
 

@@ -8,7 +8,7 @@
 namespace fanlight::data {
 namespace {
 
-// What a query leaves to PostgreSQL's judgement.
+// The parts of a query that PostgreSQL may have rejected: its comparisons and sort keys.
 struct Suspects {
   struct Comparison {
     const Filter* filter;
@@ -41,14 +41,15 @@ bool may_lack_operators(const Operand& operand) {
 }
 
 bool is_named_by(const postgres::DatabaseError& error, const Filter& filter) {
-  // Any text is good text, so a failure that quotes it is not about it.
+  // Every value is valid for a text column, so an error that happens to quote one was not caused by it.
   return filter.operand.type().kind != ColumnType::Kind::text &&
          std::ranges::any_of(filter.values, [&](const std::string& value) {
            return error.message.find('"' + value + '"') != std::string::npos;
          });
 }
 
-// Its values were not checked whole, and PostgreSQL may refuse one without quoting it.
+// Whether the filter's type is one that the parser does not fully check, so that PostgreSQL may reject a
+// value without quoting it.
 bool may_fail_unnamed(const Filter& filter) {
   const ColumnType::Kind kind = filter.operand.type().kind;
   return kind == ColumnType::Kind::other || kind == ColumnType::Kind::array ||

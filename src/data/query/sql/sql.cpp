@@ -58,7 +58,8 @@ void write_key_condition(SqlWriter& sql, const Query& query, const KeyList& keys
     if (parts.size() != fields.size()) continue;
     for (size_t part = 0; part < parts.size(); ++part) values[part].emplace_back(parts[part]);
   }
-  // The planner takes a list for ten keys, and then may choose another index than the key's.
+  // A single key is not sent as a list: the planner assumes that a list has ten keys, and may then choose
+  // another index than the key's.
   const bool is_single = values.front().size() == 1;
   std::vector<std::string> lists;
   for (size_t part = 0; part < fields.size(); ++part) {

@@ -18,7 +18,8 @@ std::string column_sql(SqlWriter::Alias alias, const Column& column) {
   return alias_sql(alias).append(".").append(postgres::quote_identifier(column.name));
 }
 
-// `json` has no operators, and those of enums do not take a domain over one.
+// Casts a column where comparing needs it: `json` has no operators, and an enum's operators do not accept a
+// domain over that enum.
 std::string comparable_column(SqlWriter::Alias alias, const Column& column) {
   std::string sql = column_sql(alias, column);
   if (column.type.kind == TypeKind::json) sql += "::pg_catalog.jsonb";
@@ -26,7 +27,8 @@ std::string comparable_column(SqlWriter::Alias alias, const Column& column) {
   return sql;
 }
 
-// Where the schema of citext is not in the search path, a plain `=` would quietly be that of text.
+// Qualifies the operator for citext. If citext's schema is not in the search path, a plain `=` would silently
+// compare as text.
 std::string operator_sql(const ColumnType& type, std::string_view symbol) {
   if (type.kind != TypeKind::text || is_built_in(type.oid)) return fmt::format(" {} ", symbol);
   return fmt::format(" operator({}.{}) ", type.sql_name.substr(0, type.sql_name.rfind('.')), symbol);
@@ -100,7 +102,8 @@ OperatorSql sql_of(Operator op, bool is_json) {
   }
 }
 
-// JSON is passed on unread, so it must be JSON even if a migration has just changed the column.
+// JSON values are passed to clients unparsed, so such a column is cast, to be sure that it is still JSON even
+// if a migration has just changed its type.
 bool holds_json(const ColumnType& type) {
   return type.kind == TypeKind::array ? holds_json(*type.element)
                                       : type.kind == TypeKind::json || type.kind == TypeKind::jsonb;
@@ -250,7 +253,8 @@ void SqlWriter::order_by(const std::vector<SortKey>& order, const std::vector<st
   for (size_t index = 0; index < order.size(); ++index) {
     const SortKey& key = order[index];
     *this << (index == 0 ? " order by " : ", ") << expressions[index] << (key.is_descending ? " desc" : "");
-    // An index serves only its own placement, even for a column without NULLs.
+    // NULLS FIRST or LAST is written only where it matters: an index serves only its own placement of NULLs,
+    // even for a column that has none.
     if (key.has_nulls_first != key.is_descending && key.operand.may_be_null()) {
       *this << (key.has_nulls_first ? " nulls first" : " nulls last");
     }

@@ -15,7 +15,8 @@ struct UtcTime {
   absl::CivilSecond second;
   int microsecond = 0;
 
-  // Reads ISO 8601 and PostgreSQL's ISO style. No zone means UTC. Nothing if it is finer than a microsecond.
+  // Reads ISO 8601 and PostgreSQL's ISO style. No zone means UTC. Returns nullopt if the time is finer than a
+  // microsecond.
   [[nodiscard]] static std::optional<UtcTime> parse(std::string_view text);
 
   [[nodiscard]] static UtcTime of(WallTime time) {
@@ -29,11 +30,11 @@ struct UtcTime {
 
   [[nodiscard]] bool is_midnight() const { return microsecond == 0 && second == absl::CivilDay{second}; }
 
-  // As JavaScript writes and reads them, with microseconds if there are any.
+  // Append the ISO 8601 form that JavaScript writes and reads, with microseconds if there are any.
   void append_iso_date(std::string& out) const;
   void append_iso(std::string& out) const;
 
-  // Means the same whatever the session's settings are.
+  // Text that PostgreSQL reads as this time whatever the session's settings are.
   [[nodiscard]] std::string for_postgres(bool has_time) const;
 };
 

@@ -76,7 +76,7 @@ void append_bytes(std::string& out, std::string_view text) {
   out += "]}";
 }
 
-// False if the text is not that of an array.
+// Returns false if the text is not an array literal.
 bool append_array_items(std::string& out, const ColumnType& element, std::string_view& text, int dimension) {
   constexpr int max_dimensions = 6;
   if (!text.starts_with('{') || dimension > max_dimensions) return false;
