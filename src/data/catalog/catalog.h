@@ -143,7 +143,8 @@ struct Table {
   std::string options;         // its reloptions, as an array's text
   std::string definition_xid;  // of the transaction that last defined it
 
-  std::string digest;  // covers everything but writes that can change the rows or their form
+  // A digest of everything that can change the table's rows or their form, other than writing to it.
+  std::string digest;
 };
 
 struct Function {
