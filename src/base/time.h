@@ -8,7 +8,7 @@ using namespace std::chrono_literals;
 
 using Duration = std::chrono::milliseconds;
 
-// Deadlines use the monotonic clock; only tokens and message stamps use the calendar.
+// Deadlines use the monotonic clock; only tokens, message stamps and HTTP dates use the calendar.
 using Instant = std::chrono::steady_clock::time_point;
 using WallTime = std::chrono::sys_time<Duration>;
 

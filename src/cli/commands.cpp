@@ -27,7 +27,7 @@ Result<std::string> call_control(const config::Config& config, net::dial::Reques
   constexpr size_t longest_quote = 200;
   const std::string_view body = trim(response->body);
   if (response->status == ok && Json::parse(body)) return std::string{body};
-  return fail(fmt::format("{} answered {}: {}{}", address->identity_service(), response->status,
+  return fail(fmt::format("{} answered {}: {}{}", address->authority(), response->status,
                           escape_controls(body.substr(0, longest_quote)),
                           response->status == forbidden
                               ? "\nthe server must listen on loopback and have the same server.control_token"

@@ -11,8 +11,8 @@
 #include "base/sizes.h"
 #include "base/time.h"
 
-// The settings after validation, with their defaults. They do not change while the server runs, so any
-// thread may read them. Their names, ranges and descriptions are in the table of settings.
+// The settings after validation, with their defaults. A thread that follows reloads has a copy of its
+// own, and the original never changes. Their names, ranges and descriptions are in the table of settings.
 namespace fanlight::config {
 
 // The longest duration that any setting may have.

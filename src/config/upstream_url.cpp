@@ -22,15 +22,12 @@ std::optional<UpstreamUrl> UpstreamUrl::parse(const std::string& text) {
   path.erase(path.find_last_not_of('/') + 1);
 
   UpstreamUrl url{.is_secure = origin->starts_with("https"),
-                  .identity_service = origin->substr(host_start),
+                  .authority = origin->substr(host_start),
                   .path = std::move(path)};
-  const size_t colon =
-      url.identity_service.ends_with(']') ? std::string::npos : url.identity_service.rfind(':');
-  url.host = url.identity_service.substr(0, colon);
+  const size_t colon = url.authority.ends_with(']') ? std::string::npos : url.authority.rfind(':');
+  url.host = url.authority.substr(0, colon);
   if (url.host.starts_with('[')) url.host = url.host.substr(1, url.host.size() - 2);
-  url.port = colon != std::string::npos ? url.identity_service.substr(colon + 1)
-             : url.is_secure            ? "443"
-                                        : "80";
+  url.port = colon != std::string::npos ? url.authority.substr(colon + 1) : url.is_secure ? "443" : "80";
   return url;
 }
 

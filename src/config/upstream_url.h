@@ -8,8 +8,8 @@ namespace fanlight::config {
 // Where a route passes its requests on to.
 struct UpstreamUrl {
   bool is_secure = false;
-  std::string identity_service;  // the URL's host and any port, as in a Host header
-  std::string host;              // without brackets
+  std::string authority;  // the URL's host and any port, as in a Host header
+  std::string host;       // without brackets
   std::string port;
   std::string path;  // goes before the request's; empty, or with no final `/`
 

@@ -63,7 +63,7 @@ class TimedSocket : public tcp::socket {
     if (step == TlsStream::Step::done) return {};
     return fail(fmt::format(
         "no TLS with {}: {}; it must show the certificate in {}, so send it SIGHUP if that was renewed",
-        address.identity_service(), step ? "it did not answer" : step.error(), address.certificate.string()));
+        address.authority(), step ? "it did not answer" : step.error(), address.certificate.string()));
   }
 
   // Beast's stream concept asks for these overloads, but calls only those above.
@@ -105,21 +105,19 @@ Result<void> connect(TimedSocket& socket, const Address& address) {
   const auto ip = asio::ip::make_address(address.ip, error);
   if (!error) socket.connect({ip, static_cast<std::uint16_t>(address.port)}, error);
   if (error == asio::error::connection_refused) {
-    return fail(
-        fmt::format("nothing listens on {}; is `fanlight serve` running?", address.identity_service()));
+    return fail(fmt::format("nothing listens on {}; is `fanlight serve` running?", address.authority()));
   }
-  if (error)
-    return fail(fmt::format("cannot connect to {}: {}", address.identity_service(), error.message()));
+  if (error) return fail(fmt::format("cannot connect to {}: {}", address.authority(), error.message()));
   return address.certificate.empty() ? Result<void>{} : socket.start_tls(address);
 }
 
 std::string no_answer(const Address& address, const beast::error_code& error) {
-  return fmt::format("no usable answer from {}: {}", address.identity_service(), error.message());
+  return fmt::format("no usable answer from {}: {}", address.authority(), error.message());
 }
 
 }  // namespace
 
-std::string Address::identity_service() const {
+std::string Address::authority() const {
   return ip.find(':') == std::string::npos ? fmt::format("{}:{}", ip, port)
                                            : fmt::format("[{}]:{}", ip, port);
 }
@@ -132,7 +130,7 @@ Result<Response> fetch(const Address& address, const Request& request) {
   constexpr unsigned http_1_1 = 11;
   http::request<http::string_body> message{http::string_to_verb(request.method), request.path, http_1_1,
                                            request.json_body};
-  message.set(http::field::host, address.identity_service());
+  message.set(http::field::host, address.authority());
   if (!request.bearer_token.empty())
     message.set(http::field::authorization, "Bearer " + request.bearer_token);
   if (!request.json_body.empty()) message.set(http::field::content_type, "application/json");
@@ -170,9 +168,9 @@ Result<Socket> Socket::open(const Address& address, const std::string& path, con
   }));
   beast::error_code error;
   websocket::response_type response;
-  stream.handshake(response, address.identity_service(), path, error);
+  stream.handshake(response, address.authority(), path, error);
   if (error == websocket::error::upgrade_declined) {
-    return fail(fmt::format("{} refused a WebSocket at {}", address.identity_service(), path));
+    return fail(fmt::format("{} refused a WebSocket at {}", address.authority(), path));
   }
   if (error) return fail(no_answer(address, error));
   return socket;

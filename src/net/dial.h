@@ -17,7 +17,7 @@ struct Address {
   std::filesystem::path certificate;  // if set, the peer speaks TLS and must show this one
 
   // The address and port as a URL or a Host header has them, such as `127.0.0.1:80` or `[::1]:80`.
-  [[nodiscard]] std::string identity_service() const;
+  [[nodiscard]] std::string authority() const;
 };
 
 struct Request {

@@ -15,14 +15,14 @@ namespace {
 
 // Lists the tables and views that the rule's query has touched although the analysis did not find them
 // (through dynamic SQL, for example), and on which row-level security was not active.
-postgres::Statement unreviewed_tables_statement(const Source& source) {
-  std::set<postgres::Oid> reviewed = source.stored_in;
-  reviewed.insert(source.reach.views.begin(), source.reach.views.end());
+postgres::Statement unaudited_tables_statement(const Source& source) {
+  std::set<postgres::Oid> audited = source.stored_in;
+  audited.insert(source.reach.views.begin(), source.reach.views.end());
   return {fmt::format("select oid::pg_catalog.regclass from pg_catalog.pg_class where oid = any ({})"
                       " and relkind in ('r', 'p', 'v', 'm', 'f') and oid <> all ($1::pg_catalog.oid[])"
                       " and not pg_catalog.row_security_active(oid)",
                       postgres::locked_relations_sql),
-          {postgres::oid_array(reviewed)},
+          {postgres::oid_array(audited)},
           true};
 }
 
@@ -60,8 +60,8 @@ postgres::Batch RuleTransaction::batch(const std::string& sql, const Source& sou
            sql),
        {channel}});
   guard_ = batch.add({"select " + security_check({&source}, &identity, source.rules_guard), {}, true});
-  unreviewed_tables_ = batch.add(source.may_read_unknown_tables ? postgres::Statement{"select where false"}
-                                                                : unreviewed_tables_statement(source));
+  unaudited_tables_ = batch.add(source.may_read_unknown_tables ? postgres::Statement{"select where false"}
+                                                               : unaudited_tables_statement(source));
   batch.add({"rollback"});
   return batch;
 }
@@ -75,11 +75,11 @@ RuleTransaction::Verdict RuleTransaction::verdict(const postgres::BatchResult& r
     if (result.error->sqlstate.starts_with("22")) return {no};
     return {mistake, postgres::loggable(*result.error)};
   }
-  if (const postgres::Rows& unreviewed = result[unreviewed_tables_]; unreviewed.size() > 0) {
+  if (const postgres::Rows& unaudited = result[unaudited_tables_]; unaudited.size() > 0) {
     return {schema_moved,
             fmt::format(
                 "it reads {}, where row-level security does not bind the role, and open = true is not set",
-                unreviewed.text(0, 0))};
+                unaudited.text(0, 0))};
   }
   return {says_yes(result[answer_]) ? yes : no};
 }

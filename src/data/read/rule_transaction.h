@@ -33,7 +33,7 @@ class RuleTransaction {
  private:
   postgres::StatementHandle answer_;
   postgres::StatementHandle guard_;
-  postgres::StatementHandle unreviewed_tables_;
+  postgres::StatementHandle unaudited_tables_;
 };
 
 }  // namespace fanlight::data

@@ -82,7 +82,7 @@ std::string forwarded_request_head(const HttpRequest& request, const Arrival& ar
                                    const config::UpstreamUrl& upstream, const config::ServerConfig& config) {
   std::string head =
       fmt::format("{} {}{}{}{} HTTP/1.1\r\nHost: {}\r\n", request.method, upstream.path, request.path,
-                  request.query.empty() ? "" : "?", request.query, upstream.identity_service);
+                  request.query.empty() ? "" : "?", request.query, upstream.authority);
   append_end_to_end(head, request.headers, is_proxys_own);
 
   const bool is_trusted = is_trusted_proxy(arrival.peer, config.trusted_proxies);

@@ -131,7 +131,7 @@ void Upstream::report(std::string_view problem) {
   proxy_failures_total.add();
   if (monotonic_now() < next_report_) return;
   next_report_ = monotonic_now() + 5s;
-  log::warning("upstream {}: {}", url_.identity_service, problem);
+  log::warning("upstream {}: {}", url_.authority, problem);
 }
 
 }  // namespace fanlight::net
