@@ -26,7 +26,12 @@ describe.each([
     expect(await changes("delete from notes where id = 3")).toEqual(["deleted 3"]);
     expect(await probe.changesOf("delete from notes where false; insert into other values (1)")).toEqual({});
     expect(probe.history("notes")).toEqual(["full"]);
-    expect(await changes("truncate notes")).toBe("whole");
+    // TRUNCATE also starts the table's capture over, and until that is done catching up waits for no commit.
+    let truncated = await changes("truncate notes");
+    await eventually(async () => {
+      truncated ??= (await probe.commits())[0]?.notes;
+      return truncated;
+    }).toBe("whole");
     expect(probe.log.split(`changes to public.notes are seen ${method}`)).toHaveLength(2);
   });
 
