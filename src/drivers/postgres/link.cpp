@@ -1,5 +1,6 @@
 #include "drivers/postgres/link.h"
 
+#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
@@ -72,7 +73,9 @@ Link::Link(net::Loop& loop, const std::string& url, Mode mode, Callbacks callbac
 
 void Link::continue_dialling(int status) {
   if (status == PGRES_POLLING_FAILED) return fail();
-  watch_.emplace(loop_, PQsocket(native()), static_cast<net::Watch::Listener&>(*this));
+  watched_ = Descriptor{::fcntl(PQsocket(native()), F_DUPFD_CLOEXEC, 0)};
+  if (!watched_.is_open()) return fail(errno_text());
+  watch_.emplace(loop_, watched_.number(), static_cast<net::Watch::Listener&>(*this));
   watch_->want({.read = status != PGRES_POLLING_WRITING, .write = status == PGRES_POLLING_WRITING});
   if (status != PGRES_POLLING_OK) return;
   PQsetnonblocking(native(), 1);
@@ -81,10 +84,15 @@ void Link::continue_dialling(int status) {
   callbacks_.on_open();
 }
 
+void Link::stop_watching() {
+  watch_.reset();
+  watched_ = Descriptor{};
+}
+
 void Link::on_ready(net::Watch::Events /*ready*/) {
   if (state_ == State::dialling) {
     // Each step may move libpq to another socket.
-    watch_.reset();
+    stop_watching();
     return continue_dialling(PQconnectPoll(native()));
   }
   if (!consume_input()) return fail();
@@ -120,7 +128,7 @@ void Link::fail(std::string message) {
   if (failure_.empty()) failure_ = "the connection was lost";
   if (hides_errors_)
     failure_ = "the database's URL is malformed; percent-encode any special characters in its password";
-  watch_.reset();
+  stop_watching();
   timer_.start(0ms);
 }
 
@@ -136,7 +144,7 @@ void Link::cancel_expectation() {
 // see a failure, and move on to the next address.
 bool Link::dial_next_address() {
   if (state_ != State::dialling || PQstatus(native()) != CONNECTION_STARTED) return false;
-  watch_.reset();
+  stop_watching();
   ::shutdown(PQsocket(native()), SHUT_RDWR);
   const int status = PQconnectPoll(native());
   if (status == PGRES_POLLING_FAILED) return false;

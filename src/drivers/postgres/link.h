@@ -56,6 +56,7 @@ class Link final : net::Watch::Listener, Pinned {
     void operator()(pg_conn* connection) const;
   };
 
+  void stop_watching();
   void on_ready(net::Watch::Events ready) override;
   void continue_dialling(int status);
   [[nodiscard]] bool dial_next_address();
@@ -70,6 +71,9 @@ class Link final : net::Watch::Listener, Pinned {
   size_t input_size_ = 0;
   std::string failure_;
   std::unique_ptr<pg_conn, Finish> native_;
+  // A duplicate of libpq's socket. libpq closes its own when the connection fails, and another thread may be
+  // given that number before the watch has ended.
+  Descriptor watched_;
   std::optional<net::Watch> watch_;
   net::Timer timer_;
 };

@@ -1,10 +1,14 @@
 #include "drivers/sqlite/held_folder.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+#include <cstdlib>
 #include <fstream>
+#include <span>
 #include <sstream>
 
 #include <fmt/core.h>
@@ -32,12 +36,18 @@ bool is_sent_file(const std::filesystem::path& file, std::string_view ending) {
   return file.extension() == ending && is_held_name(sender_of(file));
 }
 
-// Empty if the folder cannot be read.
+// Empty if the folder cannot be read. TSan sees directory_iterator close a descriptor but not open it, and
+// reports a race with that number's last user, so this uses scandir().
 std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder) {
+  dirent** found = nullptr;
+  const int count = ::scandir(folder.c_str(), &found, nullptr, nullptr);
   std::vector<std::filesystem::path> entries;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry{folder, error}, end; entry != end; entry.increment(error))
-    entries.push_back(entry->path());
+  for (dirent* entry : std::span{found, static_cast<size_t>(std::max(count, 0))}) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") entries.push_back(folder / name);
+    std::free(entry);
+  }
+  std::free(static_cast<void*>(found));
   return entries;
 }
 
