@@ -12,7 +12,8 @@ namespace fanlight::data {
 std::optional<std::string> id_text(Json id) {
   if (!id.is(Json::Type::array) && !id.is(Json::Type::object)) return id.as_id();
   auto parts = id.children();
-  if (parts == Json::Children::end() || ++parts == Json::Children::end()) return std::nullopt;
+  if (parts != Json::Children::end()) ++parts;
+  if (parts == Json::Children::end()) return std::nullopt;
   // JSON has two colons in a row only inside a string, where an escape means the same.
   return absl::StrReplaceAll(std::string{id.raw()}, {{"::", ":\\u003a"}});
 }

@@ -18,7 +18,7 @@ struct FilterParserTest : testing::Test {
         {Operator::greater, ">"},    {Operator::less, "<"},
         {Operator::in, "in"},        {Operator::not_in, "not-in"},
         {Operator::is_null, "null"}, {Operator::is_not_null, "not-null"}};
-    const std::string values = fmt::format("[{}]", fmt::join(filter.values, "|"));
+    std::string values = fmt::format("[{}]", fmt::join(filter.values, "|"));
     if (filter.kind == Filter::Kind::search) return values;
     if (filter.kind == Filter::Kind::comparison)
       return fmt::format("{} {} {}", filter.operand.name(), operators.at(filter.op), values);
