@@ -25,7 +25,7 @@ function(fanlight_group_sources target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 4)
   if(target STREQUAL fanlight_base)
     target_precompile_headers(
-      ${target} PRIVATE <algorithm> <chrono> <deque> <filesystem> <functional> <map> <memory> <mutex> <optional>
+      ${target} PRIVATE <algorithm> <chrono> <coroutine> <deque> <filesystem> <functional> <future> <map> <memory> <mutex> <optional>
       <set> <span> <string> <thread> <variant> <vector> <absl/container/btree_map.h> <absl/container/btree_set.h>
       <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h> <absl/container/inlined_vector.h>
       <absl/container/node_hash_map.h> <absl/functional/any_invocable.h> <boost/intrusive/list.hpp> <fmt/format.h>

@@ -7,7 +7,7 @@
 #include "channels/stores/postgres/postgres_cluster_store.h"
 #include "channels/stores/redis_cluster_store.h"
 #include "channels/stores/sqlite_channel_store.h"
-#include "net/loop_thread.h"
+#include "net/service.h"
 
 namespace fanlight::channels {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "cluster/notices.h"
 #include "cluster/shared_presence.h"
-#include "net/loop_thread.h"
+#include "net/service.h"
 
 // A node among others. Nodes share only their backend, and there is no leader.
 namespace fanlight::cluster {

@@ -7,7 +7,7 @@
 #include "data/read/read_executor.h"
 #include "data/read/rule_lane.h"
 #include "data/write/write_lane.h"
-#include "net/loop_thread.h"
+#include "net/service.h"
 
 namespace fanlight::data {
 

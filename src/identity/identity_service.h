@@ -11,7 +11,7 @@
 #include "identity/accounts/credential_rechecker.h"
 #include "identity/revocation/postdated_tokens.h"
 #include "identity/revocation/revocation_store.h"
-#include "net/loop_thread.h"
+#include "net/service.h"
 
 namespace fanlight::identity {
 

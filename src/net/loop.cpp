@@ -87,6 +87,14 @@ void Loop::post(Task task) {
   if (may_be_asleep) ::eventfd_write(bell_.number(), 1);
 }
 
+Async<> Loop::sleep(Duration span) {
+  Pending<> woken;
+  // Resuming destroys the timer, which its own task must not do.
+  Timer timer{*this, [this, &woken] { post(woken.callback()); }};
+  timer.start(span);
+  co_await woken;
+}
+
 bool Loop::run_posted() {
   {
     const std::lock_guard lock{posted_mutex_};
@@ -121,17 +129,22 @@ void Timer::repeat(Duration interval) { arm(interval, interval); }
 void Timer::stop() {
   loop().check_thread();
   uv_timer_stop(handle_.get());
+  manual_due_ = never;
 }
 
 const Loop& Timer::loop() const { return *static_cast<const Loop*>(handle_->loop->data); }
 
 void Timer::arm(Duration delay, Duration interval) {
   loop().check_thread();
+  delay = std::max(delay, 1ms);  // a timer that restarts itself with no delay would never let libuv poll
+  if (loop().manual_now_) {
+    manual_due_ = loop().now() + delay;
+    return uv_timer_set_repeat(handle_.get(), interval.count());
+  }
   uv_update_time(handle_->loop);
-  // A timer that restarts itself with no delay would never let libuv poll.
   uv_timer_start(
-      handle_.get(), [](uv_timer_t* timer) { static_cast<Timer*>(timer->data)->task_(); },
-      std::max(delay, 1ms).count(), interval.count());
+      handle_.get(), [](uv_timer_t* timer) { static_cast<Timer*>(timer->data)->task_(); }, delay.count(),
+      interval.count());
 }
 
 Watch::Watch(Loop& loop, int descriptor, Listener& listener)

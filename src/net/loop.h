@@ -3,9 +3,11 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <vector>
 
+#include "base/async.h"
 #include "base/callback.h"
 #include "base/descriptor.h"
 #include "base/pinned.h"
@@ -53,11 +55,27 @@ class Loop : Pinned {
     });
   }
 
+  // Returns a callback for any thread, which passes its answer to `callback` on this loop.
+  template <class... Answer>
+  [[nodiscard]] Callback<Answer...> answering(Callback<Answer...> callback) {
+    return [this, callback = std::move(callback)](Answer... values) mutable {
+      answer(std::move(callback), std::forward<Answer>(values)...);
+    };
+  }
+
+  // The time for deadlines and ages, which a test's ManualLoop sets by hand.
+  [[nodiscard]] Instant now() const { return manual_now_ ? *manual_now_ : monotonic_now(); }
+
+  Async<> sleep(Duration span);
+
   void at_turn_end(Task task) { turn_end_.push_back(std::move(task)); }
 
   [[nodiscard]] uv_loop_s* native() const { return native_.get(); }
 
  private:
+  friend class ManualLoop;
+  friend class Timer;
+
   void finish_turn();
   bool run_posted();
 
@@ -74,6 +92,7 @@ class Loop : Pinned {
   std::vector<Task> posted_;
   std::vector<Task> running_;
   std::vector<Task> turn_end_;
+  std::optional<Instant> manual_now_;  // set in a ManualLoop, which then also fires the timers
 };
 
 // Runs a task after a delay or at intervals. The task may restart or stop the timer, but not destroy it.
@@ -86,11 +105,15 @@ class Timer : Pinned {
   void repeat(Duration interval);
   void stop();
 
- private:
-  void arm(Duration delay, Duration interval);
   [[nodiscard]] const Loop& loop() const;
 
+ private:
+  friend class ManualLoop;
+
+  void arm(Duration delay, Duration interval);
+
   Task task_;
+  Instant manual_due_ = never;
   Handle<uv_timer_s> handle_;
 };
 

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "drivers/sqlite/held_folder.h"
-#include "net/loop_thread.h"
+#include "net/service.h"
 #include "webhooks/shared_departures.h"
 #include "webhooks/webhook_queue.h"
 

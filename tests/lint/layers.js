@@ -43,6 +43,8 @@ function faultsOf(path) {
   if (own.name !== "net" && /^#include <(uv\.h|boost\/(asio|beast))/m.test(text)) {
     faults.push("includes libuv, Asio or Beast outside net/");
   }
+  if (/\bco_await\b[^;{]*(\[[^\]]*\] ?[({]|[\w>(,]\{|, \{)/.test(text.replace(/\/\/.*/g, "")))
+    faults.push("has a lambda or a braced temporary after co_await; base/async.h says why it needs a name");
   if (!mayNameProtocols.includes(own.name) && /realweb|(?<!fi)rebase|pusher/i.test(text))
     faults.push("names a protocol, which the core must not know");
   return faults;

@@ -7,7 +7,7 @@
 #include "cluster/overlap/database_meeting_place.h"
 #include "cluster/overlap/folder_meeting_place.h"
 #include "cluster/overlap/meeting.h"
-#include "net/loop_thread.h"
+#include "net/service.h"
 
 namespace fanlight::cluster {
 

@@ -5,7 +5,7 @@
 
 #include "identity/keys/key_set.h"
 #include "net/http/http_client.h"
-#include "net/loop_thread.h"
+#include "net/service.h"
 
 namespace fanlight::identity {
 

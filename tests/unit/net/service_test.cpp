@@ -1,4 +1,4 @@
-#include "net/loop_thread.h"
+#include "net/service.h"
 
 #include <future>
 
@@ -23,6 +23,33 @@ TEST(LoopThread, ALoopThatIsNotRunningBelongsToWhoeverHoldsIt) {
   start_and_await(thread);
   thread.stop();
   timer.stop();
+}
+
+struct Tally {
+  void add(int more) { sum += more; }
+  void read(Callback<int, std::thread::id> done) const { done(sum, std::this_thread::get_id()); }
+
+  Loop& loop;
+  int sum;
+};
+
+TEST(Service, TakesCallsInOrderOnItsThreadAndAnswersOnTheCallers) {
+  Loop caller;
+  LoopThread thread;
+  Service<Tally> tally{thread.loop(), 1};
+  thread.start();
+  int sum = 0;
+  const auto check = [&, own = std::this_thread::get_id()](int answer, std::thread::id answerer) {
+    EXPECT_NE(answerer, own);
+    EXPECT_EQ(std::this_thread::get_id(), own);
+    sum = answer;
+    caller.stop();
+  };
+  tally.tell(&Tally::add, 2);
+  tally.ask(caller, Callback<int, std::thread::id>{check}, &Tally::read);
+  caller.run();
+  thread.stop();
+  EXPECT_EQ(sum, 3);
 }
 
 TEST(LoopThreadDeathTest, UsingATimerOfAnotherThreadAborts) {
