@@ -94,7 +94,6 @@ void Bus::send_next() {
                     }
                     bus_messages.add();
                     const bool is_hello = Json::trusted(std::exchange(unconfirmed_, {}))["hello"].exists();
-                    if (has_said_goodbye_) leave_timer_.start(0ms);
                     pause_.start(is_hello ? pause_after_hello : pause_after_sending);
                   });
 }
@@ -122,7 +121,11 @@ std::string Bus::compose() {
   return fmt::format(R"({{"node":{},"number":{}{}}})", own_, ++last_number_, fields);
 }
 
+// A part learns that it needs a delay only by reading this node's last message. That may come back long after
+// it was stored, if another node's message must be fetched first.
 bool Bus::may_say_goodbye() {
+  const auto own = peers_.find(own_);
+  if (own == peers_.end() || own->second.last_number < last_number_) return false;
   Duration delay{};
   for (const auto& [key, part] : parts_) delay = std::max(delay, part->goodbye_delay());
   if (delay > 0ms && !std::exchange(is_goodbye_delayed_, true)) leave_timer_.start(delay + longest_goodbye);
@@ -136,6 +139,7 @@ void Bus::on_message(const channels::Message& message) {
 }
 
 void Bus::hear(const channels::Message& message) {
+  if (has_left_) return;
   heard_ = message.position;
   const Json said = Json::parse(message.data).value_or(Json{});
   const auto node = said["node"].as_uint();
@@ -173,6 +177,8 @@ void Bus::remove(NodeId node, NodeId said_by) {
   nodes_gauge.set(peers_.size());
   if (node != own_) log::info("node {:016x} has left the cluster", node);
   must_greet_ |= node == own_;
+  has_left_ |= node == own_ && said_by == own_;
+  if (has_left_) leave_timer_.start(0ms);
   for (const auto& [key, part] : parts_) part->on_gone(node, said_by);
 }
 

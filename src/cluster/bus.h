@@ -60,6 +60,10 @@ class Bus final : channels::Broker::Receiver, Pinned {
   // Sends what is left and says goodbye. `done` does not wait long for a backend that is away.
   void leave(Task done);
 
+  // Whether the goodbye has come back. Nothing after it is heard, so of nodes that stop together, exactly the
+  // last one finds nodes() empty.
+  [[nodiscard]] bool has_left() const { return has_left_; }
+
   [[nodiscard]] NodeId own() const { return own_; }
   [[nodiscard]] std::vector<NodeId> nodes() const;
 
@@ -99,6 +103,7 @@ class Bus final : channels::Broker::Receiver, Pinned {
   bool must_answer_ = false;
   bool is_goodbye_delayed_ = false;
   bool has_said_goodbye_ = false;
+  bool has_left_ = false;
   std::atomic<bool> is_ready_ = false;
   Task when_left_;
   net::Timer join_timer_{loop_, [this] { join(); }};

@@ -15,6 +15,10 @@ class SharedDepartures final : cluster::Bus::Part, Pinned {
   // stopped.
   [[nodiscard]] bool has_heir() const;
 
+  // Whether this node gave up waiting for the backend, so that its departures may never be announced. Call it
+  // after the cluster has stopped.
+  [[nodiscard]] bool was_cut_off() const { return !bus_.has_left() && !bus_.nodes().empty(); }
+
  private:
   [[nodiscard]] bool has_news() const override { return occupancy_.has_proposals(); }
   void write(std::string& message, size_t room) override;

@@ -64,6 +64,7 @@ bool Webhooks::look_for_crashes() {
 void Webhooks::stop() {
   if (queues_.empty()) return;
   if (!departures_ || !departures_->has_heir()) occupancy_.settle_all();
+  if (departures_ && departures_->was_cut_off()) std::ranges::for_each(queues_, &WebhookQueue::note_crash);
   std::promise<void> finished;
   size_t unfinished = queues_.size();
   thread_.loop().post([&] {

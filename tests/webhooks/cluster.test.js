@@ -70,3 +70,13 @@ test("a node that stops reports its members, though the other has just died", as
   await stopNode(nodes[0]);
   expect(receiver.rest()).toEqual(departure("room", "u1"));
 });
+
+test("a node that stops without its backend says that events may be missing", async () => {
+  const { receiver, nodes, stopNode } = await twoNodes("1s");
+  await nodes[0].subscriber("room");
+  expect(await receiver.next(2)).toEqual(arrival("room", "u1"));
+  nodes[0].link.target = null;
+  nodes[0].link.cut();
+  await stopNode(nodes[0]);
+  expect(receiver.requests.at(-1)).toMatchObject({ dropped: 1, may_have_missed: true });
+});

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
-#include "support/timers.h"
+#include "support/manual_loop.h"
 
 namespace fanlight::cluster {
 namespace {
@@ -41,7 +41,7 @@ struct BusTest : testing::Test, channels::Broker, Bus::Part {
       if (is_away) return done(fail_with(channels::HubError::in_doubt));
       sent.push_back(data);
       done(channels::Receipt{});
-      arrive(data);
+      if (!is_slow_to_read) arrive(data);
     });
   }
 
@@ -66,14 +66,14 @@ struct BusTest : testing::Test, channels::Broker, Bus::Part {
   // Ends the bus's pauses and answers its calls, a few times over.
   void settle() {
     for (int turn = 0; turn < 5; ++turn) {
-      advance_timers(loop, 250ms);
+      loop.advance(250ms);
       for (Task& answer : std::exchange(answers, {})) answer();
     }
   }
 
   void beat(int times) {
     for (; times > 0; --times) {
-      advance_timers(loop, heartbeat);
+      loop.advance(heartbeat);
       settle();
     }
   }
@@ -85,11 +85,12 @@ struct BusTest : testing::Test, channels::Broker, Bus::Part {
 
   static Texts take(Texts& texts) { return std::exchange(texts, {}); }
 
-  net::Loop loop;
+  net::ManualLoop loop;
   Receiver* receiver = nullptr;
   std::vector<channels::MessagePtr> stored;
   std::vector<Task> answers;
   bool is_away = false;
+  bool is_slow_to_read = false;  // what is stored comes back only by arrive()
   std::string news;
   Duration delay{};
   Texts greeting;
@@ -176,11 +177,40 @@ TEST_F(BusTest, TheGoodbyeWaitsForThePartsAndIsTheLastMessage) {
   EXPECT_EQ(sent, (Texts{R"({"node":1,"number":3,"news":7})", R"({"node":1,"number":4,"gone":[1]})"}));
 }
 
+TEST_F(BusTest, TheGoodbyeWaitsUntilThePartsHaveReadTheLastMessage) {
+  is_slow_to_read = true;
+  tell("7");
+  bus.leave([] {});
+  settle();
+  ASSERT_EQ(sent, Texts{R"({"node":1,"number":3,"news":7})"});
+  delay = 1h;
+  arrive(take(sent).front());
+  settle();
+  EXPECT_EQ(sent, Texts{});
+}
+
+TEST_F(BusTest, ANodeLeavesBehindThoseWhoseGoodbyesComeAfterItsOwn) {
+  arrive(R"({"node":2,"number":1})");
+  arrive(R"({"node":3,"number":1})");
+  bool has_left = false;
+  is_slow_to_read = true;
+  bus.leave([&has_left] { has_left = true; });
+  settle();
+  EXPECT_FALSE(has_left);
+  arrive(R"({"node":2,"number":2,"gone":[2]})");
+  arrive(sent.at(0));
+  arrive(R"({"node":3,"number":2,"gone":[3]})");
+  loop.advance(1ms);
+  EXPECT_TRUE(has_left);
+  EXPECT_TRUE(bus.has_left());
+  EXPECT_EQ(bus.nodes(), std::vector<NodeId>{3});
+}
+
 TEST_F(BusTest, LeavingDoesNotWaitLongForABackendThatIsAway) {
   bool has_left = false;
   is_away = true;
   bus.leave([&has_left] { has_left = true; });
-  advance_timers(loop, 2s);
+  loop.advance(2s);
   EXPECT_TRUE(has_left);
 }
 
