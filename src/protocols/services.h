@@ -30,6 +30,8 @@ struct Services {
   data::DataClient* data = nullptr;     // null if there is no database
   cluster::Cluster* cluster = nullptr;  // null for a lone node
   std::function<std::string_view()> why_unready;
+
+  [[nodiscard]] net::Loop& loop() const { return clients.loop(); }
 };
 
 }  // namespace fanlight::protocols

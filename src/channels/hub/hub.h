@@ -60,6 +60,9 @@ class Hub final : Broker::Receiver, PresenceBoard::Watcher, Pinned {
                                                      Feed::Form form);
   void detach(std::unique_ptr<Feed::Cursor> cursor);
 
+  [[nodiscard]] identity::Access& access_to(const ChannelId& channel) {
+    return channel.realm == Realm::shared ? access_ : vouched_access_;
+  }
   [[nodiscard]] std::span<const std::unique_ptr<Feed>> feeds_of(const ChannelId& channel) const;
 
   // Null unless someone here reads the channel's roster.
@@ -81,6 +84,7 @@ class Hub final : Broker::Receiver, PresenceBoard::Watcher, Pinned {
   Broker& broker_;
   PresenceBoard& board_;
   identity::Access& access_;
+  identity::VouchedAccess vouched_access_{loop_};
   absl::flat_hash_map<ChannelId, Channel> channels_;
   std::mutex news_mutex_;
   std::deque<Task> news_;

@@ -24,15 +24,18 @@ Participant::~Participant() {
 
 // Runs the access check, and repeats it if the principal or the rules were replaced before the answer came.
 void Participant::ask(identity::Action action, const ChannelId& channel, Callback<identity::Grant> done) {
-  if (channel.realm != Realm::shared)
-    return hub_.loop_.post(
-        connection_.guarded([done = std::move(done)]() mutable { done(identity::Grant::lasting); }));
-  auto on_answer = [this, action, channel, asker = principal_, rules = hub_.access_.rules_version(),
+  identity::Access& access = hub_.access_to(channel);
+  auto on_answer = [this, action, channel, asker = principal_, rules = access.rules_version(),
                     done = std::move(done)](identity::Grant grant) mutable {
-    asker == principal_&& rules == hub_.access_.rules_version() ? done(grant)
-                                                                : ask(action, channel, std::move(done));
+    if (is_outdated(channel, asker, rules)) return ask(action, channel, std::move(done));
+    done(grant);
   };
-  hub_.access_.check(principal_, action, channel.name, connection_.guarded(std::move(on_answer)));
+  access.check(principal_, action, channel.name, connection_.guarded(std::move(on_answer)));
+}
+
+bool Participant::is_outdated(const ChannelId& channel, const identity::PrincipalPtr& asker,
+                              size_t rules_version) const {
+  return asker != principal_ || rules_version != hub_.access_to(channel).rules_version();
 }
 
 void Participant::check(identity::Action action, const ChannelId& channel, HubCallback<void> done) {
@@ -42,21 +45,21 @@ void Participant::check(identity::Action action, const ChannelId& channel, HubCa
 }
 
 void Participant::subscribe(const ChannelId& channel, Start start, size_t max_subscriptions,
-                            HubCallback<Subscribed> done, std::optional<Pass> pass) {
-  auto on_answer = [=, this, asked_at = monotonic_now(), done = std::move(done),
-                    pass = std::move(pass)](identity::Grant grant) mutable {
+                            HubCallback<Subscribed> done, std::optional<Member> member) {
+  auto on_answer = [=, this, asked_at = hub_.loop_.now(), done = std::move(done),
+                    member = std::move(member)](identity::Grant grant) mutable {
     if (!identity::is_given(grant)) return done(refusal_of(grant));
     if (cursors_.size() >= max_subscriptions && !is_subscribed(channel))
       return done(fail_with(HubError::too_many_subscriptions));
-    join({channel, start, principal_, hub_.access_.rules_version(), grant, asked_at, std::move(done),
-          std::move(pass)});
+    join({channel, start, principal_, hub_.access_to(channel).rules_version(), grant, asked_at,
+          std::move(done), std::move(member)});
   };
   ask(identity::Action::subscribe, channel, connection_.awaiting(std::move(on_answer)));
 }
 
 void Participant::join(Admission admission) {
   if (cursors_.empty()) has_joined_anonymously_ = principal_->is_anonymous();
-  const bool is_anonymous = has_joined_anonymously_ && !admission.pass;
+  const bool is_anonymous = has_joined_anonymously_ && !admission.member;
   const ChannelId channel = admission.channel;
   const Start start = admission.start;
   auto finish =
@@ -75,18 +78,19 @@ void Participant::join(Admission admission) {
 
 void Participant::on_joined(Admission admission, Joined joined) {
   const ChannelId& channel = admission.channel;
-  const bool is_member = joined.left_out == 0;
-  const bool is_stale = admission.principal != principal_ ||
-                        (!admission.pass && admission.rules_version != hub_.access_.rules_version());
-  const bool is_full = admission.pass && !has_room(channel, *admission.pass);
-  if (is_member && (is_stale || is_full || is_subscribed(channel)))
-    hub_.broker_.leave(channel, has_joined_anonymously_ && !admission.pass);
+  const bool has_joined = joined.left_out == 0;
+  const bool is_stale = is_outdated(channel, admission.principal, admission.rules_version);
+  const bool is_full = admission.member && !has_room(channel, *admission.member);
+  if (has_joined && (is_stale || is_full || is_subscribed(channel)))
+    hub_.broker_.leave(channel, has_joined_anonymously_ && !admission.member);
   if (is_full) return admission.done(fail_with(HubError::roster_too_large));
-  if (is_stale) return subscribe(channel, admission.start, SIZE_MAX, std::move(admission.done));
+  if (is_stale)
+    return subscribe(channel, admission.start, SIZE_MAX, std::move(admission.done),
+                     std::move(admission.member));
 
   Task fetch_more;
-  if (is_member) {
-    if (!is_subscribed(channel)) enter(channel, std::move(admission.pass));
+  if (has_joined) {
+    if (!is_subscribed(channel)) enter(channel, std::move(admission.member));
     note_grant(channel, admission.grant, admission.asked_at);
   } else {
     stop_reading(channel);
@@ -103,16 +107,16 @@ void Participant::on_joined(Admission admission, Joined joined) {
   dialect_.finishing->replay(connection_, channel, last, std::move(frames));
 }
 
-bool Participant::has_room(const ChannelId& channel, const Pass& pass) const {
-  return hub_.board_.tally(channel).users < pass.max_users || hub_.board_.has_user(channel, pass.uid);
+bool Participant::has_room(const ChannelId& channel, const Member& member) const {
+  return hub_.board_.tally(channel).users < member.max_users || hub_.board_.has_user(channel, member.uid);
 }
 
 // The presence board is updated first, so that the new reader finds itself in the roster, and hears of no
 // arrival of its own.
-void Participant::enter(const ChannelId& channel, std::optional<Pass> pass) {
+void Participant::enter(const ChannelId& channel, std::optional<Member> member) {
   if (!is_unseen_)
-    hub_.board_.enter(channel, pass ? pass->uid : principal_->uid, pass ? pass->profile : nullptr);
-  if (pass) extras().passes[channel] = std::move(*pass);
+    hub_.board_.enter(channel, member ? member->uid : principal_->uid, member ? member->profile : nullptr);
+  if (member) extras().members[channel] = std::move(*member);
   cursors_.push_back(attach(channel));
 }
 
@@ -147,7 +151,7 @@ std::vector<std::string> Participant::channel_names() const {
 
 std::unique_ptr<Feed::Cursor> Participant::attach(const ChannelId& channel) {
   Feed::Form wanted = form();
-  if (const Pass* pass = pass_in(channel); pass != nullptr && pass->profile)
+  if (const Member* member = member_in(channel); member != nullptr && member->profile)
     wanted.rosters = dialect_.rosters;
   auto cursor = hub_.attach(connection_, channel, wanted);
   if (dialect_.own_message != nullptr) cursor->feed().except(slot_.id(), *cursor, dialect_.own_message);
@@ -163,9 +167,9 @@ void Participant::detach(std::unique_ptr<Feed::Cursor> cursor) {
 
 void Participant::leave(std::unique_ptr<Feed::Cursor> cursor) {
   const ChannelId& channel = cursor->feed().channel();
-  hub_.broker_.leave(channel, has_joined_anonymously_ && pass_in(channel) == nullptr);
+  hub_.broker_.leave(channel, has_joined_anonymously_ && member_in(channel) == nullptr);
   if (!is_unseen_) hub_.board_.exit(channel, take_former_user(channel).value_or(uid_in(channel)));
-  if (extras_) extras_->passes.erase(channel);
+  if (extras_) extras_->members.erase(channel);
   detach(std::move(cursor));
 }
 
@@ -176,7 +180,7 @@ void Participant::publish(Message message, HubCallback<Receipt> done) {
     if (!identity::is_given(grant))
       return after_publishes([grant, done = std::move(done)]() mutable { done(refusal_of(grant)); });
     message.user = uid_in(message.channel);
-    message.is_anonymous = principal_->is_anonymous() && pass_in(message.channel) == nullptr;
+    message.is_anonymous = principal_->is_anonymous() && member_in(message.channel) == nullptr;
     send_to_broker(std::move(message), std::move(done));
     pace_publishes();
   };
@@ -238,7 +242,7 @@ void Participant::track(const ChannelId& channel, std::string state, Duration li
             return done(fail_with(allowed ? HubError::forbidden : allowed.error()));
           std::optional<TrackedStates>& states = extras().states;
           if (!states) states.emplace(hub_.board_, slot_.id(), hub_.config_.max_message_size);
-          const Instant until = monotonic_now() + lifetime;
+          const Instant until = hub_.loop_.now() + lifetime;
           connection_.wake_by(until);
           done(states->set(channel, std::move(state), until));
         });
@@ -300,15 +304,15 @@ Participant::Cursors::iterator Participant::find_cursor(const ChannelId& channel
   return std::ranges::find(cursors_, cursor_in(channel), &std::unique_ptr<Feed::Cursor>::get);
 }
 
-const Participant::Pass* Participant::pass_in(const ChannelId& channel) const {
+const Member* Participant::member_in(const ChannelId& channel) const {
   if (!extras_) return nullptr;
-  const auto found = extras_->passes.find(channel);
-  return found == extras_->passes.end() ? nullptr : &found->second;
+  const auto found = extras_->members.find(channel);
+  return found == extras_->members.end() ? nullptr : &found->second;
 }
 
 const std::string& Participant::uid_in(const ChannelId& channel) const {
-  const Pass* pass = pass_in(channel);
-  return pass != nullptr ? pass->uid : principal_->uid;
+  const Member* member = member_in(channel);
+  return member != nullptr ? member->uid : principal_->uid;
 }
 
 Participant::Extras& Participant::extras() {

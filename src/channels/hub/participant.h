@@ -10,13 +10,22 @@
 
 namespace fanlight::channels {
 
+// Who a connection is in one channel, where the application has vouched for that channel alone. There it
+// takes the place of the principal.
+struct Member {
+  std::string uid;
+  StatePtr profile;  // if set, the user is listed in the channel's roster, and receives the roster
+  size_t max_users = SIZE_MAX;
+};
+
 // One connection's use of the hub: its principal, its subscriptions, and the order of its requests.
 //
-// Every call applies the access check and answers later, unless the connection is gone by then. The
-// connection's next frames wait for that answer, except that publishes may overlap one another. The check
-// covers only the shared realm: a protocol that uses another realm must check access itself before it calls.
+// Every call applies the access check of the channel's realm and answers later, unless the connection is gone
+// by then. The connection's next frames wait for that answer, except that publishes may overlap one another.
+// Outside the shared realm that check is identity::VouchedAccess, so the protocol must verify a client's
+// right before it calls.
 //
-// The connection's handler must own both the participant and its ConnectionLimit slot.
+// The connection's handler must own the participant.
 class Participant : Pinned {
  public:
   struct Subscribed {
@@ -25,43 +34,27 @@ class Participant : Pinned {
     size_t replayed = 0;
   };
 
-  // What the application has vouched for in one channel outside the shared realm. There it takes the place of
-  // the principal.
-  struct Pass {
-    std::string uid;
-    StatePtr profile;  // if set, the user is listed in the channel's roster, and receives the roster
-    size_t max_users = SIZE_MAX;
-  };
-
-  Participant(Hub& hub, net::Connection& connection, const identity::ConnectionLimit::Slot& slot,
-              const Dialect& dialect, identity::PrincipalPtr principal = identity::visitor())
-      : hub_{hub},
-        connection_{connection},
-        slot_{slot},
-        dialect_{dialect},
-        principal_{std::move(principal)} {}
+  Participant(Hub& hub, net::Connection& connection, identity::ConnectionLimit::Slot slot,
+              const Dialect& dialect)
+      : hub_{hub}, connection_{connection}, slot_{std::move(slot)}, dialect_{dialect} {}
   ~Participant();
 
-  [[nodiscard]] const identity::Principal& principal() const { return *principal_; }
-  [[nodiscard]] const identity::PrincipalPtr& shared_principal() const { return principal_; }
+  [[nodiscard]] identity::ConnectionId id() const { return slot_.id(); }
+  [[nodiscard]] net::Connection& connection() const { return connection_; }
+  [[nodiscard]] const identity::PrincipalPtr& principal() const { return principal_; }
 
   // Hides this connection from presence, counts and webhooks. Call it before the first subscription.
   void stay_unseen() { is_unseen_ = true; }
   [[nodiscard]] bool is_unseen() const { return is_unseen_; }
 
   // Replaces the principal. Ends the subscriptions and presence states that the new principal may not have,
-  // and tells the client so.
-  void become(identity::PrincipalPtr principal, Task done);
-
-  // Checks access again as become() does, after the channel rules have changed.
-  void recheck_access() {
-    become(principal_, [] {});
-  }
+  // and tells the client so. After the channel rules have changed, call it with the same principal.
+  void become(identity::PrincipalPtr principal, Task done = nullptr);
 
   // What `done` sends precedes the replay, and live messages follow it with none lost or doubled. Subscribing
   // to the same channel again does not count as a second subscription, but replays again.
   void subscribe(const ChannelId& channel, Start start, size_t max_subscriptions,
-                 HubCallback<Subscribed> done, std::optional<Pass> pass = std::nullopt);
+                 HubCallback<Subscribed> done, std::optional<Member> member = std::nullopt);
   void unsubscribe(const ChannelId& channel);
   [[nodiscard]] bool is_subscribed(const ChannelId& channel) const { return cursor_in(channel) != nullptr; }
 
@@ -112,7 +105,7 @@ class Participant : Pinned {
     identity::Grant grant;
     Instant asked_at;
     HubCallback<Subscribed> done;
-    std::optional<Pass> pass;
+    std::optional<Member> member;
   };
 
   // When a subscription with a temporary grant must be checked again, and when that grant expires.
@@ -125,7 +118,7 @@ class Participant : Pinned {
   struct Extras {
     std::optional<TrackedStates> states;
     absl::flat_hash_map<ChannelId, Confirmation> confirmations;
-    absl::flat_hash_map<ChannelId, Pass> passes;
+    absl::flat_hash_map<ChannelId, Member> members;
     absl::flat_hash_map<ChannelId, std::string> former_users;  // on the board until the new one is admitted
     // An index of `cursors_`; empty while they are few.
     absl::flat_hash_map<const Feed*, Feed::Cursor*> cursors;
@@ -138,15 +131,17 @@ class Participant : Pinned {
   [[nodiscard]] Cursors::iterator find_cursor(const ChannelId& channel);
   void index(Feed::Cursor& added);
   [[nodiscard]] Extras& extras();
-  [[nodiscard]] const Pass* pass_in(const ChannelId& channel) const;
-  [[nodiscard]] bool has_room(const ChannelId& channel, const Pass& pass) const;
-  void enter(const ChannelId& channel, std::optional<Pass> pass);
+  [[nodiscard]] const Member* member_in(const ChannelId& channel) const;
+  [[nodiscard]] bool has_room(const ChannelId& channel, const Member& member) const;
+  void enter(const ChannelId& channel, std::optional<Member> member);
   [[nodiscard]] std::unique_ptr<Feed::Cursor> attach(const ChannelId& channel);
   void detach(std::unique_ptr<Feed::Cursor> cursor);
   void leave(std::unique_ptr<Feed::Cursor> cursor);
   void stop_reading(const ChannelId& channel);
 
   void ask(identity::Action action, const ChannelId& channel, Callback<identity::Grant> done);
+  [[nodiscard]] bool is_outdated(const ChannelId& channel, const identity::PrincipalPtr& asker,
+                                 size_t rules_version) const;
   void join(Admission admission);
   void on_joined(Admission admission, Joined joined);
   void catch_up(const ChannelId& channel, Position sent);
@@ -163,9 +158,9 @@ class Participant : Pinned {
 
   Hub& hub_;
   net::Connection& connection_;
-  const identity::ConnectionLimit::Slot& slot_;
+  identity::ConnectionLimit::Slot slot_;
   const Dialect& dialect_;
-  identity::PrincipalPtr principal_;
+  identity::PrincipalPtr principal_ = identity::visitor();
   Cursors cursors_;
   std::unique_ptr<Task> waiting_;
   std::unique_ptr<Extras> extras_;

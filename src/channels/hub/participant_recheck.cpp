@@ -6,6 +6,8 @@ namespace fanlight::channels {
 
 void Participant::become(identity::PrincipalPtr principal, Task done) {
   const identity::PrincipalPtr old = std::exchange(principal_, std::move(principal));
+  if (cursors_.empty() && !done) return;
+  if (!done) done = [] {};
   if (cursors_.empty()) return hub_.loop_.post(connection_.awaiting(std::move(done)));
 
   struct Rechecks {
@@ -48,7 +50,7 @@ std::optional<std::string> Participant::take_former_user(const ChannelId& channe
 
 void Participant::recheck_channel(const ChannelId& channel, Callback<identity::Grant> done) {
   ask(identity::Action::subscribe, channel,
-      [this, channel, asked_at = monotonic_now(), done = std::move(done)](identity::Grant grant) mutable {
+      [this, channel, asked_at = hub_.loop_.now(), done = std::move(done)](identity::Grant grant) mutable {
         if (is_subscribed(channel))
           grant == identity::Grant::denied ? remove_from(channel) : note_grant(channel, grant, asked_at);
         done(grant);
@@ -74,7 +76,7 @@ void Participant::note_grant(const ChannelId& channel, identity::Grant grant, In
   Confirmation& confirmation = extras().confirmations[channel];
   if (grant == identity::Grant::for_now) confirmation.expires = asked_at + lifetime;
   confirmation.renew_at =
-      grant == identity::Grant::for_now ? asked_at + lifetime * 2 / 3 : monotonic_now() + lifetime / 15;
+      grant == identity::Grant::for_now ? asked_at + lifetime * 2 / 3 : hub_.loop_.now() + lifetime / 15;
   connection_.wake_by(std::min(confirmation.renew_at, confirmation.expires));
 }
 

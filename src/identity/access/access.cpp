@@ -144,13 +144,7 @@ Ruling rule_on(const config::Config& config, const Principal& principal, Action 
 }
 
 ConfiguredAccess::ConfiguredAccess(net::Loop& loop, const config::Config& config, RuleQueries* queries)
-    : loop_{loop},
-      config_{config},
-      queries_{queries},
-      sweeper_{loop, [this] {
-                 absl::erase_if(granted_until_,
-                                [now = monotonic_now()](const auto& grant) { return grant.second <= now; });
-               }} {
+    : loop_{loop}, config_{config}, queries_{queries} {
   if (queries_ != nullptr) sweeper_.repeat(config.hub.access_recheck);
 }
 
@@ -161,9 +155,13 @@ void ConfiguredAccess::check(const PrincipalPtr& principal, Action action, std::
     return loop_.answer(std::move(done), ruling.is_granted ? Grant::lasting : Grant::denied);
   Question question{principal, action, channel};
   const auto granted = granted_until_.find(question);
-  if (granted != granted_until_.end() && monotonic_now() < granted->second)
+  if (granted != granted_until_.end() && loop_.now() < granted->second)
     return loop_.answer(std::move(done), Grant::for_now);
   ask_database(std::move(question), std::move(ruling.queries), std::move(done));
+}
+
+void ConfiguredAccess::forget_old_grants() {
+  absl::erase_if(granted_until_, [now = loop_.now()](const auto& grant) { return grant.second <= now; });
 }
 
 void ConfiguredAccess::note_new_rules() {
@@ -176,7 +174,7 @@ void ConfiguredAccess::ask_database(Question question, std::vector<config::Audie
   auto identity = sql_identity(*std::get<PrincipalPtr>(question), config_);
   if (!identity) return loop_.answer(std::move(done), Grant::denied);
   RuleQueries::Check check{std::move(*identity), std::get<std::string>(question), std::move(queries)};
-  const Instant until = monotonic_now() + config_.hub.access_recheck;
+  const Instant until = loop_.now() + config_.hub.access_recheck;
   queries_->check_rule(std::move(check), loop_,
                        [this, until, rules = rules_version_, question = std::move(question),
                         done = std::move(done)](Grant grant) mutable {

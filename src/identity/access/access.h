@@ -25,7 +25,7 @@ enum class Grant : char {
   return grant == Grant::lasting || grant == Grant::for_now;
 }
 
-// The one access check for channels. One for each worker; it answers later, on that worker.
+// An access check for channels. One of each kind for each worker; it answers later, on that worker.
 class Access : Pinned {
  public:
   virtual ~Access() = default;
@@ -67,6 +67,22 @@ class RuleQueries {
   ~RuleQueries() = default;
 };
 
+// The check for a realm in which the application's backend signs for each subscription, and the protocol has
+// verified that signature. Its grants last, whatever becomes of the channel rules.
+class VouchedAccess final : public Access {
+ public:
+  explicit VouchedAccess(net::Loop& loop) : loop_{loop} {}
+
+  void check(const PrincipalPtr& /*principal*/, Action /*action*/, std::string_view /*channel*/,
+             Callback<Grant> done) override {
+    loop_.answer(std::move(done), Grant::lasting);
+  }
+
+ private:
+  net::Loop& loop_;
+};
+
+// The check for the shared realm, by tokens and the configuration.
 class ConfiguredAccess final : public Access {
  public:
   // `queries` is null if there is no database.
@@ -84,13 +100,14 @@ class ConfiguredAccess final : public Access {
   using Question = std::tuple<PrincipalPtr, Action, std::string>;
 
   void ask_database(Question question, std::vector<config::Audience> queries, Callback<Grant> done);
+  void forget_old_grants();
 
   net::Loop& loop_;
   const config::Config& config_;
   RuleQueries* queries_;
   size_t rules_version_ = 0;
   absl::flat_hash_map<Question, Instant> granted_until_;  // so that not every publish costs a query
-  net::Timer sweeper_;
+  net::Timer sweeper_{loop_, [this] { forget_old_grants(); }};
 };
 
 }  // namespace fanlight::identity

@@ -22,7 +22,7 @@ class Client
   };
 
   [[nodiscard]] virtual const PrincipalPtr& principal() const = 0;
-  [[nodiscard]] virtual Summary summary() const { return {}; }
+  [[nodiscard]] virtual Summary summary() const = 0;
 
   // Users of different realms are different people, and only the shared one has accounts to re-check.
   [[nodiscard]] virtual Realm realm() const { return {}; }

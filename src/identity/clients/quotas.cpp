@@ -1,5 +1,7 @@
 #include "identity/clients/quotas.h"
 
+#include <algorithm>
+
 #include <absl/hash/hash.h>
 
 namespace fanlight::identity {
@@ -18,7 +20,8 @@ std::string caller_of(const Principal& bearer, const IpAddress& address) {
 
 }  // namespace
 
-Result<void, DataRate::Excess> DataRate::charge(const Principal& principal, const IpAddress& address) {
+Result<void, DataRate::Excess> DataRate::charge(const Principal& principal, const IpAddress& address,
+                                                Instant now) {
   const Principal& bearer = principal.bearer();
   Excess excess{config_.per_user, "rate_limit.per_user"};
   if (bearer.uid.empty()) {
@@ -31,7 +34,6 @@ Result<void, DataRate::Excess> DataRate::charge(const Principal& principal, cons
   const size_t caller = absl::HashOf(caller_of(bearer, address));
 
   const std::lock_guard lock{mutex_};
-  const Instant now = monotonic_now();
   while (!oldest_first_.empty() &&
          (oldest_first_.size() > max_open_windows || windows_[oldest_first_.front()].ends <= now)) {
     windows_.erase(oldest_first_.front());
@@ -40,7 +42,8 @@ Result<void, DataRate::Excess> DataRate::charge(const Principal& principal, cons
   const auto [entry, is_new] = windows_.try_emplace(caller, Window{now + config_.window});
   if (is_new) oldest_first_.push_back(caller);
   if (++entry->second.spent <= excess.limit) return {};
-  excess.retry_after = std::chrono::ceil<std::chrono::seconds>(entry->second.ends - now);
+  // Workers read the time before they take the lock, so a window can close a moment late.
+  excess.retry_after = std::max(1s, std::chrono::ceil<std::chrono::seconds>(entry->second.ends - now));
   return fail_with(excess);
 }
 

@@ -29,7 +29,8 @@ class DataRate : Pinned {
   explicit DataRate(const config::RateLimitConfig& config) : config_{config} {}
 
   // The address matters only for a principal without a user.
-  [[nodiscard]] Result<void, Excess> charge(const Principal& principal, const IpAddress& address);
+  [[nodiscard]] Result<void, Excess> charge(const Principal& principal, const IpAddress& address,
+                                            Instant now);
 
  private:
   struct Window {

@@ -96,11 +96,6 @@ void note_refusal(std::string_view protocol, std::string_view code, std::string_
   entries.front().time = wall_now();
 }
 
-void note_slow_reader(std::string_view protocol, std::string_view user) {
-  note_refusal(protocol, "slow_consumer",
-               "it read too slowly, so its backlog was dropped and it was disconnected", user);
-}
-
 std::string recent_refusals_json(std::string_view search, std::string_view field) {
   const std::lock_guard lock{journal_mutex};
   std::vector<const JournalEntry*> found;

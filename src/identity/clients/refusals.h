@@ -25,8 +25,6 @@ struct Grounds {
 void note_refusal(std::string_view protocol, std::string_view code, std::string_view message,
                   std::string_view user = {}, const Grounds& grounds = {});
 
-void note_slow_reader(std::string_view protocol, std::string_view user);
-
 // A JSON array of the newest refusals that contain `search` in any field. If `field` is "user" or "subject",
 // that field must equal `search` instead.
 [[nodiscard]] std::string recent_refusals_json(std::string_view search, std::string_view field);

@@ -16,12 +16,11 @@ void ExplainDesk::serve(const Form& form, const net::HttpReply& reply) {
   const data::ExplainRequest request{form.text("path"), form.text("user"), form.list("roles"), *claims,
                                      *query};
   thread_ = std::jthread{[this, request, reply, config = services_.config] {
-    services_.clients.loop().post(
-        [this, reply, text = data::explain(config, request).map(data::explanation_text)] {
-          is_busy_ = false;
-          reply.send(text ? net::HttpResponse::json(200, fmt::format(R"({{"text":{}}})", json_string(*text)))
-                          : net::HttpResponse::text(400, text.error()));
-        });
+    services_.loop().post([this, reply, text = data::explain(config, request).map(data::explanation_text)] {
+      is_busy_ = false;
+      reply.send(text ? net::HttpResponse::json(200, fmt::format(R"({{"text":{}}})", json_string(*text)))
+                      : net::HttpResponse::text(400, text.error()));
+    });
   }};
 }
 

@@ -85,7 +85,7 @@ void send_presence(const Services& services, const ListingQuery& query, const ne
                         json_string_array(users), has_more ? json_string(users.back()) : "null");
     reply.send(net::HttpResponse::json(200, std::move(body)));
   };
-  board.count(channel, query.limit + 1, services.clients.loop(), std::move(on_counted), query.after);
+  board.count(channel, query.limit + 1, services.loop(), std::move(on_counted), query.after);
 }
 
 void serve_channel_list(const Services& services, const net::HttpRequest& request,

@@ -4,7 +4,7 @@ namespace fanlight::protocols {
 
 void ask_all_nodes(const Services& services, std::string_view topic, std::string question, Answerer own,
                    Callback<cluster::Replies> done) {
-  net::Loop& loop = services.clients.loop();
+  net::Loop& loop = services.loop();
   auto add_own = [&loop, question, own = std::move(own),
                   done = std::move(done)](cluster::Replies replies) mutable {
     own(Json::trusted(question),

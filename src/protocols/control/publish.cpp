@@ -27,7 +27,7 @@ net::HttpResponse replay_of(const Publication& publication, const config::HubCon
 }  // namespace
 
 PublishEndpoint::PublishEndpoint(const Services& services, cluster::KeyLedger& keys)
-    : services_{services}, keys_{keys}, retry_timer_{services.clients.loop(), [this] {
+    : services_{services}, keys_{keys}, retry_timer_{services.loop(), [this] {
                                                        for (KeyedCall& call : std::exchange(waiting_, {}))
                                                          claim(std::move(call));
                                                      }} {}
@@ -72,7 +72,7 @@ void PublishEndpoint::claim_after_journal(KeyedCall call) {
 void PublishEndpoint::claim(KeyedCall call) {
   const std::string key = call.key;
   std::string work = call.body_digest;
-  keys_.claim(key, std::move(work), services_.clients.loop(),
+  keys_.claim(key, std::move(work), services_.loop(),
               [this, call = std::move(call)](const cluster::KeyLedger::Decision& decision) mutable {
                 on_decided(std::move(call), decision);
               });

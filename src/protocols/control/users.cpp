@@ -99,7 +99,7 @@ void serve_user_order(const Services& services, const net::HttpRequest& request,
             max_revocations)));
   }
   services.directory.issue(
-      *order, services.clients.loop(),
+      *order, services.loop(),
       [reply, revokes = order->revocation.has_value()](const identity::Directory::Outcome& outcome) {
         // A node that a revocation did not reach finds it in the store.
         if (!revokes && !outcome.has_reached_all)

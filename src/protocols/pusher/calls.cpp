@@ -37,7 +37,7 @@ Result<std::string> describe_channel(const Venue& venue, const Info& info, const
 void list_users(const Venue& venue, const std::string& channel, const net::HttpReply& reply) {
   if (!is_presence(channel)) return reply.send(net::HttpResponse::text(400, only_presence_has_users));
   venue.services.hub.board().count(
-      {channel, venue.app.realm}, SIZE_MAX, venue.services.clients.loop(),
+      {channel, venue.app.realm}, SIZE_MAX, venue.services.loop(),
       [reply](Result<channels::Presence, channels::HubError> presence) {
         for (std::string& user : presence->users) user = fmt::format(R"({{"id":{}}})", json_string(user));
         reply.send(net::HttpResponse::json(
@@ -48,7 +48,7 @@ void list_users(const Venue& venue, const std::string& channel, const net::HttpR
 void terminate_user(const Venue& venue, const std::string& uid, const net::HttpReply& reply) {
   if (!identity::is_uid(uid))
     return reply.send(net::HttpResponse::text(400, "a user's id has 1 to 128 bytes of UTF-8"));
-  venue.services.directory.issue({.uid = uid, .realm = venue.app.realm}, venue.services.clients.loop(),
+  venue.services.directory.issue({.uid = uid, .realm = venue.app.realm}, venue.services.loop(),
                                  [reply](const identity::Directory::Outcome& outcome) {
                                    reply.send(outcome.has_reached_all
                                                   ? net::HttpResponse::json(200, "{}")

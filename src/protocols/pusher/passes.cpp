@@ -6,29 +6,28 @@
 #include "protocols/pusher/names.h"
 #include "protocols/pusher/signatures.h"
 #include "protocols/pusher/wire.h"
-#include "protocols/session/admission.h"
 
 namespace fanlight::protocols::pusher {
 namespace {
 
-Result<channels::Participant::Pass, Denial> read_member(const config::PusherApp& app, const User* user,
-                                                        std::string_view channel_data) {
-  channels::Participant::Pass pass{.max_users = app.max_members};
+Result<channels::Member, Denial> read_member(const config::PusherApp& app, const User* user,
+                                             std::string_view channel_data) {
+  channels::Member member{.max_users = app.max_members};
   if (!channel_data.empty()) {
-    const Json member = Json::parse(channel_data).value_or(Json{});
-    pass.uid = member["user_id"].as_id().value_or("");
-    if (!identity::is_uid(pass.uid))
+    const Json fields = Json::parse(channel_data).value_or(Json{});
+    member.uid = fields["user_id"].as_id().value_or("");
+    if (!identity::is_uid(member.uid))
       return denied(400, "channel_data must be JSON with a user_id of 1 to 128 bytes");
-    pass.profile = member_state(profile_of(pass.uid, member["user_info"]));
+    member.profile = member_state(profile_of(member.uid, fields["user_info"]));
   } else if (user != nullptr) {
-    pass.uid = user->id;
-    pass.profile = member_state(user->profile);
+    member.uid = user->id;
+    member.profile = member_state(user->profile);
   } else {
     return denied(400, "a presence channel needs channel_data, or a user who has signed in");
   }
   if ((channel_data.empty() ? user->profile.size() : channel_data.size()) > app.max_member_size)
     return denied(400, fmt::format("a member may have {} bytes (max_member_size)", app.max_member_size));
-  return pass;
+  return member;
 }
 
 }  // namespace
@@ -52,15 +51,13 @@ Result<User> read_sign_in(const config::PusherApp& app, identity::ConnectionId s
   return user;
 }
 
-Result<std::optional<channels::Participant::Pass>, Denial> read_pass(const config::PusherApp& app,
-                                                                     identity::ConnectionId socket,
-                                                                     const User* user,
-                                                                     const std::string& channel,
-                                                                     Json request) {
+Result<std::optional<channels::Member>, Denial> check_subscription(const config::PusherApp& app,
+                                                                   identity::ConnectionId socket,
+                                                                   const User* user,
+                                                                   const std::string& channel, Json request) {
   if (const auto named = check_channel_name(app, channel); !named) return denied(400, named.error());
   if (is_internal(channel)) {
-    if (user != nullptr && channel.substr(user_channel_prefix.size()) == user->id)
-      return channels::Participant::Pass{};
+    if (user != nullptr && channel.substr(user_channel_prefix.size()) == user->id) return channels::Member{};
     return denied(401, "this channel is only for its user, after signing in");
   }
   if (!needs_signature(channel)) return std::nullopt;
@@ -70,7 +67,7 @@ Result<std::optional<channels::Participant::Pass>, Denial> read_pass(const confi
       fmt::format("{}:{}{}{}", socket_id_of(socket), channel, channel_data.empty() ? "" : ":", channel_data);
   if (!is_vouched_for(app, request["auth"].as_string().value_or(""), text))
     return denied(401, "auth is not the app's signature of this socket and channel");
-  if (!is_presence(channel)) return channels::Participant::Pass{};
+  if (!is_presence(channel)) return channels::Member{};
   return read_member(app, user, channel_data);
 }
 

@@ -101,7 +101,7 @@ void open_session(const std::shared_ptr<const Venue>& venue, const std::string& 
 void add_routes(net::Router& router, const Services& services, Apps& apps) {
   const config::Config& config = services.config;
   if (config.pusher_apps.empty()) return;
-  const auto announcer = std::make_shared<Announcer>(services.clients.loop(), services.hub, apps);
+  const auto announcer = std::make_shared<Announcer>(services.loop(), services.hub, apps);
   const std::string base = config.pusher.path + "/app";
   router.add({.path = base,
               .serve = std::bind_front(open_session, nullptr, base),

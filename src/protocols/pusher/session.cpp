@@ -6,7 +6,6 @@
 
 #include "config/pusher_apps.h"
 #include "protocols/pusher/names.h"
-#include "protocols/pusher/wire.h"
 
 namespace fanlight::protocols::pusher {
 namespace {
@@ -14,53 +13,31 @@ namespace {
 // Proxies cut a quiet connection long before a client's own ping is due.
 constexpr Duration longest_silence = 25s;
 
-constexpr net::CloseReason pong_missed{4201, "pong_missed"};
 constexpr std::uint16_t watchlist_too_long = 4302;
 
 }  // namespace
 
 Session::Session(net::Connection& connection, const Venue& venue, identity::ConnectionLimit::Slot slot)
-    : net::WebSocket{connection},
-      venue_{venue},
-      slot_{std::move(slot)},
-      participant_{venue.services.hub, connection, slot_, dialect} {
+    : SocketSession{connection, venue.services, std::move(slot), dialect}, venue_{venue} {
+  start_heartbeats(connection.last_heard());
   const auto timeout = std::chrono::ceil<std::chrono::seconds>(config().pusher.activity_timeout);
-  send(event_frame("pusher:connection_established", "",
-                   fmt::format(R"({{"socket_id":"{}","activity_timeout":{}}})", socket_id_of(slot_.id()),
-                               timeout.count())));
+  send(event_frame(
+      "pusher:connection_established", "",
+      fmt::format(R"({{"socket_id":"{}","activity_timeout":{}}})", socket_id_of(id()), timeout.count())));
 }
 
 Session::~Session() {
   --venue_.app.connections;
   if (!signed_in_ || !app().watchlists) return;
   for (const std::string& uid : signed_in_->user.watchlist) venue_.announcer->unwatch({realm(), uid}, *this);
-  venue_.services.hub.board().exit(in_realm(online_channel), signed_in_->user.id);
+  services().hub.board().exit(in_realm(online_channel), signed_in_->user.id);
 }
 
-Instant Session::on_timer(Instant now) {
-  const config::PusherConfig& timing = config().pusher;
-  const Duration silence = std::min(timing.activity_timeout, longest_silence);
-  const Instant heard = connection().last_heard();
-  if (heard >= pinged_at_) {
-    if (now < heard + silence) return heard + silence;
-    send_ping();
-    pinged_at_ = now;
-  }
-  if (now >= pinged_at_ + timing.pong_timeout) close(pong_missed);
-  return std::min(pinged_at_ + timing.pong_timeout, now + silence);
-}
-
-void Session::on_too_slow() {
-  identity::note_slow_reader("pusher", uid());
-  close({over_capacity, "slow_consumer"});
-}
-
-void Session::on_interrupted() { close({over_capacity, net::try_again.text}); }
-
-void Session::on_shutdown() { close({reconnect, net::going_away.text}); }
-
-void Session::on_end(net::CloseReason reason) {
-  participant_.after_publishes([this, reason] { close(reason); });
+SessionPolicy Session::policy() const {
+  return {.protocol = "pusher",
+          .heartbeat = std::min(config().pusher.activity_timeout, longest_silence),
+          .beats_only_in_silence = true,
+          .answer_timeout = config().pusher.pong_timeout};
 }
 
 void Session::on_ended(identity::TokenError cause) {
@@ -110,20 +87,21 @@ void Session::on_text(std::string_view text) {
 void Session::subscribe(Json request) {
   const channels::ChannelId channel = in_realm(request["channel"].as_string().value_or(""));
   if (channel.name.empty()) return refuse("bad_request", 0, "pusher:subscribe needs a channel in its data");
-  auto pass = read_pass(app(), slot_.id(), signed_in_ ? &signed_in_->user : nullptr, channel.name, request);
-  if (!pass) return deny(channel.name, pass.error());
-  participant_.subscribe(
+  auto member =
+      check_subscription(app(), id(), signed_in_ ? &signed_in_->user : nullptr, channel.name, request);
+  if (!member) return deny(channel.name, member.error());
+  participant().subscribe(
       channel, channels::LastMessages{config::is_cache_channel(channel.name) ? 1U : 0U}, app().max_channels,
       [this, channel](const Result<channels::Participant::Subscribed, channels::HubError>& subscribed) {
         subscribed ? on_subscribed(channel, *subscribed) : on_not_subscribed(channel, subscribed.error());
       },
-      std::move(*pass));
+      std::move(*member));
 }
 
 void Session::on_subscribed(const channels::ChannelId& channel,
                             const channels::Participant::Subscribed& subscribed) {
   if (is_presence(channel.name)) {
-    participant_.send_roster_now(channel);
+    participant().send_roster_now(channel);
   } else {
     send(event_frame("pusher_internal:subscription_succeeded", channel.name));
   }
@@ -133,12 +111,12 @@ void Session::on_subscribed(const channels::ChannelId& channel,
     if (venue_.app.webhooks) venue_.app.webhooks->report_cache_miss(channel.name);
   }
   if (!app().client_events || !takes_client_events(channel.name)) return;
-  participant_.subscribe(
+  participant().subscribe(
       in_realm(client_lane_of(channel.name)), channels::LastMessages{}, SIZE_MAX,
       [this](const Result<channels::Participant::Subscribed, channels::HubError>& lane) {
         if (!lane) on_interrupted();
       },
-      channels::Participant::Pass{participant_.uid_in(channel)});
+      channels::Member{participant().uid_in(channel)});
 }
 
 // Clients do not retry a failed subscription, but they subscribe again after reconnecting. So a temporary
@@ -155,14 +133,14 @@ void Session::on_not_subscribed(const channels::ChannelId& channel, channels::Hu
 
 void Session::unsubscribe(const std::string& name) {
   if (name.starts_with(client_lane_prefix)) return;
-  participant_.after_publishes([this, name] {
-    participant_.unsubscribe(in_realm(name));
-    if (config::is_cache_channel(name)) participant_.unsubscribe(in_realm(client_lane_of(name)));
+  participant().after_publishes([this, name] {
+    participant().unsubscribe(in_realm(name));
+    if (config::is_cache_channel(name)) participant().unsubscribe(in_realm(client_lane_of(name)));
   });
 }
 
 void Session::sign_in(Json request) {
-  auto user = read_sign_in(app(), slot_.id(), request);
+  auto user = read_sign_in(app(), id(), request);
   if (!user) return refuse("forbidden", unauthorized, user.error());
   if (signed_in_ && signed_in_->user.id != user->id)
     return refuse("uid_mismatch", unauthorized, "this connection has signed in as another user");
@@ -171,7 +149,7 @@ void Session::sign_in(Json request) {
   if (signed_in_) return;
   auto identity = std::make_shared<const identity::Principal>(identity::Principal{.uid = user->id});
   signed_in_ = std::make_unique<SignedIn>(std::move(*user), std::move(identity));
-  venue_.services.clients.enrol(*this);
+  services().clients.enrol(*this);
   if (app().watchlists) start_watching();
 }
 
@@ -189,7 +167,7 @@ void Session::start_watching() {
     (venue_.announcer->watch({realm(), uid}, *this) ? online : offline).push_back(uid);
   if (!online.empty()) send(watchlist_frame(true, online));
   if (!offline.empty()) send(watchlist_frame(false, offline));
-  venue_.services.hub.board().enter(in_realm(online_channel), signed_in_->user.id);
+  services().hub.board().enter(in_realm(online_channel), signed_in_->user.id);
 }
 
 void Session::on_watched(const std::string& uid, bool is_online) {
@@ -200,7 +178,7 @@ Result<void> Session::check_client_event(std::string_view event, const std::stri
   if (!app().client_events) return fail("client events are off for this app (client_events)");
   if (!takes_client_events(channel))
     return fail("client events need a private or presence channel that is not encrypted");
-  if (!participant_.is_subscribed(in_realm(channel)))
+  if (!participant().is_subscribed(in_realm(channel)))
     return fail("client events need a channel that this connection has joined");
   if (data.raw().size() > app().max_event_size)
     return fail(fmt::format("an event's data may have {} bytes (max_event_size)", app().max_event_size));
@@ -215,12 +193,12 @@ void Session::relay(std::string event, Json frame) {
   channels::Message message{.channel = in_realm(client_lane_of(channel)),
                             .data = std::string{data.exists() ? data.raw() : "null"},
                             .event = std::move(event),
-                            .origin = slot_.id()};
+                            .origin = id()};
   std::string report;
   if (venue_.app.webhooks)
     report =
-        venue_.app.webhooks->describe_client_event(channel, message, participant_.uid_in(message.channel));
-  participant_.publish(
+        venue_.app.webhooks->describe_client_event(channel, message, participant().uid_in(message.channel));
+  participant().publish(
       std::move(message),
       [this, report = std::move(report)](Result<channels::Receipt, channels::HubError> receipt) mutable {
         if (!receipt)
@@ -230,42 +208,26 @@ void Session::relay(std::string event, Json frame) {
       });
 }
 
-identity::RateBucket::Verdict Session::charge(identity::RateBucket& bucket, size_t per_second) {
-  const Instant now = monotonic_now();
-  return bucket.charge(per_second, now, now - connection().input_since());
-}
-
-// Charges the bucket only if the charge is allowed. If refused frames were charged too, a sender who stays
-// over the rate would get nothing through.
-bool Session::try_charge(identity::RateBucket& bucket, size_t per_second) {
-  identity::RateBucket charged = bucket;
-  if (charge(charged, per_second) != identity::RateBucket::Verdict::allowed) return false;
-  bucket = charged;
-  return true;
-}
-
 bool Session::is_within_rate() {
   const size_t rate = config().pusher.messages_per_second;
-  const identity::RateBucket::Verdict verdict = charge(frames_, rate);
-  if (verdict == identity::RateBucket::Verdict::flooding) on_end({over_capacity, "rate_limited"});
-  if (verdict == identity::RateBucket::Verdict::refused) {
+  const RateVerdict verdict = charge(frames_, rate, {over_capacity, "rate_limited"});
+  if (verdict == RateVerdict::refused) {
     refuse("rate_limited", too_fast,
            fmt::format("a connection may send {} frames a second (pusher.messages_per_second)", rate));
   }
-  return verdict == identity::RateBucket::Verdict::allowed;
+  return verdict == RateVerdict::allowed;
 }
 
 void Session::refuse(std::string_view kind, std::uint16_t code, std::string_view message) {
-  identity::note_refusal("pusher", kind, message, uid());
+  note(kind, message);
   send(error_frame(code, message));
 }
 
 void Session::deny(const std::string& channel, const Denial& denial) {
-  identity::note_refusal("pusher",
-                         denial.status == 400   ? "bad_request"
-                         : denial.status == 429 ? "limit"
-                                                : "forbidden",
-                         denial.message, uid(), {channel});
+  const std::string_view kind = denial.status == 400   ? "bad_request"
+                                : denial.status == 429 ? "limit"
+                                                       : "forbidden";
+  note(kind, denial.message, {channel});
   send(subscription_error_frame(channel, denial.status, denial.message));
 }
 

@@ -1,44 +1,32 @@
 #pragma once
 
-#include "channels/hub/participant.h"
-#include "identity/clients/rate_bucket.h"
-#include "net/websocket/websocket.h"
 #include "protocols/realweb/wire.h"
-#include "protocols/services.h"
+#include "protocols/session/client_session.h"
 
 namespace fanlight::protocols::realweb {
 
-// One client's socket, from the upgrade on. WebSocket stands last so that is_welcomed_ fits in its padding.
-class Session final : identity::Client, public net::WebSocket {
+// One client's socket, from the upgrade on. Its heartbeats start with the welcome.
+class Session final : public SocketSession {
  public:
   Session(net::Connection& connection, const Services& services, identity::ConnectionLimit::Slot slot);
 
-  Instant on_timer(Instant now) override;
-  void on_collect() override { participant_.collect(); }
-  void on_new_channel_rules() override { participant_.recheck_access(); }
-  void on_too_slow() override;
-  [[nodiscard]] size_t max_waiting_messages() const override { return config().realweb.send_queue; }
-
  private:
+  [[nodiscard]] SessionPolicy policy() const override;
+  [[nodiscard]] size_t max_waiting_messages() const override { return config().realweb.send_queue; }
   [[nodiscard]] size_t max_message_size() const override { return config().hub.max_message_size; }
+
+  Instant on_timer(Instant now) override;
   void on_text(std::string_view text) override;
   void on_binary(std::string_view bytes) override;
-  void on_idle_frame() override;
+  void on_idle_frame() override { std::ignore = charge_frame(); }
   void on_end(net::CloseReason reason) override;
-
-  [[nodiscard]] const identity::PrincipalPtr& principal() const override {
-    return participant_.shared_principal();
-  }
-  [[nodiscard]] Summary summary() const override {
-    return {slot_.id(), "realweb", participant_.channel_names()};
-  }
-  void on_changed(identity::PrincipalPtr principal) override {
-    participant_.become(std::move(principal), [] {});
-  }
   void on_ended(identity::TokenError cause) override;
+  void on_token_expired() override;
+  void on_peer_silent() override { close({4004, "heartbeat_timeout"}); }
+  void drop_slow_reader() override { close({4002, "slow_consumer"}); }
 
   void greet(Result<Request> hello);
-  void welcome(std::string id, identity::PrincipalPtr principal);
+  void welcome(std::string request_id, identity::PrincipalPtr user);
   void serve(Request request);
   void publish(Request request);
   void refresh(Request request);
@@ -49,19 +37,13 @@ class Session final : identity::Client, public net::WebSocket {
                                            std::string (*frame)(std::string_view, std::string_view,
                                                                 const Value&));
 
-  void send(std::string_view frame) { send_frame(net::Opcode::text, frame); }
-  void note(std::string_view code, std::string_view message, const identity::Grounds& grounds = {}) const;
   void refuse(std::string_view id, const Refusal& refusal, const identity::Grounds& grounds = {});
+  [[nodiscard]] RateVerdict charge_frame() {
+    return charge(frames_, config().realweb.messages_per_second, {4008, "rate_limited"});
+  }
 
-  [[nodiscard]] identity::RateBucket::Verdict charge();
-  [[nodiscard]] const config::Config& config() const { return services_.config; }
-
-  bool is_welcomed_ = false;
-  const Services& services_;
-  identity::ConnectionLimit::Slot slot_;
-  channels::Participant participant_;
-  identity::RateBucket rate_;
-  Instant next_beat_;  // before the welcome, the deadline for the hello
+  RateBucket frames_;
+  Instant hello_deadline_;
 };
 
 }  // namespace fanlight::protocols::realweb

@@ -7,6 +7,8 @@
 namespace fanlight::protocols::rebase {
 namespace {
 
+// Free reads do not count against the data rate limit. There are enough of them for a client that reconnects
+// to open all its subscriptions again.
 constexpr size_t least_free_reads = 1000;
 
 std::optional<identity::DataUse::Kind> kind_of_use(Frame::Type type) {
@@ -48,24 +50,14 @@ Result<void, data::DataError> Allowance::admit(const Frame& frame, const identit
   }
   const bool may_be_free =
       frame.type == subscribe_collection || frame.type == subscribe_one || frame.type == channel_history;
-  if (may_be_free ? take_free_read(services.config) : !kind_of_use(frame.type)) return {};
-  return services.quotas.data_rate.charge(principal, address_)
-      .map_error([&](const identity::DataRate::Excess& excess) {
-        return rate_error(excess, services.config.rate_limit);
-      });
-}
-
-// Free reads do not count against the data rate limit. There are enough of them for a client that reconnects
-// to open all its subscriptions again.
-bool Allowance::take_free_read(const config::Config& config) {
-  const auto capacity = static_cast<double>(std::max(least_free_reads, config.rebase.max_subscriptions));
-  const Instant now = monotonic_now();
-  const double windows =
-      to_seconds(now - std::exchange(last_free_read_, now)) / to_seconds(config.rate_limit.window);
-  free_reads_spent_ = std::max(0.0, free_reads_spent_ - capacity * windows);
-  if (free_reads_spent_ + 1 > capacity) return false;
-  ++free_reads_spent_;
-  return true;
+  if (!may_be_free && !kind_of_use(frame.type)) return {};
+  const config::Config& config = services.config;
+  const Instant now = services.loop().now();
+  const size_t free_reads = std::max(least_free_reads, config.rebase.max_subscriptions);
+  if (may_be_free && free_reads_.try_charge({free_reads, config.rate_limit.window}, now)) return {};
+  if (const auto charged = services.quotas.data_rate.charge(principal, address_, now); !charged)
+    return fail_with(rate_error(charged.error(), config.rate_limit));
+  return {};
 }
 
 }  // namespace fanlight::protocols::rebase

@@ -3,6 +3,7 @@
 #include "identity/access/scope.h"
 #include "protocols/rebase/wire.h"
 #include "protocols/services.h"
+#include "protocols/session/rate_limits.h"
 
 namespace fanlight::protocols::rebase {
 
@@ -20,11 +21,8 @@ class Allowance {
   [[nodiscard]] const IpAddress& address() const { return address_; }
 
  private:
-  [[nodiscard]] bool take_free_read(const config::Config& config);
-
   IpAddress address_;
-  double free_reads_spent_ = 0;
-  Instant last_free_read_;
+  RateBucket free_reads_;
 };
 
 }  // namespace fanlight::protocols::rebase

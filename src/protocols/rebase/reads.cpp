@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "protocols/rebase/allowance.h"
+#include "protocols/rebase/session.h"
 #include "protocols/session/admission.h"
 
 namespace fanlight::protocols::rebase {
@@ -33,13 +33,13 @@ UpdateShape shape_asked_for(const Frame& frame) {
 
 }  // namespace
 
-Reads::Reads(Peer& peer, SignIn& sign_in, UpdateTails& tails, IpAddress address)
-    : peer_{peer}, sign_in_{sign_in}, tails_{tails}, address_{address}, identity_{sign_in.identity()} {}
+Reads::Reads(Session& session, UpdateTails& tails)
+    : session_{session}, tails_{tails}, identity_{session.data_identity()} {}
 
 void Reads::end_those_out_of_scope() {
   for (auto next = live_.begin(); next != live_.end();) {
     const auto& [id, query] = *next++;
-    if (const auto allowed = check_scope(*sign_in_.principal(), query.use); !allowed) {
+    if (const auto allowed = check_scope(*session_.principal(), query.use); !allowed) {
       report_failure(id, allowed.error());
       end(id);
     }
@@ -48,7 +48,7 @@ void Reads::end_those_out_of_scope() {
 
 void Reads::follow_sign_in() {
   end_those_out_of_scope();
-  auto identity = sign_in_.identity();
+  auto identity = session_.data_identity();
   if (identity && identity_ && **identity == **identity_) return;
   identity_ = std::move(identity);
   if (identity_) {
@@ -64,40 +64,40 @@ void Reads::follow_sign_in() {
 
 void Reads::fetch(const Frame& frame) {
   auto request = parse_read(frame);
-  if (!request) return peer_.refuse(frame, {"BAD_REQUEST", request.error()});
+  if (!request) return session_.refuse(frame, {"BAD_REQUEST", request.error()});
   Fetch fetch{std::string{frame.request_id}, std::move(*request), *data_use_of(frame)};
   // Frames arrive only while input is not held, so is_busy() was false until now, and input is held only
   // once.
   ++fetches_;
   fetch_text_ += fetch.size();
-  if (is_busy()) peer_.connection().hold_input();
+  if (is_busy()) session_.connection().hold_input();
   run(std::move(fetch));
 }
 
 void Reads::run(Fetch fetch) {
   if (!identity_) return finish(fetch, fail_with(identity_.error()));
-  if (const auto allowed = check_scope(*sign_in_.principal(), fetch.use); !allowed)
+  if (const auto allowed = check_scope(*session_.principal(), fetch.use); !allowed)
     return finish(fetch, fail_with(allowed.error()));
   data::QueryRequest request = fetch.request;
   auto on_result = [this, reader = *identity_,
                     fetch = std::move(fetch)](const data::PageResult& result) mutable {
-    if (!sign_in_.recheck()) return;
+    if (!session_.check_expiry()) return;
     const bool may_be_sent =
-        identity_ && *identity_ == reader && check_scope(*sign_in_.principal(), fetch.use);
+        identity_ && *identity_ == reader && check_scope(*session_.principal(), fetch.use);
     may_be_sent ? finish(fetch, result) : run(std::move(fetch));
   };
-  peer_.services().data->read(*identity_, std::move(request),
-                              peer_.connection().guarded(std::move(on_result)));
+  session_.services().data->read(*identity_, std::move(request),
+                                 session_.connection().guarded(std::move(on_result)));
 }
 
 void Reads::finish(const Fetch& fetch, const data::PageResult& result) {
-  if (!result) peer_.note({result.error().code, result.error().message}, {fetch.request.path.front()});
-  peer_.send(result ? read_frame(fetch.request_id, fetch.request.kind, **result)
-                    : error_frame(fetch.request_id, {result.error().code, result.error().message}));
+  if (!result) session_.note(result.error().code, result.error().message, {fetch.request.path.front()});
+  session_.send(result ? read_frame(fetch.request_id, fetch.request.kind, **result)
+                       : error_frame(fetch.request_id, {result.error().code, result.error().message}));
   const bool was_busy = is_busy();
   --fetches_;
   fetch_text_ -= fetch.size();
-  if (was_busy && !is_busy()) peer_.connection().release_input();
+  if (was_busy && !is_busy()) session_.connection().release_input();
 }
 
 bool Reads::is_busy() const { return fetches_ >= max_fetches || fetch_text_ >= max_fetch_text; }
@@ -105,7 +105,7 @@ bool Reads::is_busy() const { return fetches_ >= max_fetches || fetch_text_ >= m
 void Reads::subscribe(const Frame& frame) {
   const std::string id = subscription_id(frame);
   if (id.empty()) {
-    return peer_.refuse(
+    return session_.refuse(
         frame, {"BAD_REQUEST",
                 fmt::format("payload.subscriptionId must be a string of 1 to {} bytes", max_id_size)});
   }
@@ -119,7 +119,7 @@ void Reads::subscribe(const Frame& frame) {
   auto on_result = [this, id, shape = shape_asked_for(frame)](const data::PageResult& result) {
     report(id, shape, result);
   };
-  live_[id] = {peer_.services().data->subscribe(*identity_, std::move(*request), std::move(on_result)),
+  live_[id] = {session_.services().data->subscribe(*identity_, std::move(*request), std::move(on_result)),
                *data_use_of(frame), text_size, std::move(*room)};
   live_text_ += text_size;
 }
@@ -127,7 +127,7 @@ void Reads::subscribe(const Frame& frame) {
 void Reads::unsubscribe(const Frame& frame) { end(subscription_id(frame)); }
 
 Result<std::unique_ptr<identity::Holdings::Share>, data::DataError> Reads::take_room(size_t text_size) const {
-  const config::RebaseConfig& limits = peer_.config().rebase;
+  const config::RebaseConfig& limits = session_.config().rebase;
   std::string limit;
   if (live_.size() >= limits.max_subscriptions) {
     limit = fmt::format("a socket may have {} subscriptions (rebase.max_subscriptions)",
@@ -137,8 +137,8 @@ Result<std::unique_ptr<identity::Holdings::Share>, data::DataError> Reads::take_
                         limits.max_query_text);
   } else if (text_size <= long_query) {
     return nullptr;
-  } else if (auto share = peer_.services().quotas.long_query_text.take(*sign_in_.principal(), address_,
-                                                                       text_size, limits.max_query_text)) {
+  } else if (auto share = session_.services().quotas.long_query_text.take(
+                 *session_.principal(), session_.address(), text_size, limits.max_query_text)) {
     return share;
   } else {
     limit =
@@ -149,10 +149,10 @@ Result<std::unique_ptr<identity::Holdings::Share>, data::DataError> Reads::take_
 }
 
 void Reads::report(const std::string& id, UpdateShape shape, const data::PageResult& result) {
-  if (!sign_in_.recheck()) return;
+  if (!session_.check_expiry()) return;
   const size_t rows_size = result ? data::size_of_rows(**result) : 0;
   live_rows_ += rows_size - std::exchange(live_.at(id).rows_size, rows_size);
-  if (const size_t limit = peer_.config().rebase.max_live_rows; live_rows_ > limit) {
+  if (const size_t limit = session_.config().rebase.max_live_rows; live_rows_ > limit) {
     report_failure(
         id,
         {.code = "RESULT_TOO_LARGE",
@@ -161,21 +161,21 @@ void Reads::report(const std::string& id, UpdateShape shape, const data::PageRes
              limit)});
     return end(id);
   }
-  const bool takes_deltas = shape == UpdateShape::list && peer_.capabilities().delta;
+  const bool takes_deltas = shape == UpdateShape::list && session_.capabilities().delta;
   const data::PagePtr held =
       takes_deltas ? std::exchange(live_.at(id).held, result.value_or(nullptr)) : nullptr;
   if (!result) return report_failure(id, result.error());
-  net::Loop& loop = peer_.connection().loop();
+  net::Loop& loop = session_.connection().loop();
   if (net::ChunkRef delta = held ? tails_.of_delta(held, *result, loop) : nullptr)
-    return peer_.send(delta_head(id), std::move(delta));
-  peer_.send(update_head(id, shape), tails_.of(*result, shape, loop));
+    return session_.send(delta_head(id), std::move(delta));
+  session_.send(update_head(id, shape), tails_.of(*result, shape, loop));
 }
 
 void Reads::report_failure(const std::string& id, const data::DataError& error) {
   const auto known = live_.find(id);
-  peer_.note({error.code, error.message},
-             {known == live_.end() ? "a live query" : known->second.use.path.front()});
-  peer_.send(subscription_error_frame(id, {error.code, error.message}));
+  session_.note(error.code, error.message,
+                {known == live_.end() ? "a live query" : known->second.use.path.front()});
+  session_.send(subscription_error_frame(id, {error.code, error.message}));
 }
 
 void Reads::end(const std::string& id) {

@@ -2,16 +2,19 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "data/data_client.h"
 #include "identity/access/scope.h"
-#include "protocols/rebase/sign_in.h"
+#include "identity/clients/quotas.h"
 #include "protocols/rebase/update_tails.h"
 
 namespace fanlight::protocols::rebase {
 
+class Session;
+
 // One socket's one-shot reads and live queries. It lives as long as the socket's session.
 class Reads : Pinned {
  public:
-  Reads(Peer& peer, SignIn& sign_in, UpdateTails& tails, IpAddress address);
+  Reads(Session& session, UpdateTails& tails);
 
   void fetch(const Frame& frame);
   void subscribe(const Frame& frame);
@@ -50,12 +53,10 @@ class Reads : Pinned {
   void report_failure(const std::string& id, const data::DataError& error);
   void end(const std::string& id);
 
-  Peer& peer_;
-  SignIn& sign_in_;
+  Session& session_;
   UpdateTails& tails_;
-  IpAddress address_;
-  Result<identity::IdentityPtr, data::DataError>
-      identity_;  // the same pointer for as long as it is the same identity
+  // The same pointer for as long as it is the same identity.
+  Result<identity::IdentityPtr, data::DataError> identity_;
   size_t fetches_ = 0;
   size_t fetch_text_ = 0;
   absl::flat_hash_map<std::string, LiveQuery> live_;  // by the id as JSON

@@ -1,40 +1,94 @@
 #include "protocols/rebase/session.h"
 
-#include <algorithm>
+#include <fmt/core.h>
+
+#include "protocols/rebase/channel_wire.h"
+#include "protocols/rebase/channels.h"
+#include "protocols/rebase/writes.h"
 
 namespace fanlight::protocols::rebase {
 namespace {
 
 constexpr size_t max_size_before_sign_in = 64 * kilobyte;
 
+// A long frame is charged as several, or the budget would let one client have gigabytes parsed.
+constexpr size_t bytes_per_charge = 64 * kilobyte;
+
 }  // namespace
 
 Session::Session(net::Connection& connection, const Services& services, UpdateTails& tails,
                  identity::ConnectionLimit::Slot slot, std::optional<Capabilities> capabilities,
                  IpAddress address)
-    : Peer{connection, services, std::move(slot), capabilities}, tails_{tails}, allowance_{address} {}
+    : SocketSession{connection, services, std::move(slot),
+                    dialect_for(capabilities.value_or(Capabilities{}))},
+      capabilities_{capabilities.value_or(Capabilities{})},
+      tails_{tails},
+      allowance_{address} {
+  start_heartbeats(connection.last_heard());
+  if (capabilities) send(hello_frame(capabilities_, config().rebase.heartbeat, id()));
+}
 
-Instant Session::on_timer(Instant now) {
-  if (!sign_in_.recheck()) return never;
-  const Duration token_left = std::min(sign_in_.principal()->time_left(), config().rebase.heartbeat);
-  return std::min({Peer::on_timer(now), now + token_left, channels_ ? channels_->on_timer(now) : never});
+// A slow reader is aborted, as a silent one is. There is no close code for it, and an update may have been
+// cut after its head, so that no frame could follow.
+SessionPolicy Session::policy() const {
+  const Duration heartbeat = config().rebase.heartbeat;
+  return {.protocol = "rebase", .heartbeat = heartbeat, .answer_timeout = heartbeat};
 }
 
 size_t Session::max_message_size() const {
-  return std::min(config().rebase.max_message_size,
-                  sign_in_.is_missing() ? max_size_before_sign_in : SIZE_MAX);
+  return std::min(config().rebase.max_message_size, must_sign_in() ? max_size_before_sign_in : SIZE_MAX);
 }
 
-void Session::on_frame(const Frame& frame) {
-  if (!sign_in_.recheck()) return;
-  if (frame.type == Frame::Type::authenticate) return sign_in_.authenticate(frame);
-  if (sign_in_.is_missing()) return refuse(frame, {"UNAUTHORIZED", "sign in first, with AUTHENTICATE"});
-  sign_in_.confirm(frame, [this](const Frame& confirmed) { serve(confirmed); });
+void Session::send_heartbeat() {
+  send_ping();
+  if (capabilities_.heartbeat) send(heartbeat_frame);
+}
+
+// Nothing is lost by leaving messages out here: the timer is about to close the socket.
+void Session::on_collect() {
+  if (wall_now() < expires_) participant().collect();
+}
+
+void Session::send(std::string_view head, net::ChunkRef shared_tail) {
+  const auto tail_size = static_cast<std::uint32_t>(shared_tail->bytes().size());
+  std::string header;
+  net::append_frame_header(header, net::Opcode::text, head.size() + tail_size);
+  connection().send(header, head);
+  connection().send({.chunk = std::move(shared_tail), .end = tail_size});
+}
+
+void Session::refuse(const Frame& frame, Refusal refusal, const identity::Grounds& grounds) {
+  note(refusal.code, refusal.message, grounds);
+  send(refusal_frame(frame, refusal));
+}
+
+void Session::on_text(std::string_view text) {
+  const Result<Frame> frame = parse_frame(text);
+  const Result<void> charged = charge_frame(frame && frame->is_for_channel(), text.size());
+  if (!frame) return refuse({}, {"INTERNAL_ERROR", frame.error()});
+  if (!charged) return refuse(*frame, {"RATE_LIMITED", charged.error()});
+  if (frame->type == Frame::Type::ping && capabilities_.ping) return send(heartbeat_frame);
+  if (!check_expiry()) return;
+  if (frame->type == Frame::Type::authenticate) return authenticate(*frame);
+  if (must_sign_in()) return refuse(*frame, {"UNAUTHORIZED", "sign in first, with AUTHENTICATE"});
+  needs_recheck_ ? serve_after_recheck(*frame) : serve(*frame);
+}
+
+Result<void> Session::charge_frame(bool is_for_channel, size_t size) {
+  const size_t limit =
+      is_for_channel ? config().rebase.channel_frames_per_minute : config().rebase.request_budget();
+  const auto budget = is_for_channel ? MinuteBudgets::channel_frames : MinuteBudgets::requests;
+  const RateVerdict verdict = budgets_.charge(budget, limit, 1 + size / bytes_per_charge, now());
+  if (verdict == RateVerdict::allowed) return {};
+  if (verdict == RateVerdict::flooding) close({1008, "rate_limited"});
+  return fail(fmt::format("a socket may send {} {}", limit,
+                          is_for_channel ? "channel frames a minute (rebase.channel_frames_per_minute)"
+                                         : "frames a minute (rebase.requests_per_minute)"));
 }
 
 void Session::serve(const Frame& frame) {
   using enum Frame::Type;
-  if (const auto admitted = allowance_.admit(frame, *sign_in_.principal(), services()); !admitted)
+  if (const auto admitted = allowance_.admit(frame, *principal(), services()); !admitted)
     return refuse(frame, {admitted.error().code, admitted.error().message, admitted.error().details});
   switch (frame.type) {
     case fetch_collection:
@@ -49,8 +103,7 @@ void Session::serve(const Frame& frame) {
     case save:
     case Frame::Type::remove:
     case check_unique_field:
-      if (!writes_) writes_ = std::make_unique<Writes>(*this, sign_in_);
-      return writes_->serve(frame);
+      return serve_write_frame(*this, frame);
     case publish:
       if (!capabilities().resume)
         return refuse(frame, {"UNKNOWN_MESSAGE_TYPE", "PUBLISH needs the capability resume in rebase_caps"});
@@ -62,8 +115,7 @@ void Session::serve(const Frame& frame) {
     case presence_track:
     case presence_untrack:
     case presence_state:
-      if (!channels_) channels_ = std::make_unique<Channels>(*this, sign_in_.principal());
-      return channels_->serve(frame);
+      return serve_channel_frame(*this, frame);
     case admin:
       return refuse(frame,
                     {"NOT_SUPPORTED", "the admin tool's SQL, branch and metadata frames are not served"});
@@ -76,14 +128,8 @@ void Session::serve(const Frame& frame) {
   }
 }
 
-void Session::on_signed_in() {
-  if (reads_) reads_->follow_sign_in();
-  if (channels_) channels_->become(sign_in_.principal());
-  connection().wake_by(on_timer(monotonic_now()));
-}
-
 Reads& Session::reads() {
-  if (!reads_) reads_ = std::make_unique<Reads>(*this, sign_in_, tails_, allowance_.address());
+  if (!reads_) reads_ = std::make_unique<Reads>(*this, tails_);
   return *reads_;
 }
 

@@ -1,9 +1,9 @@
-#include "protocols/rebase/sign_in.h"
-
 #include <fmt/core.h>
 
+#include "protocols/rebase/session.h"
 #include "protocols/session/admission.h"
 
+// How a Session gets its principal, and keeps it valid.
 namespace fanlight::protocols::rebase {
 namespace {
 
@@ -33,119 +33,124 @@ bool only_gives_up(const Frame& frame) {
 
 }  // namespace
 
-void SignIn::authenticate(const Frame& frame) {
+// The socket's following frames wait for the answer. After a refusal the old principal stays.
+void Session::authenticate(const Frame& frame) {
   const std::string token = frame.payload["token"].as_string().value_or("");
   if (token.empty())
-    return refuse(frame.request_id, Refusal{"INVALID_INPUT", "payload.token must be a token"});
+    return send_auth_error(frame.request_id, {"INVALID_INPUT", "payload.token must be a token"});
   const Json other_user = frame.payload["impersonate"];
   const identity::Credential credential{
       .secret = token, .may_be_key = true, .impersonates = other_user.as_string()};
   if (other_user.has_value() && !identity::is_uid(credential.impersonates.value_or("")))
-    return refuse(frame.request_id,
-                  Refusal{"INVALID_INPUT", "payload.impersonate must be a string of 1 to 128 bytes"});
+    return send_auth_error(frame.request_id,
+                           {"INVALID_INPUT", "payload.impersonate must be a string of 1 to 128 bytes"});
   auto on_answer = [this, token, request_id = std::string{frame.request_id}](identity::Verdict verdict) {
-    if (!recheck()) return;
+    if (!check_expiry()) return;
     if (!verdict)
-      return refuse(request_id, verdict.error(),
-                    identity::token_grounds(token, verdict.error(), peer_.config().auth));
+      return refuse_credential(request_id, verdict.error(),
+                               identity::token_grounds(token, verdict.error(), config().auth));
     if ((*verdict)->uid.empty())
-      return refuse(request_id,
-                    identity::TokenError{identity::TokenError::Kind::invalid,
-                                         "it names no user in sub or uid, or in auth.user_claim"});
+      return refuse_credential(request_id, {identity::TokenError::Kind::invalid,
+                                            "it names no user in sub or uid, or in auth.user_claim"});
     accept(request_id, std::move(*verdict));
   };
-  peer_.services().credentials.identify(credential, peer_.connection().awaiting(std::move(on_answer)));
+  services().credentials.identify(credential, connection().awaiting(std::move(on_answer)));
 }
 
-void SignIn::accept(std::string_view request_id, identity::PrincipalPtr principal) {
-  const auto limit = peer_.config().rebase.max_sockets_per_user;
+void Session::accept(std::string_view request_id, identity::PrincipalPtr principal) {
+  const auto limit = config().rebase.max_sockets_per_user;
   if (limit && !(place_ && place_->belongs_to(*principal)))
-    place_ = peer_.services().quotas.sockets.take(*principal, {}, 1, *limit);
+    place_ = services().quotas.sockets.take(*principal, {}, 1, *limit);
   if (limit && !place_) {
-    peer_.refuse({.request_id = request_id},
-                 {"TOO_MANY_SOCKETS",
-                  fmt::format("a user may have {} sockets (rebase.max_sockets_per_user)", *limit)});
-    return peer_.close(too_many_sockets);
+    refuse({.request_id = request_id},
+           {"TOO_MANY_SOCKETS",
+            fmt::format("a user may have {} sockets (rebase.max_sockets_per_user)", *limit)});
+    return close(too_many_sockets);
   }
-  is_rechecked_ = identity::needs_recheck(*principal, peer_.config().auth);
-  last_recheck_ = monotonic_now();
+  needs_recheck_ = identity::needs_recheck(*principal, config().auth);
+  last_recheck_ = now();
   recheck_failure_.reset();
-  peer_.send(signed_in_frame(request_id, *principal));
+  send(signed_in_frame(request_id, *principal));
   on_changed(std::move(principal));
 }
 
-void SignIn::on_changed(identity::PrincipalPtr principal) {
-  principal_ = std::move(principal);
-  expires_ = principal_->expires;
-  peer_.services().clients.enrol(*this);
-  follow_();
+void Session::on_changed(identity::PrincipalPtr principal) {
+  expires_ = principal->expires;
+  participant().become(std::move(principal));
+  services().clients.enrol(*this);
+  if (reads_) reads_->follow_sign_in();
+  reschedule();
 }
 
-void SignIn::on_ended(identity::TokenError cause) {
-  if (!peer_.connection().is_open()) return;
+void Session::on_ended(identity::TokenError cause) {
+  if (!connection().is_open()) return;
   const Ending ending = ending_for(cause);
-  refuse({}, Refusal{ending.code, cause.cause});
-  peer_.close({identity_ended, ending.close_reason});
+  send_auth_error({}, {ending.code, cause.cause});
+  close({identity_ended, ending.close_reason});
 }
 
-bool SignIn::recheck() {
-  if (!has_expired()) return true;
+void Session::on_token_expired() {
   on_ended({identity::TokenError::Kind::expired,
             "the token's exp has passed; send AUTHENTICATE with a new one before it does"});
+}
+
+bool Session::check_expiry() {
+  if (wall_now() < expires_) return true;
+  on_token_expired();
   return false;
 }
 
-void SignIn::recheck_credential(const Frame& frame, Callback<const Frame&> serve) {
-  const Instant now = monotonic_now();
-  if (is_sharing_recheck_ || (frame.is_for_channel() && now < last_recheck_ + channel_recheck_interval))
-    return serve_as_rechecked(frame, serve);
-  auto on_verdict = [this, now, asked = principal_, type = frame.type,
-                     request_id = std::string{frame.request_id}, payload = std::string{frame.payload.raw()},
-                     serve = std::move(serve)](identity::Verdict verdict) mutable {
+// Serves the frame once the database has confirmed the principal, and refuses it if the database cannot.
+void Session::serve_after_recheck(const Frame& frame) {
+  const Instant asked_at = now();
+  if (is_sharing_recheck_ || (frame.is_for_channel() && asked_at < last_recheck_ + channel_recheck_interval))
+    return serve_as_rechecked(frame);
+  auto on_verdict = [this, asked_at, asked = principal(), type = frame.type,
+                     request_id = std::string{frame.request_id},
+                     payload = std::string{frame.payload.raw()}](identity::Verdict verdict) {
     if (!verdict && !verdict.error().is_passing()) return on_ended(verdict.error());
-    if (!peer_.connection().is_open() || !recheck()) return;
+    if (!connection().is_open() || !check_expiry()) return;
     // A failed recheck may have taken long. Count the interval from now, so that it is not repeated at once.
-    last_recheck_ = verdict ? now : monotonic_now();
-    recheck_failure_ = verdict ? std::nullopt : std::optional{verdict.error()};
+    last_recheck_ = verdict ? asked_at : now();
+    recheck_failure_ = verdict ? nullptr : std::make_unique<identity::TokenError>(verdict.error());
     if (verdict && *verdict != asked) on_changed(std::move(*verdict));
-    serve_as_rechecked({type, request_id, Json::trusted(payload)}, serve);
+    serve_as_rechecked({type, request_id, Json::trusted(payload)});
     is_sharing_recheck_ = true;
-    peer_.connection().release_input();
+    connection().release_input();
     is_sharing_recheck_ = false;
   };
-  peer_.connection().hold_input();
-  peer_.services().credentials.recheck_credential(principal_,
-                                                  peer_.connection().guarded(std::move(on_verdict)));
+  connection().hold_input();
+  services().credentials.recheck_credential(principal(), connection().guarded(std::move(on_verdict)));
 }
 
-void SignIn::serve_as_rechecked(const Frame& frame, Callback<const Frame&>& serve) {
+void Session::serve_as_rechecked(const Frame& frame) {
   if (!recheck_failure_ || only_gives_up(frame)) return serve(frame);
   const data::DataError error = credential_error(*recheck_failure_);
-  peer_.refuse(frame, {error.code, error.message});
+  refuse(frame, {error.code, error.message});
 }
 
-Result<identity::IdentityPtr, data::DataError> SignIn::identity() const {
-  if (peer_.services().data == nullptr)
+Result<identity::IdentityPtr, data::DataError> Session::data_identity() const {
+  if (services().data == nullptr)
     return fail_with(
         data::DataError{404, "NOT_FOUND", "there is no such collection; the server has no database"});
-  return data::data_identity(*principal_, peer_.config());
+  return data::data_identity(*principal(), config());
 }
 
 // A temporary failure is not sent as AUTH_ERROR, which would make the client give up its token.
-void SignIn::refuse(std::string_view request_id, identity::TokenError error,
-                    const identity::Grounds& grounds) {
+void Session::refuse_credential(std::string_view request_id, identity::TokenError error,
+                                const identity::Grounds& grounds) {
   const data::DataError refusal = credential_error(error);
-  if (error.is_passing())
-    return peer_.refuse({.request_id = request_id}, {refusal.code, refusal.message}, grounds);
+  if (error.is_passing()) return refuse({.request_id = request_id}, {refusal.code, refusal.message}, grounds);
   if (error.kind > identity::TokenError::Kind::not_yet_valid)
-    return refuse(request_id, Refusal{refusal.code, refusal.message}, grounds);
-  refuse(request_id, Refusal{"INVALID_TOKEN", fmt::format("the token was refused: {}", error.cause)},
-         grounds);
+    return send_auth_error(request_id, {refusal.code, refusal.message}, grounds);
+  send_auth_error(request_id, {"INVALID_TOKEN", fmt::format("the token was refused: {}", error.cause)},
+                  grounds);
 }
 
-void SignIn::refuse(std::string_view request_id, Refusal refusal, const identity::Grounds& grounds) {
-  peer_.note(refusal, grounds);
-  peer_.send(auth_error_frame(request_id, refusal));
+void Session::send_auth_error(std::string_view request_id, Refusal refusal,
+                              const identity::Grounds& grounds) {
+  note(refusal.code, refusal.message, grounds);
+  send(auth_error_frame(request_id, refusal));
 }
 
 }  // namespace fanlight::protocols::rebase

@@ -58,57 +58,57 @@ Result<data::QueryRequest> parse_unique_check(Json payload) {
   return count;
 }
 
-}  // namespace
-
-void Writes::serve(const Frame& frame) {
-  auto identity = sign_in_.identity();
-  if (!identity) return refuse(frame.request_id, identity.error());
-  frame.type == Frame::Type::check_unique_field ? check_unique(frame, std::move(*identity))
-                                                : write(frame, std::move(*identity));
+void send_success(Session& session, std::string_view type, std::string_view request_id,
+                  std::string_view payload) {
+  session.send(reply_head(type, request_id).append(payload) += '}');
 }
 
-void Writes::write(const Frame& frame, identity::IdentityPtr identity) {
+void send_failure(Session& session, std::string_view request_id, const data::DataError& error,
+                  const std::string& collection = {}) {
+  session.refuse({.request_id = request_id}, {error.code, error.message, error.details}, {collection});
+}
+
+void write_row(Session& session, const Frame& frame, identity::IdentityPtr identity) {
   const bool is_save = frame.type == Frame::Type::save;
   auto request = is_save ? parse_save(frame.payload) : parse_delete(frame.payload);
-  if (!request) return peer_.refuse(frame, {"BAD_REQUEST", request.error()});
+  if (!request) return session.refuse(frame, {"BAD_REQUEST", request.error()});
   if (const Json etag = frame.payload["ifMatch"]; etag.has_value()) {
     request->if_match = etag.as_string();
-    if (!request->if_match) return peer_.refuse(frame, {"BAD_REQUEST", "payload.ifMatch must be an ETag"});
+    if (!request->if_match) return session.refuse(frame, {"BAD_REQUEST", "payload.ifMatch must be an ETag"});
   }
-  auto on_result = [this, is_save, collection = request->path.front(),
+  auto on_result = [&session, is_save, collection = request->path.front(),
                     request_id = std::string{frame.request_id}](const data::WriteResult& result) {
-    if (!sign_in_.recheck()) return;
-    if (!result) return refuse(request_id, result.error(), collection);
-    if (!is_save) return succeed("DELETE_SUCCESS", request_id, R"({"success":true})");
-    succeed("SAVE_SUCCESS", request_id,
-            fmt::format(R"({{"row":{},"etag":{}}})", result->json, json_string(result->etag)));
+    if (!session.check_expiry()) return;
+    if (!result) return send_failure(session, request_id, result.error(), collection);
+    if (!is_save) return send_success(session, "DELETE_SUCCESS", request_id, R"({"success":true})");
+    send_success(session, "SAVE_SUCCESS", request_id,
+                 fmt::format(R"({{"row":{},"etag":{}}})", result->json, json_string(result->etag)));
   };
-  peer_.services().data->write(std::move(identity), std::move(*request),
-                               peer_.connection().awaiting(std::move(on_result)));
+  session.services().data->write(std::move(identity), std::move(*request),
+                                 session.connection().awaiting(std::move(on_result)));
 }
 
-void Writes::check_unique(const Frame& frame, identity::IdentityPtr identity) {
+void check_unique(Session& session, const Frame& frame, identity::IdentityPtr identity) {
   auto request = parse_unique_check(frame.payload);
-  if (!request) return peer_.refuse(frame, {"BAD_REQUEST", request.error()});
-  auto on_result = [this, collection = request->path.front(),
+  if (!request) return session.refuse(frame, {"BAD_REQUEST", request.error()});
+  auto on_result = [&session, collection = request->path.front(),
                     request_id = std::string{frame.request_id}](const data::PageResult& result) {
-    if (!sign_in_.recheck()) return;
-    if (!result) return refuse(request_id, result.error(), collection);
-    succeed("CHECK_UNIQUE_FIELD_SUCCESS", request_id,
-            fmt::format(R"({{"isUnique":{}}})", (*result)->total == 0U));
+    if (!session.check_expiry()) return;
+    if (!result) return send_failure(session, request_id, result.error(), collection);
+    send_success(session, "CHECK_UNIQUE_FIELD_SUCCESS", request_id,
+                 fmt::format(R"({{"isUnique":{}}})", (*result)->total == 0U));
   };
-  peer_.services().data->read(std::move(identity), std::move(*request),
-                              peer_.connection().awaiting(std::move(on_result)));
+  session.services().data->read(std::move(identity), std::move(*request),
+                                session.connection().awaiting(std::move(on_result)));
 }
 
-void Writes::succeed(std::string_view type, std::string_view request_id, std::string_view payload) {
-  peer_.send(reply_head(type, request_id).append(payload) += '}');
-}
+}  // namespace
 
-void Writes::refuse(std::string_view request_id, const data::DataError& error,
-                    const std::string& collection) {
-  peer_.note({error.code, error.message}, {collection});
-  peer_.send(error_frame(request_id, {error.code, error.message, error.details}));
+void serve_write_frame(Session& session, const Frame& frame) {
+  auto identity = session.data_identity();
+  if (!identity) return send_failure(session, frame.request_id, identity.error());
+  frame.type == Frame::Type::check_unique_field ? check_unique(session, frame, std::move(*identity))
+                                                : write_row(session, frame, std::move(*identity));
 }
 
 }  // namespace fanlight::protocols::rebase

@@ -99,7 +99,8 @@ void Exchange::proceed_as(const identity::Principal& principal, const identity::
   if (!identity) return refuse(identity.error());
   if (const auto allowed = check_scope(principal, use); !allowed) return refuse(allowed.error());
   const IpAddress address = principal.uid.empty() ? reply_.client_address() : IpAddress{};
-  if (const auto charged = services_->quotas.data_rate.charge(principal, address); !charged) {
+  if (const auto charged = services_->quotas.data_rate.charge(principal, address, services_->loop().now());
+      !charged) {
     return send(noted(rate_error(charged.error(), services_->config.rate_limit))
                     .with("Retry-After", std::to_string(charged.error().retry_after.count())));
   }

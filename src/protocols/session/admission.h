@@ -12,6 +12,16 @@ namespace fanlight::protocols {
 
 inline constexpr const char* foreign_origin_cause = "this page's origin is not in server.allowed_origins";
 
+// Why a call or a subscription is refused, with an HTTP status.
+struct Denial {
+  int status;
+  std::string message;
+};
+
+[[nodiscard]] inline auto denied(int status, std::string message) {
+  return fail_with(Denial{status, std::move(message)});
+}
+
 [[nodiscard]] data::DataError credential_error(identity::TokenError error);
 [[nodiscard]] data::DataError rate_error(const identity::DataRate::Excess& excess,
                                          const config::RateLimitConfig& config);

@@ -11,11 +11,8 @@ namespace fanlight::protocols::sse {
 
 Stream::Stream(net::Connection& connection, const Services& services, identity::ConnectionLimit::Slot slot,
                identity::PrincipalPtr principal, const StreamRequest& request, Asker asker)
-    : connection_{connection},
-      services_{services},
-      slot_{std::move(slot)},
-      participant_{services.hub, connection, slot_, dialect_for(request.subscriptions.size()),
-                   std::move(principal)} {
+    : ClientSession{connection, services, std::move(slot), dialect_for(request.subscriptions.size())} {
+  participant().become(std::move(principal));
   const size_t count = request.subscriptions.size();
   opening_ = std::make_unique<Opening>(Opening{std::move(asker), Places(count), count});
   if (count == 1) return;
@@ -43,12 +40,12 @@ JointIds& Stream::ids_of(net::Connection& reader) {
 }
 
 void Stream::subscribe(const StreamRequest& request) {
-  services_.clients.enrol(*this);
-  if (request.is_unseen) participant_.stay_unseen();
+  services().clients.enrol(*this);
+  if (request.is_unseen) participant().stay_unseen();
   for (size_t index = 0; index < request.subscriptions.size(); ++index) {
     const auto& [channel, start] = request.subscriptions[index];
-    participant_.subscribe(channel, start, SIZE_MAX,
-                           std::bind_front(&Stream::on_subscribed, this, index, channel));
+    participant().subscribe(channel, start, SIZE_MAX,
+                            std::bind_front(&Stream::on_subscribed, this, index, channel));
   }
 }
 
@@ -56,10 +53,10 @@ void Stream::on_subscribed(size_t index, const channels::ChannelId& channel,
                            Result<channels::Participant::Subscribed, channels::HubError> subscribed) {
   if (!subscribed) {
     const bool is_forbidden = subscribed.error() == channels::HubError::forbidden;
-    const std::string cause = channels::describe(subscribed.error(), services_.config.hub);
-    identity::note_refusal("sse", is_forbidden ? "forbidden" : "unavailable", cause, principal()->uid,
-                           channel_grounds(services_.config, *principal(), identity::Action::subscribe,
-                                           channel.name, subscribed.error()));
+    const std::string cause = channels::describe(subscribed.error(), config().hub);
+    note(is_forbidden ? "forbidden" : "unavailable", cause,
+         channel_grounds(config(), *principal(), identity::Action::subscribe, channel.name,
+                         subscribed.error()));
     return end(is_forbidden ? 403 : 503, {}, fmt::format("{}: {}", json_string(channel.name), cause));
   }
   opening_->places[index] =
@@ -73,61 +70,47 @@ void Stream::open() {
   const std::unique_ptr<Opening> opening = std::move(opening_);
   net::HttpResponse head = opening->asker.stream_head().with("Connection", "close");
   head.ends_with_connection = true;
-  connection_.send(head.head(), opening->gaps + ready_event(opening->places));
+  connection().send(head.head(), opening->gaps + ready_event(opening->places));
   if (ids_) ids_->start(std::move(opening->places));
-  const Instant now = monotonic_now();
-  next_beat_ = now + services_.config.sse.heartbeat;
-  connection_.wake_by(on_timer(now));
+  start_heartbeats(now());
+  reschedule();
 }
 
 void Stream::end(int status, std::string_view event, std::string_view cause) {
   if (opening_) {
     const net::HttpResponse refusal = opening_->asker.refusal(status, cause).with("Connection", "close");
-    connection_.send(refusal.head(), refusal.body);
+    connection().send(refusal.head(), refusal.body);
   } else {
-    connection_.send(closing_event(event, cause));
+    connection().send(closing_event(event, cause));
   }
-  connection_.finish();
+  connection().finish();
 }
 
 // Input ends the stream, since a further request on this connection could never be answered.
 size_t Stream::on_bytes(std::span<char> input) {
-  connection_.finish();
+  connection().finish();
   return input.size();
 }
 
-Instant Stream::on_timer(Instant now) {
-  const Duration heartbeat = services_.config.sse.heartbeat;
-  const Duration token_left = std::min(participant_.principal().time_left(), heartbeat);
-  if (token_left <= 0ms) {
-    constexpr std::string_view cause = "the token has expired";
-    if (!participant_.is_unseen()) identity::note_refusal("sse", "TOKEN_EXPIRED", cause, principal()->uid);
-    end(401, "expired", cause);
-    return never;
-  }
-  if (opening_) return now + token_left;
-  if (now >= next_beat_) {
-    if (!connection_.is_writing()) connection_.send(heartbeat_comment);
-    next_beat_ = now + heartbeat;
-  }
-  return std::min({next_beat_, now + token_left, participant_.on_timer(now)});
+void Stream::send_heartbeat() {
+  if (!connection().is_writing()) connection().send(heartbeat_comment);
+}
+
+void Stream::on_token_expired() {
+  constexpr std::string_view cause = "the token has expired";
+  if (!participant().is_unseen()) note("TOKEN_EXPIRED", cause);
+  end(401, "expired", cause);
 }
 
 // Removal from a channel cannot be reported before the head is sent, so a stream that is still opening is
 // interrupted instead.
 void Stream::on_changed(identity::PrincipalPtr principal) {
   if (opening_) return on_interrupted();
-  participant_.become(std::move(principal), [] {});
-}
-
-// Abort, since an event may have been cut in two. The reader drops the partial event, and resumes.
-void Stream::on_too_slow() {
-  identity::note_slow_reader("sse", principal()->uid);
-  connection_.abort();
+  participant().become(std::move(principal));
 }
 
 void Stream::on_ended(identity::TokenError cause) {
-  identity::note_refusal("sse", "ended", cause.cause, principal()->uid);
+  note("ended", cause.cause);
   end(cause.kind == identity::TokenError::Kind::disconnected ? 503 : 401, "ended", cause.cause);
 }
 

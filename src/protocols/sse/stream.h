@@ -1,7 +1,6 @@
 #pragma once
 
-#include "channels/hub/participant.h"
-#include "protocols/services.h"
+#include "protocols/session/client_session.h"
 #include "protocols/sse/joint_ids.h"
 #include "protocols/sse/request.h"
 
@@ -9,7 +8,7 @@ namespace fanlight::protocols::sse {
 
 // One reader's response. Its status is decided once all subscriptions are answered. The body is not chunked,
 // so that readers can share its bytes, and ends with the connection.
-class Stream final : identity::Client, public net::Connection::Handler {
+class Stream final : ClientSession, public net::Connection::Handler {
  public:
   Stream(net::Connection& connection, const Services& services, identity::ConnectionLimit::Slot slot,
          identity::PrincipalPtr principal, const StreamRequest& request, Asker asker);
@@ -27,19 +26,19 @@ class Stream final : identity::Client, public net::Connection::Handler {
   };
 
   size_t on_bytes(std::span<char> input) override;
-  Instant on_timer(Instant now) override;
-  void on_collect() override { participant_.collect(); }
+  Instant on_timer(Instant now) override { return do_what_is_due(now); }
+  void on_collect() override { participant().collect(); }
   void on_new_channel_rules() override { on_changed(principal()); }
-  void on_too_slow() override;
+  // This aborts, since an event may have been cut in two. The reader drops the partial event, and resumes.
+  void on_too_slow() override { end_as_too_slow(); }
   void on_shutdown() override {
     end(503, "unavailable", "the stream was interrupted; connect again to resume");
   }
   [[nodiscard]] bool is_lasting() const override { return true; }
 
-  [[nodiscard]] const identity::PrincipalPtr& principal() const override {
-    return participant_.shared_principal();
-  }
-  [[nodiscard]] Summary summary() const override { return {slot_.id(), "sse", participant_.channel_names()}; }
+  [[nodiscard]] SessionPolicy policy() const override { return {"sse", config().sse.heartbeat}; }
+  void send_heartbeat() override;
+  void on_token_expired() override;
   void on_changed(identity::PrincipalPtr principal) override;
   void on_ended(identity::TokenError cause) override;
 
@@ -53,13 +52,8 @@ class Stream final : identity::Client, public net::Connection::Handler {
   // Ends the stream: with `status` if the head is still to be sent, and otherwise with the event `event`.
   void end(int status, std::string_view event, std::string_view cause);
 
-  net::Connection& connection_;
-  const Services& services_;
-  identity::ConnectionLimit::Slot slot_;
-  channels::Participant participant_;
   std::unique_ptr<Opening> opening_;
   std::unique_ptr<JointIds> ids_;  // null for one channel, whose shared events have the right ids
-  Instant next_beat_ = never;
 };
 
 }  // namespace fanlight::protocols::sse
