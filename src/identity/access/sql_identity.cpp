@@ -4,7 +4,7 @@
 #include <array>
 #include <map>
 
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "drivers/postgres/own_schema/search_path.h"
 #include "identity/access/scope.h"
 #include "identity/tokens/current_claims.h"
@@ -30,13 +30,9 @@ Claims claims_for_sql(std::string_view token_claims, const config::AuthConfig& c
 }
 
 std::string claims_json(const Claims& claims) {
-  std::string object = "{";
-  for (const auto& [name, value] : claims) {
-    if (object.size() > 1) object += ',';
-    append_json_string(object, name);
-    object.append(":").append(value);
-  }
-  return object += '}';
+  JsonText object = json_object();
+  for (const auto& [name, value] : claims) object.add(name, raw_json(value));
+  return object;
 }
 
 auto forbid_identity(std::string_view cause) { return fail_with(IdentityRefusal{false, cause}); }

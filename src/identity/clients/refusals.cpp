@@ -6,8 +6,9 @@
 #include <mutex>
 
 #include <absl/hash/hash.h>
-#include <fmt/format.h>
+#include <fmt/core.h>
 
+#include "base/json_writer.h"
 #include "base/metrics.h"
 #include "base/text.h"
 #include "identity/tokens/jwt.h"
@@ -37,12 +38,10 @@ struct JournalEntry {
                                [text](std::string_view field) { return field.find(text) != field.npos; });
   }
 
-  [[nodiscard]] std::string json() const {
-    const auto shown = [](std::string_view text) { return json_string(escape_controls(text)); };
-    return fmt::format(
-        R"({{"time":{},"count":{},"protocol":"{}","code":{},"user":{},"subject":{},"reason":{}}})",
-        time.time_since_epoch().count(), count, protocol, shown(code), shown(user), shown(subject),
-        shown(reason));
+  [[nodiscard]] JsonText json() const {
+    return json_object("time", time.time_since_epoch().count(), "count", count, "protocol", protocol, "code",
+                       escape_controls(code), "user", escape_controls(user), "subject",
+                       escape_controls(subject), "reason", escape_controls(reason));
   }
 };
 
@@ -105,9 +104,8 @@ std::string recent_refusals_json(std::string_view search, std::string_view field
     }
   }
   std::ranges::stable_sort(found, std::greater{}, &JournalEntry::time);
-  std::vector<std::string> items(std::min(found.size(), refusals_listed));
-  for (size_t index = 0; index < items.size(); ++index) items[index] = found[index]->json();
-  return fmt::format("[{}]", fmt::join(items, ","));
+  found.resize(std::min(found.size(), refusals_listed));
+  return json_array_of(found, &JournalEntry::json);
 }
 
 }  // namespace fanlight::identity

@@ -1,7 +1,6 @@
 #include "protocols/console/explain_desk.h"
 
-#include <fmt/core.h>
-
+#include "base/json_writer.h"
 #include "data/explain/explain.h"
 #include "data/explain/explain_output.h"
 
@@ -18,7 +17,7 @@ void ExplainDesk::serve(const Form& form, const net::HttpReply& reply) {
   thread_ = std::jthread{[this, request, reply, config = services_.config] {
     services_.loop().post([this, reply, text = data::explain(config, request).map(data::explanation_text)] {
       is_busy_ = false;
-      reply.send(text ? net::HttpResponse::json(200, fmt::format(R"({{"text":{}}})", json_string(*text)))
+      reply.send(text ? net::HttpResponse::json(200, json_object("text", *text))
                       : net::HttpResponse::text(400, text.error()));
     });
   }};

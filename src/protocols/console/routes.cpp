@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/embedded.h"
+#include "base/json_writer.h"
 #include "config/pusher_apps.h"
 #include "net/http/static_files.h"
 #include "protocols/console/explain_desk.h"
@@ -46,24 +47,20 @@ void add_files(net::Router& router) {
 }
 
 net::HttpResponse describe_server(const config::Config& config) {
-  std::vector<std::string> apps(config.pusher_apps.size());
-  std::ranges::transform(config.pusher_apps, apps.begin(), &config::PusherApp::id);
-  return net::HttpResponse::json(200, fmt::format(R"({{"database":{},"apps":{}}})",
-                                                  !config.database.url.empty(), json_string_array(apps)));
+  const JsonText apps = json_array_of(config.pusher_apps, &config::PusherApp::id);
+  return net::HttpResponse::json(200, json_object("database", !config.database.url.empty(), "apps", apps));
 }
 
 void send_reports(const Services& services, const Reports& reports, const net::HttpRequest& request,
                   const net::HttpReply& reply) {
-  ask_all_nodes(services, reports_topic,
-                fmt::format(R"({{"about":{},"search":{},"field":{}}})",
-                            json_string(request.parameter("about").value_or("")),
-                            json_string(request.parameter("search").value_or("")),
-                            json_string(request.parameter("field").value_or(""))),
-                std::bind_front(&Reports::answer, &reports), [reply](const cluster::Replies& replies) {
-                  reply.send(net::HttpResponse::json(
-                      200, fmt::format(R"({{"complete":{},"nodes":[{}]}})", replies.is_complete,
-                                       fmt::join(replies.values, ","))));
-                });
+  JsonText question = json_object();
+  for (const std::string_view name : {"about", "search", "field"})
+    question.add(name, request.parameter(name).value_or(""));
+  auto answer = [reply](const cluster::Replies& replies) {
+    const JsonText nodes = json_array_of(replies.values, raw_json);
+    reply.send(net::HttpResponse::json(200, json_object("complete", replies.is_complete, "nodes", nodes)));
+  };
+  ask_all_nodes(services, reports_topic, question, std::bind_front(&Reports::answer, &reports), answer);
 }
 
 using RealmCall = void (*)(const Services&, Realm, const net::HttpRequest&, const net::HttpReply&);
@@ -79,19 +76,11 @@ void serve_in_realm(const Services& services, RealmCall call, const net::HttpReq
   call(services, Realm{config::realm_number(*app)}, request, reply);
 }
 
-ListingQuery listing_in(Realm realm, const net::HttpRequest& request) {
-  return {request.parameter("channel").value_or(""), request.parameter("after").value_or(""),
-          request.parameter("search").value_or(""), page_length, realm};
-}
-
-void list_channels(const Services& services, Realm realm, const net::HttpRequest& request,
-                   const net::HttpReply& reply) {
-  send_channel_list(services, listing_in(realm, request), reply);
-}
-
-void list_members(const Services& services, Realm realm, const net::HttpRequest& request,
-                  const net::HttpReply& reply) {
-  send_presence(services, listing_in(realm, request), reply);
+template <Listing* send>
+void list(const Services& services, Realm realm, const net::HttpRequest& request,
+          const net::HttpReply& reply) {
+  const auto parameter = [&request](std::string_view name) { return request.parameter(name).value_or(""); };
+  send(services, {parameter("channel"), parameter("after"), parameter("search"), page_length, realm}, reply);
 }
 
 void tail(const Services& services, Realm realm, const net::HttpRequest& request,
@@ -117,7 +106,7 @@ void add_routes(net::Router& router, const Services& services, identity::Access&
                 .path = "/console/api/" + name,
                 .serve = std::move(serve),
                 .max_body = megabyte,
-                .guard = std::bind_front(check_backend, std::cref(services.config.server))});
+                .guard = backend_guard(services.config)});
   };
   const auto add_form = [&](const std::string& name, const auto& serve) {
     add("POST", name, [serve](const net::HttpRequest& request, const net::HttpReply& reply) {
@@ -130,11 +119,14 @@ void add_routes(net::Router& router, const Services& services, identity::Access&
     reply.send(describe_server(services.config));
   });
   add("GET", "reports", std::bind_front(send_reports, all, std::cref(reports)));
-  add("GET", "channels", std::bind_front(serve_in_realm, all, list_channels));
-  add("GET", "members", std::bind_front(serve_in_realm, all, list_members));
+  add("GET", "channels", std::bind_front(serve_in_realm, all, &list<send_channel_list>));
+  add("GET", "members", std::bind_front(serve_in_realm, all, &list<send_presence>));
   add("GET", "tail", std::bind_front(serve_in_realm, all, tail));
   add_form("make-token", std::bind_front(make_token, all));
-  add_form("check-token", std::bind_front(check_token, all, std::ref(access)));
+  add_form("check-token", [&services, &access, checks = std::make_shared<Scope>()](
+                              const Form& form, const net::HttpReply& reply) {
+    checks->spawn(check_token(services, access, form.text("token"), form.text("channel"), reply));
+  });
   add_form("explain", std::bind_front(&ExplainDesk::serve, std::make_shared<ExplainDesk>(services)));
 }
 

@@ -1,7 +1,6 @@
 #include "protocols/console/tokens.h"
 
-#include <fmt/format.h>
-
+#include "base/json_writer.h"
 #include "base/text.h"
 #include "identity/tokens/token_maker.h"
 
@@ -13,46 +12,27 @@ constexpr std::array<std::pair<identity::Action, std::string_view>, 3> actions{
      {identity::Action::publish, "publish"},
      {identity::Action::track_presence, "presence"}}};
 
-// The state of one check_token() call, once the token has been accepted.
-struct Inquiry {
-  const config::Config& config;
-  identity::Access& access;
-  identity::PrincipalPtr principal;
-  std::string channel;
-  net::HttpReply reply;
-  std::vector<std::string> findings;
+Async<JsonText> explain_access(const config::Config& config, identity::Access& access,
+                               identity::PrincipalPtr principal, std::string channel) {
+  JsonText findings = json_array();
+  if (channel.empty()) co_return findings;
   bool may_join = false;
-};
-
-std::string inquiry_json(const Inquiry& inquiry) {
-  const identity::Principal& principal = *inquiry.principal;
-  const auto tables = data::data_identity(principal, inquiry.config);
-  return fmt::format(R"({{"accepted":true,"user":{},"roles":{},"expires":{},"no_tables":{},"access":[{}]}})",
-                     json_string(principal.uid), json_string_array(principal.roles),
-                     identity::expiry_json(principal.expires),
-                     tables ? "null" : json_string(tables.error().message), fmt::join(inquiry.findings, ","));
-}
-
-void go_on_with(const std::shared_ptr<Inquiry>& inquiry) {
-  if (inquiry->channel.empty() || inquiry->findings.size() == actions.size())
-    return inquiry->reply.send(net::HttpResponse::json(200, inquiry_json(*inquiry)));
-  const auto asked = actions.at(inquiry->findings.size());
-  inquiry->access.check(
-      inquiry->principal, asked.first, inquiry->channel, [inquiry, asked](identity::Grant grant) {
-        std::string reason =
-            identity::explain_ruling(inquiry->config, *inquiry->principal, asked.first, inquiry->channel);
-        inquiry->may_join |= asked.first == identity::Action::subscribe && identity::is_given(grant);
-        if (asked.first == identity::Action::track_presence && identity::is_given(grant) &&
-            !inquiry->may_join) {
-          grant = identity::Grant::denied;
-          reason = "only a subscriber has a presence state";
-        }
-        inquiry->findings.push_back(fmt::format(
-            R"({{"action":"{}","allowed":{},"reason":{}}})", asked.second,
-            grant == identity::Grant::unknown ? "null" : fmt::to_string(identity::is_given(grant)),
-            json_string(reason)));
-        go_on_with(inquiry);
-      });
+  for (const auto& named : actions) {
+    const identity::Action action = named.first;
+    Pending<identity::Grant> checked;
+    access.check(principal, action, channel, checked.callback());
+    identity::Grant grant = co_await checked;
+    std::string reason = identity::explain_ruling(config, *principal, action, channel);
+    may_join |= action == identity::Action::subscribe && identity::is_given(grant);
+    if (action == identity::Action::track_presence && identity::is_given(grant) && !may_join) {
+      grant = identity::Grant::denied;
+      reason = "only a subscriber has a presence state";
+    }
+    const auto allowed =
+        grant == identity::Grant::unknown ? std::nullopt : std::optional{identity::is_given(grant)};
+    findings.push(json_object("action", named.second, "allowed", allowed, "reason", reason));
+  }
+  co_return findings;
 }
 
 Result<std::string> token_for(const config::AuthConfig& config, const Form& form) {
@@ -68,22 +48,28 @@ Result<std::string> token_for(const config::AuthConfig& config, const Form& form
 
 void make_token(const Services& services, const Form& form, const net::HttpReply& reply) {
   const auto token = token_for(services.config.auth, form);
-  reply.send(token ? net::HttpResponse::json(200, fmt::format(R"({{"token":"{}"}})", *token))
+  reply.send(token ? net::HttpResponse::json(200, json_object("token", *token))
                    : net::HttpResponse::text(400, token.error()));
 }
 
-void check_token(const Services& services, identity::Access& access, const Form& form,
-                 const net::HttpReply& reply) {
-  auto on_verdict = [&services, &access, reply, channel = form.text("channel")](identity::Verdict verdict) {
-    if (verdict)
-      return go_on_with(
-          std::make_shared<Inquiry>(Inquiry{services.config, access, *verdict, channel, reply}));
-    reply.send(net::HttpResponse::json(
-        200, fmt::format(R"({{"accepted":false,"reason":{}}})", json_string(verdict.error().cause))));
-  };
-  const std::string token = form.text("token");
-  if (token.empty()) return on_verdict(identity::visitor());
-  services.credentials.identify({.secret = token, .may_be_key = true}, std::move(on_verdict));
+Async<> check_token(const Services& services, identity::Access& access, std::string token,
+                    std::string channel, net::HttpReply reply) {
+  identity::Verdict verdict = identity::visitor();
+  if (!token.empty()) {
+    Pending<identity::Verdict> identified;
+    services.credentials.identify({.secret = token, .may_be_key = true}, identified.callback());
+    verdict = co_await identified;
+  }
+  if (!verdict)
+    co_return reply.send(
+        net::HttpResponse::json(200, json_object("accepted", false, "reason", verdict.error().cause)));
+  const JsonText findings = co_await explain_access(services.config, access, *verdict, std::move(channel));
+  const identity::Principal& principal = **verdict;
+  const auto tables = data::data_identity(principal, services.config);
+  JsonText report = json_object("accepted", true, "user", principal.uid, "roles", principal.roles);
+  report.add("expires", raw_json(identity::expiry_json(principal.expires)), "no_tables",
+             tables ? std::nullopt : std::optional{tables.error().message}, "access", findings);
+  reply.send(net::HttpResponse::json(200, std::move(report)));
 }
 
 }  // namespace fanlight::protocols::console

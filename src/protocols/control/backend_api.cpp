@@ -9,21 +9,13 @@
 namespace fanlight::protocols {
 
 void add_backend_routes(net::Router& router, const Services& services, cluster::KeyLedger& keys) {
-  const auto guard = std::bind_front(check_backend, std::cref(services.config.server));
   router.add(
       {.method = "POST",
        .path = "/api/publish",
        .serve = std::bind_front(&PublishEndpoint::serve, std::make_shared<PublishEndpoint>(services, keys)),
        .max_body = std::max(10 * megabyte, services.config.hub.max_message_size + megabyte),
-       .guard = guard});
-  for (const auto& [path, serve] : {std::pair{"/api/channels", &serve_channel_list},
-                                    {"/api/presence", &serve_presence},
-                                    {"/api/history", &serve_history}}) {
-    router.add({.method = "GET",
-                .path = path,
-                .serve = std::bind_front(serve, std::cref(services)),
-                .guard = guard});
-  }
+       .guard = backend_guard(services.config)});
+  add_channel_routes(router, services);
   add_user_routes(router, services);
   router.get("/api/openapi.json", [](const net::HttpRequest&) {
     return net::HttpResponse::json(200, std::string{embedded_files().at("openapi.json")});

@@ -2,8 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "base/text.h"
+#include "protocols/control/guard.h"
 #include "protocols/session/channel_text.h"
 
 namespace fanlight::protocols {
@@ -46,26 +47,34 @@ std::string history_json(const channels::HistoryPage& page) {
                      page.newest.seq, messages, last < page.newest.seq ? fmt::to_string(last) : "null");
 }
 
+void send_history(const Services& services, const ListingQuery& query, const net::HttpReply& reply) {
+  const auto after = query.after.empty() ? 0 : parse_number<std::int64_t>(query.after).value_or(-1);
+  if (after < 0) return reply.send(net::HttpResponse::text(400, "after must be a whole number, 0 or more"));
+  auto answer = [&services, reply](Result<channels::HistoryPage, channels::HubError> page) {
+    reply.send(page ? net::HttpResponse::json(200, history_json(*page))
+                    : net::HttpResponse::text(503, channels::describe(page.error(), services.config.hub)));
+  };
+  services.hub.history({query.subject}, after, query.limit, answer);
+}
+
 }  // namespace
 
 void send_channel_list(const Services& services, const ListingQuery& query, const net::HttpReply& reply) {
-  std::string body = R"({"channels":[)";
-  std::string next = "null";
+  JsonText listed = json_array();
+  std::optional<std::string> next;
   std::string_view last_name;
   size_t count = 0;
   services.hub.board().list(query.realm, query.subject, query.after, [&](std::string_view name, auto tally) {
     if (name.find(query.part) == std::string_view::npos) return true;
     if (count++ == query.limit) {
-      next = json_string(last_name);
+      next = last_name;
       return false;
     }
-    append_json_string(body += count == 1 ? R"({"channel":)" : R"(,{"channel":)", last_name = name);
-    body.append(R"(,"connections":)").append(fmt::format_int{tally.connections}.c_str());
-    body.append(R"(,"user_count":)").append(fmt::format_int{tally.users}.c_str()) += '}';
+    last_name = name;
+    listed.push(json_object("channel", name, "connections", tally.connections, "user_count", tally.users));
     return true;
   });
-  body.append(R"(],"next":)").append(next) += '}';
-  reply.send(net::HttpResponse::json(200, std::move(body)));
+  reply.send(net::HttpResponse::json(200, json_object("channels", listed, "next", next)));
 }
 
 void send_presence(const Services& services, const ListingQuery& query, const net::HttpReply& reply) {
@@ -88,29 +97,18 @@ void send_presence(const Services& services, const ListingQuery& query, const ne
   board.count(channel, query.limit + 1, services.loop(), std::move(on_counted), query.after);
 }
 
-void serve_channel_list(const Services& services, const net::HttpRequest& request,
-                        const net::HttpReply& reply) {
-  const auto query = read_listing_query(request, "prefix");
-  query ? send_channel_list(services, *query, reply)
-        : reply.send(net::HttpResponse::text(400, query.error()));
-}
-
-void serve_presence(const Services& services, const net::HttpRequest& request, const net::HttpReply& reply) {
-  const auto query = read_listing_query(request, "channel");
-  query ? send_presence(services, *query, reply) : reply.send(net::HttpResponse::text(400, query.error()));
-}
-
-void serve_history(const Services& services, const net::HttpRequest& request, const net::HttpReply& reply) {
-  const auto query = read_listing_query(request, "channel");
-  if (!query) return reply.send(net::HttpResponse::text(400, query.error()));
-  const auto after = query->after.empty() ? 0 : parse_number<std::int64_t>(query->after).value_or(-1);
-  if (after < 0) return reply.send(net::HttpResponse::text(400, "after must be a whole number, 0 or more"));
-  services.hub.history({query->subject}, after, query->limit,
-                       [&services, reply](Result<channels::HistoryPage, channels::HubError> page) {
-                         reply.send(page ? net::HttpResponse::json(200, history_json(*page))
-                                         : net::HttpResponse::text(
-                                               503, channels::describe(page.error(), services.config.hub)));
-                       });
+void add_channel_routes(net::Router& router, const Services& services) {
+  const auto add = [&](const char* path, std::string_view subject, Listing* send) {
+    const auto serve = [&services, subject, send](const net::HttpRequest& request,
+                                                  const net::HttpReply& reply) {
+      const auto query = read_listing_query(request, subject);
+      query ? send(services, *query, reply) : reply.send(net::HttpResponse::text(400, query.error()));
+    };
+    router.add({.method = "GET", .path = path, .serve = serve, .guard = backend_guard(services.config)});
+  };
+  add("/api/channels", "prefix", send_channel_list);
+  add("/api/presence", "channel", send_presence);
+  add("/api/history", "channel", send_history);
 }
 
 }  // namespace fanlight::protocols

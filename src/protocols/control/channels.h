@@ -14,12 +14,12 @@ struct ListingQuery {
   Realm realm = Realm::shared;
 };
 
+using Listing = void(const Services& services, const ListingQuery& query, const net::HttpReply& reply);
+
 void send_channel_list(const Services& services, const ListingQuery& query, const net::HttpReply& reply);
 void send_presence(const Services& services, const ListingQuery& query, const net::HttpReply& reply);
 
-void serve_channel_list(const Services& services, const net::HttpRequest& request,
-                        const net::HttpReply& reply);
-void serve_presence(const Services& services, const net::HttpRequest& request, const net::HttpReply& reply);
-void serve_history(const Services& services, const net::HttpRequest& request, const net::HttpReply& reply);
+// /api/channels, /api/presence and /api/history.
+void add_channel_routes(net::Router& router, const Services& services);
 
 }  // namespace fanlight::protocols

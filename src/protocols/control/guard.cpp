@@ -85,13 +85,6 @@ Result<void> check_tokenless(const config::ServerConfig& config, const net::Http
   });
 }
 
-}  // namespace
-
-Result<void> check_local_control(const config::ServerConfig& config, const net::HttpRequest& request) {
-  if (config.control_token.empty()) return check_tokenless(config, request);
-  return check_direct(request).and_then([&] { return check_backend(config, request); });
-}
-
 Result<void> check_backend(const config::ServerConfig& config, const net::HttpRequest& request) {
   if (has_control_token(request, config)) return {};
   return refuse_backend(
@@ -101,9 +94,21 @@ Result<void> check_backend(const config::ServerConfig& config, const net::HttpRe
           : ask_for_control_token);
 }
 
-void refuse_call(std::string_view subject, const net::HttpReply& reply, net::HttpResponse response) {
-  identity::note_refusal("backend", response.status < 500 ? "bad_call" : "unavailable", trim(response.body),
-                         {}, {std::string{subject}});
+}  // namespace
+
+Result<void> check_local_control(const config::ServerConfig& config, const net::HttpRequest& request) {
+  if (config.control_token.empty()) return check_tokenless(config, request);
+  return check_direct(request).and_then([&] { return check_backend(config, request); });
+}
+
+net::Route::Guard backend_guard(const config::Config& config) {
+  return std::bind_front(check_backend, std::cref(config.server));
+}
+
+void refuse_call(std::string_view subject, const net::HttpReply& reply, const Denial& denial) {
+  net::HttpResponse response = net::HttpResponse::text(denial.status, denial.message);
+  identity::note_refusal("backend", denial.status < 500 ? "bad_call" : "unavailable", trim(response.body), {},
+                         {std::string{subject}});
   reply.send(std::move(response));
 }
 

@@ -2,6 +2,7 @@
 
 #include "config/config.h"
 #include "net/http/http_server.h"
+#include "protocols/session/admission.h"
 
 // Who may use the endpoints that are for the application's backend and its operators.
 // Each check fails with the reason, for a 403.
@@ -13,13 +14,13 @@ namespace fanlight::protocols {
                                                const net::HttpRequest& request);
 
 // Admits anyone who has the control token, and nobody if none is configured.
-[[nodiscard]] Result<void> check_backend(const config::ServerConfig& config, const net::HttpRequest& request);
+[[nodiscard]] net::Route::Guard backend_guard(const config::Config& config);
 
 // Admits anyone who has the control token and, with server.trust_loopback, any program on this host.
 [[nodiscard]] Result<void> check_monitoring(const config::ServerConfig& config,
                                             const net::HttpRequest& request);
 
 // Sends the failure of a backend's call, and notes it for the console.
-void refuse_call(std::string_view subject, const net::HttpReply& reply, net::HttpResponse response);
+void refuse_call(std::string_view subject, const net::HttpReply& reply, const Denial& denial);
 
 }  // namespace fanlight::protocols

@@ -6,7 +6,7 @@ namespace fanlight::protocols {
 
 void KeyJournal::catch_up(Callback<bool> done) {
   waiting_.push_back(std::move(done));
-  if (served_.empty()) begin_reading();
+  if (reading_.is_idle()) reading_.spawn(serve_waiting());
 }
 
 void KeyJournal::append(std::string entry, Task done) {
@@ -15,24 +15,25 @@ void KeyJournal::append(std::string entry, Task done) {
                    const Result<channels::Receipt, channels::HubError>& /*receipt*/) mutable { done(); });
 }
 
-void KeyJournal::begin_reading() {
-  served_ = std::exchange(waiting_, {});
-  if (!served_.empty()) read_page();
+Async<> KeyJournal::serve_waiting() {
+  while (!waiting_.empty()) {
+    std::vector<Callback<bool>> served = std::exchange(waiting_, {});
+    const bool has_caught_up = co_await read_new_entries();
+    for (Callback<bool>& done : served) done(has_caught_up);
+  }
 }
 
-void KeyJournal::read_page() {
-  hub_.history({std::string{channels::key_journal_channel}}, ledger_.last_recalled(), SIZE_MAX,
-               std::bind_front(&KeyJournal::take, this));
-}
-
-void KeyJournal::take(const Result<channels::HistoryPage, channels::HubError>& page) {
-  if (page && !page->messages.empty()) {
+Async<bool> KeyJournal::read_new_entries() {
+  while (true) {
+    Pending<Result<channels::HistoryPage, channels::HubError>> reading;
+    hub_.history({std::string{channels::key_journal_channel}}, ledger_.last_recalled(), SIZE_MAX,
+                 reading.callback());
+    const auto page = co_await reading;
+    if (!page) co_return false;
     for (const channels::MessagePtr& entry : page->messages)
       ledger_.recall(entry->position.seq, Json::trusted(entry->data));
-    if (page->messages.back()->position.seq < page->newest.seq) return read_page();
+    if (page->messages.empty() || page->messages.back()->position.seq >= page->newest.seq) co_return true;
   }
-  for (Callback<bool>& done : served_) done(page.has_value());
-  begin_reading();
 }
 
 }  // namespace fanlight::protocols

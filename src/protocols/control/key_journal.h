@@ -22,14 +22,13 @@ class KeyJournal : Pinned {
   void append(std::string entry, Task done);
 
  private:
-  void begin_reading();
-  void read_page();
-  void take(const Result<channels::HistoryPage, channels::HubError>& page);
+  Async<> serve_waiting();
+  Async<bool> read_new_entries();
 
   channels::Hub& hub_;
   cluster::KeyLedger& ledger_;
-  std::vector<Callback<bool>> served_;   // callers that the running read will answer
   std::vector<Callback<bool>> waiting_;  // callers that wait for the next read
+  Scope reading_;
 };
 
 }  // namespace fanlight::protocols

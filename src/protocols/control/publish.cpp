@@ -26,83 +26,76 @@ net::HttpResponse replay_of(const Publication& publication, const config::HubCon
 
 }  // namespace
 
-PublishEndpoint::PublishEndpoint(const Services& services, cluster::KeyLedger& keys)
-    : services_{services}, keys_{keys}, retry_timer_{services.loop(), [this] {
-                                                       for (KeyedCall& call : std::exchange(waiting_, {}))
-                                                         claim(std::move(call));
-                                                     }} {}
-
 void PublishEndpoint::serve(const net::HttpRequest& request, const net::HttpReply& reply) {
   const auto key = request.header("Idempotency-Key");
   if (key && (key->empty() || key->size() > max_publish_key_size))
-    return refuse_call(request.path, reply,
-                       net::HttpResponse::text(400, "Idempotency-Key must have 1 to 255 bytes"));
+    return refuse_call(request.path, reply, {400, "Idempotency-Key must have 1 to 255 bytes"});
   if (!request.query.empty())
-    return refuse_call(request.path, reply, net::HttpResponse::text(400, "this call takes no query string"));
-  auto messages = read_publish_call(request.body, services_.config.hub.max_message_size);
-  if (!messages) return refuse_call(request.path, reply, std::move(messages.error()));
+    return refuse_call(request.path, reply, {400, "this call takes no query string"});
+  auto messages =
+      read_publish_call(request.body, services_.config.hub.max_message_size, services_.loop().now());
+  if (!messages) return refuse_call(request.path, reply, messages.error());
 
   const bool is_journaled = key && std::ranges::any_of(*messages, [this](const channels::Message& message) {
                               return channels::is_retained(services_.config, message.channel);
                             });
   auto publication = std::make_shared<Publication>(std::move(*messages));
   if (key) {
-    KeyedCall call{short_digest(*key),
-                   short_digest(request.body),
-                   std::move(publication),
-                   reply,
-                   monotonic_now() + longest_wait_for_key,
-                   is_journaled};
-    return is_journaled ? claim_after_journal(std::move(call)) : claim(std::move(call));
+    return keyed_calls_.spawn(serve_once(
+        {short_digest(*key), short_digest(request.body), std::move(publication), reply, is_journaled}));
   }
   Publication::send(services_.hub, publication, [this, reply](const Publication& sent) {
     reply.send(sent.response(services_.config.hub));
   });
 }
 
-void PublishEndpoint::claim_after_journal(KeyedCall call) {
-  journal_.catch_up([this, call = std::move(call)](bool has_caught_up) mutable {
-    if (has_caught_up) return claim(std::move(call));
-    refuse_call("/api/publish", call.reply,
-                net::HttpResponse::text(
-                    503, "the channels' store is unavailable, so nothing was published; repeat the call"));
-  });
+void PublishEndpoint::KeyedCall::refuse(int status, const char* cause) const {
+  refuse_call("/api/publish", reply, {status, cause});
 }
 
-void PublishEndpoint::claim(KeyedCall call) {
-  const std::string key = call.key;
-  std::string work = call.body_digest;
-  keys_.claim(key, std::move(work), services_.loop(),
-              [this, call = std::move(call)](const cluster::KeyLedger::Decision& decision) mutable {
-                on_decided(std::move(call), decision);
-              });
+// While another call holds the key, asks again until the deadline.
+Async<cluster::KeyLedger::Decision> PublishEndpoint::claim_key(const KeyedCall& call, Instant deadline) {
+  net::Loop& loop = services_.loop();
+  while (true) {
+    Pending<cluster::KeyLedger::Decision> claimed;
+    keys_.claim(call.key, call.body_digest, loop, claimed.callback());
+    cluster::KeyLedger::Decision decision = co_await claimed;
+    if (decision.ruling != cluster::KeyLedger::Ruling::busy || loop.now() >= deadline) co_return decision;
+    co_await loop.sleep(key_retry_interval);
+  }
 }
 
-void PublishEndpoint::on_decided(KeyedCall call, const cluster::KeyLedger::Decision& decision) {
-  const auto refuse = [&call](int status, std::string_view cause) {
-    refuse_call("/api/publish", call.reply, net::HttpResponse::text(status, cause));
-  };
+Async<> PublishEndpoint::serve_once(KeyedCall call) {
+  const Instant deadline = services_.loop().now() + longest_wait_for_key;
+  if (call.is_journaled) {
+    Pending<bool> reading;
+    journal_.catch_up(reading.callback());
+    const bool has_caught_up = co_await reading;
+    if (!has_caught_up)
+      co_return call.refuse(503,
+                            "the channels' store is unavailable, so nothing was published; repeat the call");
+  }
+  const cluster::KeyLedger::Decision decision = co_await claim_key(call, deadline);
   switch (decision.ruling) {
     using enum cluster::KeyLedger::Ruling;
     case granted:
       call.publication->restore(decision.outcome);
-      return publish_under_key(call);
+      co_return publish_under_key(call);
     case done:
       call.publication->restore(decision.outcome);
-      return call.reply.send(replay_of(*call.publication, services_.config.hub));
+      co_return call.reply.send(replay_of(*call.publication, services_.config.hub));
     case busy:
-      if (monotonic_now() >= call.deadline)
-        return refuse(503, "another call with this Idempotency-Key is still running; repeat this one");
-      if (waiting_.empty()) retry_timer_.start(key_retry_interval);
-      return waiting_.push_back(std::move(call));
+      co_return call.refuse(503, "another call with this Idempotency-Key is still running; repeat this one");
     case misused:
-      return refuse(422, "this Idempotency-Key was used with another body");
+      co_return call.refuse(422, "this Idempotency-Key was used with another body");
     case unreachable:
-      return refuse(503, "a node of the cluster did not answer, so nothing was published; repeat the call");
+      co_return call.refuse(
+          503, "a node of the cluster did not answer, so nothing was published; repeat the call");
     case orphaned:
-      return refuse(409,
-                    "a node failed while it served this Idempotency-Key, and may have published; look at the "
-                    "history, or use a new key");
+      co_return call.refuse(
+          409,
+          "a node failed while it served this Idempotency-Key, and may have published; look at the "
+          "history, or use a new key");
   }
 }
 

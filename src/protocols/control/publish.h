@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "net/http/http_server.h"
 #include "protocols/control/key_journal.h"
 #include "protocols/control/publication.h"
@@ -12,7 +10,7 @@ namespace fanlight::protocols {
 // POST /api/publish on one worker.
 class PublishEndpoint : Pinned {
  public:
-  PublishEndpoint(const Services& services, cluster::KeyLedger& keys);
+  PublishEndpoint(const Services& services, cluster::KeyLedger& keys) : services_{services}, keys_{keys} {}
 
   void serve(const net::HttpRequest& request, const net::HttpReply& reply);
 
@@ -23,20 +21,19 @@ class PublishEndpoint : Pinned {
     std::string body_digest;
     std::shared_ptr<Publication> publication;
     net::HttpReply reply;
-    Instant deadline;
     bool is_journaled = false;  // one of its channels is retained
+
+    void refuse(int status, const char* cause) const;
   };
 
-  void claim_after_journal(KeyedCall call);
-  void claim(KeyedCall call);
-  void on_decided(KeyedCall call, const cluster::KeyLedger::Decision& decision);
+  Async<> serve_once(KeyedCall call);
+  Async<cluster::KeyLedger::Decision> claim_key(const KeyedCall& call, Instant deadline);
   void publish_under_key(const KeyedCall& call);
 
   const Services& services_;
   cluster::KeyLedger& keys_;
   KeyJournal journal_{services_.hub, keys_};
-  std::vector<KeyedCall> waiting_;  // calls that wait for another call with the same key to end
-  net::Timer retry_timer_;
+  Scope keyed_calls_;
 };
 
 }  // namespace fanlight::protocols

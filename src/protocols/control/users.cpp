@@ -4,12 +4,11 @@
 
 #include <fmt/core.h>
 
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "base/saved_text.h"
 #include "base/text.h"
 #include "protocols/control/connections.h"
 #include "protocols/control/guard.h"
-#include "protocols/session/admission.h"
 
 namespace fanlight::protocols {
 namespace {
@@ -98,20 +97,20 @@ void serve_user_order(const Services& services, const net::HttpRequest& request,
             "{} revocations are in force; stop all servers, delete old ones, and set auth.revocation_ttl",
             max_revocations)));
   }
-  services.directory.issue(
-      *order, services.loop(),
-      [reply, revokes = order->revocation.has_value()](const identity::Directory::Outcome& outcome) {
-        // A node that a revocation did not reach finds it in the store.
-        if (!revokes && !outcome.has_reached_all)
-          return reply.send(net::HttpResponse::text(503, node_did_not_answer));
-        reply.send(outcome.stored
-                       ? net::HttpResponse::json(200, fmt::format(R"({{"disconnected":{}}})", outcome.ended))
-                       : net::HttpResponse::text(
-                             503,
-                             "the revocation holds on this server until it stops, but was not stored; "
-                             "repeat the call. The cause: " +
-                                 escape_controls(outcome.stored.error())));
-      });
+  auto answer = [reply,
+                 revokes = order->revocation.has_value()](const identity::Directory::Outcome& outcome) {
+    // A node that a revocation did not reach finds it in the store.
+    if (!revokes && !outcome.has_reached_all)
+      return reply.send(net::HttpResponse::text(503, node_did_not_answer));
+    if (outcome.stored)
+      return reply.send(net::HttpResponse::json(200, json_object("disconnected", outcome.ended)));
+    reply.send(
+        net::HttpResponse::text(503,
+                                "the revocation holds on this server until it stops, but was not stored; "
+                                "repeat the call. The cause: " +
+                                    escape_controls(outcome.stored.error())));
+  };
+  services.directory.issue(*order, services.loop(), answer);
 }
 
 void serve_connections(const Services& services, const net::HttpRequest& request,
@@ -123,19 +122,18 @@ void serve_connections(const Services& services, const net::HttpRequest& request
 }  // namespace
 
 void add_user_routes(net::Router& router, const Services& services) {
-  const auto guard = std::bind_front(check_backend, std::cref(services.config.server));
   router.add({.method = "GET",
               .path = "/api/users",
               .serve = std::bind_front(serve_connections, std::cref(services)),
               .reach = net::Route::Reach::subtree,
-              .guard = guard,
+              .guard = backend_guard(services.config),
               .claims = asks_for_connections});
   router.add({.method = "POST",
               .path = "/api/users",
               .serve = std::bind_front(serve_user_order, std::cref(services)),
               .reach = net::Route::Reach::subtree,
               .max_body = 4 * kilobyte,
-              .guard = guard,
+              .guard = backend_guard(services.config),
               .claims = is_user_order});
 }
 

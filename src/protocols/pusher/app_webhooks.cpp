@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include <fmt/core.h>
-
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "protocols/pusher/names.h"
 #include "protocols/pusher/signatures.h"
 
@@ -17,17 +15,15 @@ constexpr size_t events_per_batch = 100;
 webhooks::WebhookReceiver receiver_of(const config::PusherApp& app) {
   const auto seal = [&app](const webhooks::WebhookBatch& batch) {
     std::string body =
-        fmt::format(R"({{"time_ms":{},"events":{}}})", batch.time.time_since_epoch().count(), batch.events);
+        json_object("time_ms", batch.time.time_since_epoch().count(), "events", raw_json(batch.events));
     std::string signature = "X-Pusher-Signature: " + signature_of(app, body);
     return webhooks::WebhookRequest{std::move(body), {"X-Pusher-Key: " + app.key, std::move(signature)}};
   };
   return {"pusher:" + app.id, app.webhook_url, app.webhook_batching ? events_per_batch : 1, seal};
 }
 
-std::string webhook_event(std::string_view name, std::string_view channel, std::string_view uid = {},
-                          std::string_view more = {}) {
-  return fmt::format(R"({{"name":"{}","channel":{}{}{}}})", name, json_string(channel),
-                     uid.empty() ? "" : R"(,"user_id":)" + json_string(uid), more);
+JsonText webhook_event(std::string_view name, std::string_view channel, std::string_view uid = {}) {
+  return json_object("name", name, "channel", channel, "user_id", unless_empty(uid));
 }
 
 }  // namespace
@@ -59,10 +55,10 @@ std::string AppWebhooks::describe_client_event(std::string_view channel, const c
                                                std::string_view uid) const {
   if (!wants("client_event")) return {};
   const bool is_text = Json::trusted(message.data).is(Json::Type::string);
-  return webhook_event(
-      "client_event", channel, uid,
-      fmt::format(R"(,"event":{},"data":{},"socket_id":"{}")", json_string(message.event),
-                  is_text ? message.data : json_string(message.data), socket_id_of(message.origin)));
+  JsonText event = webhook_event("client_event", channel, uid);
+  event.add("event", message.event, "data", raw_json(is_text ? message.data : json_string(message.data)),
+            "socket_id", socket_id_of(message.origin));
+  return event;
 }
 
 }  // namespace fanlight::protocols::pusher

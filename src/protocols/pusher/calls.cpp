@@ -1,11 +1,10 @@
 #include "protocols/pusher/calls.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "base/text.h"
 #include "protocols/pusher/names.h"
 #include "protocols/pusher/signatures.h"
-#include "protocols/session/admission.h"
 
 namespace fanlight::protocols::pusher {
 namespace {
@@ -15,45 +14,38 @@ constexpr std::string_view only_presence_has_users = "only presence channels hav
 Result<std::string> list_channels(const Venue& venue, const Info& info, std::string_view prefix) {
   if (info.user_count && !is_presence(prefix))
     return fail("user_count needs a filter_by_prefix that starts with presence-");
-  std::string body = R"({"channels":{)";
+  JsonText listed = json_object();
   venue.services.hub.board().list(venue.app.realm, prefix, "", [&](std::string_view name, auto tally) {
-    if (is_internal(name)) return true;
-    if (body.back() != '{') body += ',';
-    append_json_string(body, name);
-    append_all(body, ":{", info.fields(name, tally), "}");
+    if (!is_internal(name)) listed.add(name, info.added_to(json_object(), name, tally));
     return true;
   });
-  return std::move(body += "}}");
+  return json_object("channels", listed);
 }
 
 Result<std::string> describe_channel(const Venue& venue, const Info& info, const std::string& name) {
   if (const auto named = check_channel_name(venue.app.config, name); !named) return fail(named.error());
   if (info.user_count && !is_presence(name)) return fail(std::string{only_presence_has_users});
   const auto tally = venue.services.hub.board().tally({name, venue.app.realm});
-  const std::string fields = info.fields(name, tally);
-  return fmt::format(R"({{"occupied":{}{}{}}})", tally.connections > 0, fields.empty() ? "" : ",", fields);
+  return info.added_to(json_object("occupied", tally.connections > 0), name, tally);
 }
 
 void list_users(const Venue& venue, const std::string& channel, const net::HttpReply& reply) {
   if (!is_presence(channel)) return reply.send(net::HttpResponse::text(400, only_presence_has_users));
-  venue.services.hub.board().count(
-      {channel, venue.app.realm}, SIZE_MAX, venue.services.loop(),
-      [reply](Result<channels::Presence, channels::HubError> presence) {
-        for (std::string& user : presence->users) user = fmt::format(R"({{"id":{}}})", json_string(user));
-        reply.send(net::HttpResponse::json(
-            200, fmt::format(R"({{"users":[{}]}})", fmt::join(presence->users, ","))));
-      });
+  auto answer = [reply](Result<channels::Presence, channels::HubError> presence) {
+    const auto users = json_array_of(presence->users, [](const auto& uid) { return json_object("id", uid); });
+    reply.send(net::HttpResponse::json(200, json_object("users", users)));
+  };
+  venue.services.hub.board().count({channel, venue.app.realm}, SIZE_MAX, venue.services.loop(), answer);
 }
 
 void terminate_user(const Venue& venue, const std::string& uid, const net::HttpReply& reply) {
   if (!identity::is_uid(uid))
     return reply.send(net::HttpResponse::text(400, "a user's id has 1 to 128 bytes of UTF-8"));
-  venue.services.directory.issue({.uid = uid, .realm = venue.app.realm}, venue.services.loop(),
-                                 [reply](const identity::Directory::Outcome& outcome) {
-                                   reply.send(outcome.has_reached_all
-                                                  ? net::HttpResponse::json(200, "{}")
-                                                  : net::HttpResponse::text(503, node_did_not_answer));
-                                 });
+  auto answer = [reply](const identity::Directory::Outcome& outcome) {
+    reply.send(outcome.has_reached_all ? net::HttpResponse::json(200, "{}")
+                                       : net::HttpResponse::text(503, node_did_not_answer));
+  };
+  venue.services.directory.issue({.uid = uid, .realm = venue.app.realm}, venue.services.loop(), answer);
 }
 
 // If `call` begins with `start` and ends with `end`, returns the percent-decoded text between them.
@@ -80,12 +72,11 @@ Result<Info> Info::parse(std::string_view list) {
   return info;
 }
 
-std::string Info::fields(std::string_view channel, channels::PresenceBoard::Tally tally) const {
-  std::string known;
-  if (user_count && is_presence(channel)) known = fmt::format(R"("user_count":{})", tally.users);
-  if (subscription_count)
-    known += fmt::format(R"({}"subscription_count":{})", known.empty() ? "" : ",", tally.connections);
-  return known;
+JsonText Info::added_to(JsonText object, std::string_view channel,
+                        channels::PresenceBoard::Tally tally) const {
+  if (user_count && is_presence(channel)) object.add("user_count", tally.users);
+  if (subscription_count) object.add("subscription_count", tally.connections);
+  return object;
 }
 
 size_t max_call_size(const config::PusherApp& app, const config::HubConfig& hub) {
@@ -120,8 +111,7 @@ void serve_call(const Venue& venue, const net::HttpRequest& request, const net::
     return terminate_user(venue, *uid, reply);
   if (const auto channel = between(call, "GET /channels/", "/users"))
     return list_users(venue, *channel, reply);
-  if (call == "GET /connections")
-    return answer(fmt::format(R"({{"connections":{}}})", venue.app.connections.load()));
+  if (call == "GET /connections") return answer(json_object("connections", venue.app.connections.load()));
 
   const auto info = Info::parse((*parameters)["info"]);
   if (!info) return answer(fail(info.error()));

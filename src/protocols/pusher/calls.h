@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/json_writer.h"
 #include "net/http/http_server.h"
 #include "protocols/pusher/session.h"
 
@@ -13,8 +14,9 @@ struct Info {
 
   [[nodiscard]] static Result<Info> parse(std::string_view list);
 
-  // The members of a JSON object. Only presence channels have users.
-  [[nodiscard]] std::string fields(std::string_view channel, channels::PresenceBoard::Tally tally) const;
+  // Returns the JSON object with the attributes added. Only presence channels have users.
+  [[nodiscard]] JsonText added_to(JsonText object, std::string_view channel,
+                                  channels::PresenceBoard::Tally tally) const;
 };
 
 // The most that a call within the app's limits can need.

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "base/saved_text.h"
 #include "protocols/control/guard.h"
@@ -89,41 +89,37 @@ Result<std::vector<Event>, Denial> read_events(const Venue& venue, std::string_v
 
 std::string describe_audiences(const Venue& venue, const std::vector<Event>& events, bool is_batch) {
   if (std::ranges::none_of(events, [](const Event& event) { return event.info.has_value(); })) return "{}";
-  std::vector<std::string> audiences;
+  JsonText audiences = is_batch ? json_array() : json_object();
   for (const Event& event : events) {
     for (const std::string& channel : event.channels) {
       const auto tally = venue.services.hub.board().tally({channel, venue.app.realm});
-      audiences.push_back(fmt::format("{}{{{}}}", is_batch ? "" : json_string(channel) + ':',
-                                      event.info.value_or(Info{}).fields(channel, tally)));
+      const JsonText audience = event.info.value_or(Info{}).added_to(json_object(), channel, tally);
+      is_batch ? audiences.push(audience) : audiences.add(channel, audience);
     }
   }
-  return is_batch ? fmt::format(R"({{"batch":[{}]}})", fmt::join(audiences, ","))
-                  : fmt::format(R"({{"channels":{{{}}}}})", fmt::join(audiences, ","));
+  return json_object(is_batch ? "batch" : "channels", audiences);
 }
 
 }  // namespace
 
 void trigger(const Venue& venue, std::string_view body, bool is_batch, const net::HttpReply& reply) {
   const auto events = read_events(venue, body, is_batch);
-  if (!events)
-    return refuse_call("a Pusher event", reply,
-                       net::HttpResponse::text(events.error().status, events.error().message));
+  if (!events) return refuse_call("a Pusher event", reply, events.error());
   std::vector<channels::Message> messages;
   for (const Event& event : *events) {
     for (const std::string& channel : event.channels)
       messages.emplace_back(event.message).channel = {channel, venue.app.realm};
   }
   channels::Hub& hub = venue.services.hub;
-  Publication::send(
-      hub, std::make_shared<Publication>(std::move(messages)),
-      [&hub, reply, audiences = describe_audiences(venue, *events, is_batch)](const Publication& sent) {
-        const Publication::Item* failed = sent.first_failure();
-        if (failed == nullptr) return reply.send(net::HttpResponse::json(200, audiences));
-        refuse_call(failed->channel, reply,
-                    net::HttpResponse::text(
-                        503, fmt::format("publishing on {} failed: {}", json_string(failed->channel),
-                                         channels::describe(failed->receipt.error(), hub.config()))));
-      });
+  auto answer = [&hub, reply,
+                 audiences = describe_audiences(venue, *events, is_batch)](const Publication& sent) {
+    const Publication::Item* failed = sent.first_failure();
+    if (failed == nullptr) return reply.send(net::HttpResponse::json(200, audiences));
+    refuse_call(failed->channel, reply,
+                {503, fmt::format("publishing on {} failed: {}", json_string(failed->channel),
+                                  channels::describe(failed->receipt.error(), hub.config()))});
+  };
+  Publication::send(hub, std::make_shared<Publication>(std::move(messages)), std::move(answer));
 }
 
 }  // namespace fanlight::protocols::pusher

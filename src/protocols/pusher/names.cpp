@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "config/pusher_apps.h"
-#include "protocols/session/admission.h"
+#include "identity/tokens/user_id.h"
 
 namespace fanlight::protocols::pusher {
 

@@ -1,7 +1,5 @@
 #include "protocols/pusher/routes.h"
 
-#include <algorithm>
-
 #include "base/text.h"
 #include "protocols/pusher/calls.h"
 #include "protocols/pusher/wire.h"

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/json_writer.h"
 #include "protocols/pusher/names.h"
 
 namespace fanlight::protocols::pusher {
@@ -84,8 +85,7 @@ constexpr channels::RosterEncoding members{
 const channels::Dialect dialect{encode_event, encode_removal, channels::encode_nothing, &members};
 
 std::string profile_of(std::string_view uid, Json info) {
-  return fmt::format(R"({{"user_id":{},"user_info":{}}})", json_string(uid),
-                     info.exists() ? info.raw() : "null");
+  return json_object("user_id", uid, "user_info", info);
 }
 
 channels::StatePtr member_state(std::string_view profile) {
@@ -93,29 +93,25 @@ channels::StatePtr member_state(std::string_view profile) {
 }
 
 std::string event_frame(std::string_view event, std::string_view channel, std::string_view data) {
-  std::string frame = frame_head(event, channel);
-  append_json_string(frame, data);
-  return frame += '}';
+  return json_object("event", event, "channel", unless_empty(channel), "data", data);
 }
 
 std::string error_frame(std::uint16_t code, std::string_view message) {
-  return fmt::format(R"({{"event":"pusher:error","data":{{{}"message":{}}}}})",
-                     code == 0 ? "" : fmt::format(R"("code":{},)", code), json_string(message));
+  return json_object("event", "pusher:error", "data",
+                     json_object("code", only_if(code != 0, code), "message", message));
 }
 
 std::string subscription_error_frame(std::string_view channel, int status, std::string_view message) {
   const std::string_view type = status == 400   ? "InvalidRequest"
                                 : status == 429 ? "LimitReached"
                                                 : "AuthError";
-  return event_frame(
-      "pusher:subscription_error", channel,
-      fmt::format(R"({{"type":"{}","error":{},"status":{}}})", type, json_string(message), status));
+  return event_frame("pusher:subscription_error", channel,
+                     json_object("type", type, "error", message, "status", status));
 }
 
 std::string watchlist_frame(bool are_online, std::span<const std::string> uids) {
-  return event_frame("pusher_internal:watchlist_events", "",
-                     fmt::format(R"({{"events":[{{"name":"{}","user_ids":{}}}]}})",
-                                 are_online ? "online" : "offline", json_string_array(uids)));
+  const JsonText event = json_object("name", are_online ? "online" : "offline", "user_ids", uids);
+  return event_frame("pusher_internal:watchlist_events", "", json_object("events", json_array(event)));
 }
 
 }  // namespace fanlight::protocols::pusher

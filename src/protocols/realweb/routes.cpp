@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/embedded.h"
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "base/saved_text.h"
 #include "net/http/static_files.h"
 #include "net/sockets/connection_set.h"
@@ -38,17 +38,16 @@ Result<channels::Message> read_publish_body(std::string_view body) {
 void publish_for_backend(const Services& services, const net::HttpRequest& request,
                          const net::HttpReply& reply) {
   auto message = read_publish_body(request.body);
-  if (!message) return refuse_call(request.path, reply, net::HttpResponse::text(400, message.error()));
+  if (!message) return refuse_call(request.path, reply, {400, message.error()});
   const size_t elsewhere = services.hub.board().connections_elsewhere(message->channel);
-  services.hub.publish(std::move(*message), [&services, reply, elsewhere](
-                                                Result<channels::Receipt, channels::HubError> receipt) {
+  auto answer = [&services, reply, elsewhere](Result<channels::Receipt, channels::HubError> receipt) {
     if (!receipt)
-      return refuse_call("publish", reply,
-                         net::HttpResponse::text(503, refusal_for(receipt.error(), services.config).message));
+      return refuse_call("publish", reply, {503, refusal_for(receipt.error(), services.config).message});
+    const size_t delivered = receipt->subscribers + elsewhere;
     reply.send(
-        net::HttpResponse::json(200, fmt::format(R"({{"seq":{},"delivered":{}}})", receipt->position.seq,
-                                                 receipt->subscribers + elsewhere)));
-  });
+        net::HttpResponse::json(200, json_object("seq", receipt->position.seq, "delivered", delivered)));
+  };
+  services.hub.publish(std::move(*message), std::move(answer));
 }
 
 net::HttpResponse report_status(const net::HttpRequest& /*request*/) {

@@ -63,13 +63,9 @@ void encode_ack(std::string& out, const channels::Message& message) {
 template <bool resumes>
 void encode_removal(std::string& out, const channels::ChannelId& channel) {
   constexpr Refusal cause{"CHANNEL_FORBIDDEN", "access to this channel has ended"};
-  std::string frame;
-  if (resumes) {
-    start_frame(frame, "channel_left", channel) +=
-        fmt::format(R"(,"code":"{}","message":"{}"}})", cause.code, cause.message);
-  } else {
-    frame = channel_error_frame(channel.name, cause);
-  }
+  const std::string frame = resumes ? json_object("type", "channel_left", "channel", channel.name, "code",
+                                                  cause.code, "message", cause.message)
+                                    : channel_error_frame(channel.name, cause);
   net::append_frame(out, net::Opcode::text, frame);
 }
 
@@ -131,17 +127,16 @@ Result<channels::Message> parse_broadcast(Json payload, channels::ChannelId chan
 
 std::string joined_frame(std::string_view request_id, const channels::ChannelId& channel,
                          const channels::Participant::Subscribed& subscribed, bool is_retained) {
-  std::string frame;
-  start_frame(frame, "channel_joined", channel);
-  if (!request_id.empty()) frame.append(R"(,"requestId":)").append(request_id);
-  return frame + fmt::format(R"(,"epoch":"{}","seq":{},"gap":{},"replayed":{},"retained":{}}})",
-                             channels::to_text(subscribed.position.epoch), subscribed.position.seq,
-                             subscribed.has_gap, subscribed.replayed, is_retained);
+  return json_object("type", "channel_joined", "channel", channel.name, "requestId",
+                     only_if(!request_id.empty(), raw_json(request_id)), "epoch",
+                     channels::to_text(subscribed.position.epoch), "seq", subscribed.position.seq, "gap",
+                     subscribed.has_gap, "replayed", subscribed.replayed, "retained", is_retained);
 }
 
 std::string published_frame(std::string_view request_id, const channels::Receipt& receipt) {
-  return fmt::format(R"({}{{"epoch":"{}","seq":{}}}}})", reply_head("PUBLISH_SUCCESS", request_id),
-                     channels::to_text(receipt.position.epoch), receipt.position.seq);
+  return reply_frame(
+      "PUBLISH_SUCCESS", request_id,
+      json_object("epoch", channels::to_text(receipt.position.epoch), "seq", receipt.position.seq));
 }
 
 std::string history_frame(const channels::ChannelId& channel, const channels::HistoryPage* page,
@@ -165,15 +160,14 @@ std::string history_frame(const channels::ChannelId& channel, const channels::Hi
 }
 
 std::string head_count_frame(const channels::ChannelId& channel, size_t connections) {
-  std::string frame;
-  return start_frame(frame, "presence_state", channel) +
-         fmt::format(R"(,"presences":{{}},"count":{}}})", connections);
+  return json_object("type", "presence_state", "channel", channel.name, "presences", json_object(), "count",
+                     connections);
 }
 
 std::string channel_error_frame(std::string_view channel, Refusal refusal) {
-  const std::string address = channel.empty() ? "" : R"(,"channel":)" + json_string(channel);
-  return fmt::format(R"({{"type":"error"{0},"payload":{{"error":{1}{0}}},"error":{2}}})", address,
-                     error_json(refusal), message_json(refusal.message));
+  const JsonText payload = json_object("error", error_json(refusal), "channel", unless_empty(channel));
+  return json_object("type", "error", "channel", unless_empty(channel), "payload", payload, "error",
+                     message_json(refusal.message));
 }
 
 }  // namespace fanlight::protocols::rebase

@@ -1,11 +1,10 @@
-#include "protocols/rebase/channels.h"
-
 #include <algorithm>
 
 #include <fmt/core.h>
 
 #include "config/channel_rules.h"
 #include "protocols/rebase/channel_wire.h"
+#include "protocols/rebase/session.h"
 #include "protocols/session/admission.h"
 
 namespace fanlight::protocols::rebase {

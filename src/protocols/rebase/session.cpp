@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 
 #include "protocols/rebase/channel_wire.h"
-#include "protocols/rebase/channels.h"
-#include "protocols/rebase/writes.h"
 
 namespace fanlight::protocols::rebase {
 namespace {

@@ -75,4 +75,11 @@ class Session final : public SocketSession {
   std::unique_ptr<Reads> reads_;  // made for the first frame that needs it
 };
 
+// In channels.cpp: serves a frame about a channel or its presence.
+void serve_channel_frame(Session& session, const Frame& frame);
+
+// In writes.cpp: serves SAVE, DELETE or CHECK_UNIQUE_FIELD. The socket's following frames wait for the
+// answer, so its writes happen in order and its reads see them.
+void serve_write_frame(Session& session, const Frame& frame);
+
 }  // namespace fanlight::protocols::rebase

@@ -80,6 +80,12 @@ void append_keys(std::string& out, const data::Collection& collection) {
   out.back() = ']';
 }
 
+// The start of a reply, up to where its payload goes. Rows are appended to it, and so are not copied again.
+std::string reply_head(std::string_view type, std::string_view request_id) {
+  return fmt::format(R"({{"type":"{}"{}{},"payload":)", type, request_id.empty() ? "" : R"(,"requestId":)",
+                     request_id);
+}
+
 }  // namespace
 
 std::optional<Capabilities> parse_capabilities(const std::vector<net::HttpHeader>& parameters) {
@@ -144,14 +150,14 @@ Result<data::QueryRequest> parse_read(const Frame& frame) {
   return request;
 }
 
-std::string reply_head(std::string_view type, std::string_view request_id) {
-  return fmt::format(R"({{"type":"{}"{}{},"payload":)", type, request_id.empty() ? "" : R"(,"requestId":)",
-                     request_id);
+JsonText reply_frame(std::string_view type, std::string_view request_id, const JsonText& payload) {
+  return json_object("type", type, "requestId", only_if(!request_id.empty(), raw_json(request_id)), "payload",
+                     payload);
 }
 
 // Rebase's SDK refreshes its token and retries when a message holds one of these phrases, which a field's
 // name or a policy's exception can put there. An invisible word joiner breaks them up.
-std::string message_json(std::string_view message) {
+JsonText message_json(std::string_view message) {
   constexpr std::array<std::string_view, 6> phrases{"unauthorized",  "token expired",   "token is expired",
                                                     "invalid token", "session expired", "auth error"};
   std::string defused;
@@ -163,13 +169,12 @@ std::string message_json(std::string_view message) {
     };
     if (std::ranges::any_of(phrases, starts_here)) defused += "\u2060";
   }
-  return json_string(defused);
+  return JsonText{json_string(defused)};
 }
 
-std::string error_json(Refusal refusal) {
-  return fmt::format(R"({{"message":{},"code":{}{}{}}})", message_json(refusal.message),
-                     json_string(refusal.code), refusal.details.empty() ? "" : R"(,"details":)",
-                     refusal.details);
+JsonText error_json(Refusal refusal) {
+  return json_object("message", message_json(refusal.message), "code", refusal.code, "details",
+                     only_if(!refusal.details.empty(), raw_json(refusal.details)));
 }
 
 std::string hello_frame(Capabilities granted, Duration heartbeat, identity::ConnectionId connection) {
@@ -177,24 +182,21 @@ std::string hello_frame(Capabilities granted, Duration heartbeat, identity::Conn
   for (const auto& [name, flag] : capability_names) {
     if (granted.*flag) names.push_back(name);
   }
-  std::string frame = R"({"type":"hello","capabilities":)" + json_string_array(names);
-  if (granted.heartbeat) frame += fmt::format(R"(,"heartbeatMs":{})", heartbeat.count());
-  if (granted.channel_seq || granted.resume)
-    frame += fmt::format(R"(,"clientId":"{}")", identity::to_text(connection));
-  return frame += '}';
+  JsonText frame = json_object("type", "hello", "capabilities", names);
+  if (granted.heartbeat) frame.add("heartbeatMs", heartbeat.count());
+  if (granted.channel_seq || granted.resume) frame.add("clientId", identity::to_text(connection));
+  return frame;
 }
 
 std::string signed_in_frame(std::string_view request_id, const identity::Principal& principal) {
-  return fmt::format(R"({}{{"uid":{},"roles":{}}}}})", reply_head("AUTH_SUCCESS", request_id),
-                     json_string(principal.uid), json_string_array(principal.roles));
+  return reply_frame("AUTH_SUCCESS", request_id, json_object("uid", principal.uid, "roles", principal.roles));
 }
 
 std::string read_frame(std::string_view request_id, data::QueryRequest::Kind kind, const data::Page& page) {
+  if (kind == data::QueryRequest::Kind::count)
+    return reply_frame("COUNT_SUCCESS", request_id, json_object("count", page.total));
   std::string frame;
-  if (kind == data::QueryRequest::Kind::count) {
-    frame = fmt::format(R"({}{{"count":{})", reply_head("COUNT_SUCCESS", request_id),
-                        page.total ? std::to_string(*page.total) : "null");
-  } else if (kind == data::QueryRequest::Kind::one) {
+  if (kind == data::QueryRequest::Kind::one) {
     frame = reply_head("FETCH_ONE_SUCCESS", request_id) + R"({"row":)";
     append_row(frame, page);
   } else {
@@ -239,13 +241,14 @@ void append_delta_tail(std::string& out, std::string_view edits, const data::Pag
 }
 
 std::string error_frame(std::string_view request_id, Refusal refusal, std::string_view channel) {
-  const std::string address = channel.empty() ? "" : R"(,"channel":)" + json_string(channel);
-  return fmt::format(R"({0}{{"error":{1}{2}}}{2}}})", reply_head("ERROR", request_id), error_json(refusal),
-                     address);
+  JsonText frame = reply_frame("ERROR", request_id,
+                               json_object("error", error_json(refusal), "channel", unless_empty(channel)));
+  frame.add("channel", unless_empty(channel));
+  return frame;
 }
 
 std::string auth_error_frame(std::string_view request_id, Refusal refusal) {
-  return fmt::format(R"({}{{"error":{}}}}})", reply_head("AUTH_ERROR", request_id), error_json(refusal));
+  return reply_frame("AUTH_ERROR", request_id, json_object("error", error_json(refusal)));
 }
 
 std::string refusal_frame(const Frame& frame, Refusal refusal) {
@@ -254,7 +257,7 @@ std::string refusal_frame(const Frame& frame, Refusal refusal) {
 }
 
 std::string subscription_error_frame(std::string_view subscription_id, Refusal refusal) {
-  const std::string message = message_json(refusal.message);
+  const JsonText message = message_json(refusal.message);
   // Rebase gives a subscription to an unknown collection no code.
   return fmt::format(R"({{"type":"error","subscriptionId":{},"payload":{{"error":{}}},"error":{}}})",
                      subscription_id, refusal.code == "NOT_FOUND" ? message : error_json(refusal), message);

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "data/query/page.h"
 #include "identity/clients/connection_limit.h"
 #include "identity/principal.h"
@@ -79,9 +79,8 @@ enum class UpdateShape : char { list, row, row_with_etag };
 
 inline constexpr std::string_view heartbeat_frame = R"({"type":"heartbeat"})";
 
-// The start of a reply, up to where its payload's value goes.
-[[nodiscard]] std::string reply_head(std::string_view type, std::string_view request_id);
-
+[[nodiscard]] JsonText reply_frame(std::string_view type, std::string_view request_id,
+                                   const JsonText& payload);
 [[nodiscard]] std::string hello_frame(Capabilities granted, Duration heartbeat,
                                       identity::ConnectionId connection);
 [[nodiscard]] std::string signed_in_frame(std::string_view request_id, const identity::Principal& principal);
@@ -96,8 +95,8 @@ void append_update_tail(std::string& out, const data::Page& page, UpdateShape sh
 [[nodiscard]] std::string delta_head(std::string_view subscription_id);
 void append_delta_tail(std::string& out, std::string_view edits, const data::Page& page);
 
-[[nodiscard]] std::string message_json(std::string_view message);
-[[nodiscard]] std::string error_json(Refusal refusal);
+[[nodiscard]] JsonText message_json(std::string_view message);
+[[nodiscard]] JsonText error_json(Refusal refusal);
 [[nodiscard]] std::string error_frame(std::string_view request_id, Refusal refusal,
                                       std::string_view channel = {});
 [[nodiscard]] std::string auth_error_frame(std::string_view request_id, Refusal refusal);

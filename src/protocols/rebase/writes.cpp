@@ -1,8 +1,7 @@
-#include "protocols/rebase/writes.h"
-
 #include <fmt/core.h>
 
 #include "data/query/row_id.h"
+#include "protocols/rebase/session.h"
 
 namespace fanlight::protocols::rebase {
 namespace {
@@ -58,11 +57,6 @@ Result<data::QueryRequest> parse_unique_check(Json payload) {
   return count;
 }
 
-void send_success(Session& session, std::string_view type, std::string_view request_id,
-                  std::string_view payload) {
-  session.send(reply_head(type, request_id).append(payload) += '}');
-}
-
 void send_failure(Session& session, std::string_view request_id, const data::DataError& error,
                   const std::string& collection = {}) {
   session.refuse({.request_id = request_id}, {error.code, error.message, error.details}, {collection});
@@ -80,9 +74,10 @@ void write_row(Session& session, const Frame& frame, identity::IdentityPtr ident
                     request_id = std::string{frame.request_id}](const data::WriteResult& result) {
     if (!session.check_expiry()) return;
     if (!result) return send_failure(session, request_id, result.error(), collection);
-    if (!is_save) return send_success(session, "DELETE_SUCCESS", request_id, R"({"success":true})");
-    send_success(session, "SAVE_SUCCESS", request_id,
-                 fmt::format(R"({{"row":{},"etag":{}}})", result->json, json_string(result->etag)));
+    if (!is_save)
+      return session.send(reply_frame("DELETE_SUCCESS", request_id, json_object("success", true)));
+    session.send(reply_frame("SAVE_SUCCESS", request_id,
+                             json_object("row", raw_json(result->json), "etag", result->etag)));
   };
   session.services().data->write(std::move(identity), std::move(*request),
                                  session.connection().awaiting(std::move(on_result)));
@@ -95,8 +90,8 @@ void check_unique(Session& session, const Frame& frame, identity::IdentityPtr id
                     request_id = std::string{frame.request_id}](const data::PageResult& result) {
     if (!session.check_expiry()) return;
     if (!result) return send_failure(session, request_id, result.error(), collection);
-    send_success(session, "CHECK_UNIQUE_FIELD_SUCCESS", request_id,
-                 fmt::format(R"({{"isUnique":{}}})", (*result)->total == 0U));
+    session.send(reply_frame("CHECK_UNIQUE_FIELD_SUCCESS", request_id,
+                             json_object("isUnique", (*result)->total == 0U)));
   };
   session.services().data->read(std::move(identity), std::move(*request),
                                 session.connection().awaiting(std::move(on_result)));

@@ -1,10 +1,6 @@
 #include "protocols/rest/exchange.h"
 
-#include <algorithm>
-
-#include <fmt/core.h>
-
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "base/saved_text.h"
 #include "identity/accounts/api_keys.h"
 #include "net/websocket/websocket.h"
@@ -14,10 +10,9 @@ namespace fanlight::protocols::rest {
 namespace {
 
 net::HttpResponse error_response(const data::DataError& error) {
-  net::HttpResponse response = net::HttpResponse::json(
-      error.status,
-      fmt::format(R"({{"error":{{"message":{},"code":{}{}{}}}}})", json_string(error.message),
-                  json_string(error.code), error.details.empty() ? "" : R"(,"details":)", error.details));
+  const JsonText fields = json_object("message", error.message, "code", error.code, "details",
+                                      only_if(!error.details.empty(), raw_json(error.details)));
+  net::HttpResponse response = net::HttpResponse::json(error.status, json_object("error", fields));
   if (error.status == 401) response.headers.push_back({"WWW-Authenticate", "Bearer"});
   return response;
 }

@@ -34,4 +34,11 @@ class Exchange {
   std::string origin_;  // the request's Origin, if that page may read the answer
 };
 
+// In reads.cpp: answers with a list, a row or a count. `read` has its kind, dialect and path; the rest is in
+// the request.
+void serve_read(Exchange exchange, const net::HttpRequest& request, data::QueryRequest read);
+
+// In writes.cpp. `write` has its kind and path, and says whether it is in bulk; the rest is in the request.
+void serve_write(Exchange exchange, const net::HttpRequest& request, data::WriteRequest write);
+
 }  // namespace fanlight::protocols::rest

@@ -1,5 +1,3 @@
-#include "protocols/rest/reads.h"
-
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -7,6 +5,7 @@
 #include "base/json.h"
 #include "base/saved_text.h"
 #include "base/text.h"
+#include "protocols/rest/exchange.h"
 
 namespace fanlight::protocols::rest {
 namespace {

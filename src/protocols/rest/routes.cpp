@@ -1,8 +1,7 @@
 #include "protocols/rest/routes.h"
 
 #include "base/text.h"
-#include "protocols/rest/reads.h"
-#include "protocols/rest/writes.h"
+#include "protocols/rest/exchange.h"
 
 namespace fanlight::protocols::rest {
 namespace {

@@ -1,5 +1,3 @@
-#include "protocols/rest/writes.h"
-
 #include <algorithm>
 
 #include <absl/strings/ascii.h>
@@ -10,6 +8,7 @@
 #include "base/text.h"
 #include "data/query/parse/parsing.h"
 #include "net/websocket/websocket.h"
+#include "protocols/rest/exchange.h"
 #include "protocols/session/admission.h"
 
 namespace fanlight::protocols::rest {
