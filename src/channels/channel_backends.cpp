@@ -7,7 +7,6 @@
 #include "channels/stores/postgres/postgres_cluster_store.h"
 #include "channels/stores/redis_cluster_store.h"
 #include "channels/stores/sqlite_channel_store.h"
-#include "net/service.h"
 
 namespace fanlight::channels {
 namespace {
@@ -53,106 +52,88 @@ class RoutingBroker final : public Broker {
   std::unique_ptr<Broker> retained_;
 };
 
-Result<std::unique_ptr<ClusterStore>> open_cluster_store(net::Loop& loop, const config::Config& config) {
-  if (config.cluster.backend == config::ClusterConfig::Backend::postgres)
-    return std::make_unique<PostgresClusterStore>(loop, config);
-  const auto target = redis::RedisTarget::of(config.cluster);
-  if (!target) return fail(target.error());
-  return std::make_unique<RedisClusterStore>(loop, config, *target);
-}
-
 }  // namespace
 
-struct ChannelBackends::Stored {
-  net::LoopThread thread;
-  std::unique_ptr<RetainingStore> retaining_store;
-  const PostgresChannelStore* database = nullptr;  // the retaining store, if it is one
-  std::unique_ptr<StoreBackend> retained;
+// What belongs to the stores' loop.
+struct ChannelBackends::Stores {
+  Result<void> open(MemoryBackend& memory, OtherNodes& others) {
+    if (config.cluster.backend == config::ClusterConfig::Backend::postgres) {
+      cluster_store = std::make_unique<PostgresClusterStore>(loop, config);
+    } else if (config.cluster.is_on()) {
+      const auto target = redis::RedisTarget::of(config.cluster);
+      if (!target) return fail(target.error());
+      cluster_store = std::make_unique<RedisClusterStore>(loop, config, *target);
+    }
+    if (cluster_store) unretained.emplace(loop, config, disputes, others, *cluster_store);
+    if (!config.database.url.empty()) {
+      retained.emplace(loop, config, disputes, others, database.emplace(loop, config, disputes, others));
+      if (cluster_store) {
+        forwarder.emplace(loop, *database, *cluster_store);
+      } else {
+        relay.emplace(*retained, memory, others, [this] { database->drain_outbox(); });
+      }
+    } else if (retains_channels(config)) {
+      auto opened = open_sqlite_channel_store(loop, config.server.data_dir);
+      if (!opened) return fail(opened.error());
+      file = std::move(*opened);
+      retained.emplace(loop, config, disputes, others, *file);
+    }
+    return {};
+  }
+
+  net::Loop& loop;
+  config::Config config;  // a copy, so that new rules need no lock
+  RetentionDisputes disputes{config};
+  std::optional<PostgresChannelStore> database;
+  std::unique_ptr<RetainingStore> file;  // only without a database
   std::unique_ptr<ClusterStore> cluster_store;
-  std::unique_ptr<StoreBackend> unretained;  // null on a lone node, which has them in memory
-  std::unique_ptr<SqlRelay> relay;
-  std::unique_ptr<SqlForwarder> forwarder;
+  std::optional<StoreBackend> retained;
+  std::optional<StoreBackend> unretained;  // a lone node has those channels in memory
+  std::optional<SqlRelay> relay;
+  std::optional<SqlForwarder> forwarder;
 };
 
-ChannelBackends::ChannelBackends(const config::Config& config)
-    : config_{config}, stores_config_{config}, memory_{config}, disputes_{config}, others_{config} {}
+ChannelBackends::ChannelBackends(net::Loop& loop, const config::Config& config)
+    : config_{config},
+      memory_{config},
+      others_{config},
+      stores_{std::make_unique<net::Service<Stores>>(loop, config)} {}
 
 ChannelBackends::~ChannelBackends() = default;
 
-Result<std::unique_ptr<ChannelBackends>> ChannelBackends::open(const config::Config& settings) {
-  auto backends = std::make_unique<ChannelBackends>(settings);
-  const config::Config& config = backends->stores_config_;
-  if (config.database.url.empty() && !retains_channels(config) && !config.cluster.is_on()) return backends;
-  Stored& stored = *(backends->stored_ = std::make_unique<Stored>());
-  net::Loop& loop = stored.thread.loop();
-  if (config.cluster.is_on()) {
-    auto store = open_cluster_store(loop, config);
-    if (!store) return fail(store.error());
-    stored.cluster_store = std::move(*store);
-    stored.unretained = std::make_unique<StoreBackend>(loop, config, backends->disputes_, backends->others_,
-                                                       *stored.cluster_store);
-  }
-  if (!config.database.url.empty()) {
-    auto database =
-        std::make_unique<PostgresChannelStore>(loop, config, backends->disputes_, backends->others_);
-    stored.retained =
-        std::make_unique<StoreBackend>(loop, config, backends->disputes_, backends->others_, *database);
-    if (stored.cluster_store) {
-      stored.forwarder = std::make_unique<SqlForwarder>(loop, *database, *stored.cluster_store);
-    } else {
-      stored.relay = std::make_unique<SqlRelay>(*stored.retained, backends->memory_, backends->others_,
-                                                [&store = *database] { store.drain_outbox(); });
-    }
-    stored.database = database.get();
-    stored.retaining_store = std::move(database);
-  } else if (retains_channels(config)) {
-    auto file = open_sqlite_channel_store(loop, config.server.data_dir);
-    if (!file) return fail(file.error());
-    stored.retaining_store = std::move(*file);
-    stored.retained = std::make_unique<StoreBackend>(loop, config, backends->disputes_, backends->others_,
-                                                     *stored.retaining_store);
-  }
-  return backends;
-}
+Result<void> ChannelBackends::open() { return stores_->part().open(memory_, others_); }
 
 std::unique_ptr<Broker> ChannelBackends::make_broker(net::Loop& loop) {
+  Stores& stores = stores_->part();
   std::unique_ptr<Broker> unretained;
-  if (config_.cluster.is_on()) {
-    unretained = std::make_unique<StoreBroker>(loop, *stored_->unretained);
+  if (stores.unretained) {
+    unretained = std::make_unique<StoreBroker>(loop, *stores.unretained);
   } else {
     unretained = std::make_unique<MemoryBroker>(loop, memory_, &others_);
   }
   if (!retains_channels(config_)) return unretained;
   return std::make_unique<RoutingBroker>(config_, std::move(unretained),
-                                         std::make_unique<StoreBroker>(loop, *stored_->retained));
-}
-
-void ChannelBackends::start() {
-  if (stored_) stored_->thread.start();
-}
-
-void ChannelBackends::stop() {
-  if (stored_) stored_->thread.stop();
+                                         std::make_unique<StoreBroker>(loop, *stores.retained));
 }
 
 void ChannelBackends::take_rules(const std::vector<config::ChannelRule>& rules, Task done) {
   memory_.take_rules(rules);
-  if (!stored_) return done();
-  stored_->thread.loop().post([this, rules, done = std::move(done)]() mutable {
-    stores_config_.channels = rules;
+  stores_->tell([rules, done = std::move(done)](Stores& stores) mutable {
+    stores.config.channels = rules;
     done();
   });
 }
 
 void ChannelBackends::update_disputes(Callback<RetentionDisputes&> update) {
-  stored_->thread.loop().post([this, update = std::move(update)]() mutable { update(disputes_); });
+  stores_->tell([update = std::move(update)](Stores& stores) mutable { update(stores.disputes); });
 }
 
-bool ChannelBackends::has_tried_outbox() const { return stored_->database->has_tried_outbox(); }
+bool ChannelBackends::has_tried_outbox() const { return stores_->part().database->has_tried_outbox(); }
 
 bool ChannelBackends::is_ready() const {
-  return (!retains_channels(config_) || stored_->retained->is_ready()) &&
-         (!config_.cluster.is_on() || stored_->unretained->is_ready());
+  const Stores& stores = stores_->part();
+  return (!retains_channels(config_) || stores.retained->is_ready()) &&
+         (!stores.unretained || stores.unretained->is_ready());
 }
 
 }  // namespace fanlight::channels

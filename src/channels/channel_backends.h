@@ -4,24 +4,22 @@
 
 #include "channels/memory/memory_broker.h"
 #include "channels/retention/retention_disputes.h"
+#include "net/service.h"
 
 namespace fanlight::channels {
 
 // Wherever this node's channels are kept. A channel's rule picks its backend.
 class ChannelBackends : Pinned {
  public:
-  explicit ChannelBackends(const config::Config& config);
+  // `loop` is the stores'. Stop it after the workers have stopped, and before they are destroyed.
+  ChannelBackends(net::Loop& loop, const config::Config& config);
   ~ChannelBackends();
 
-  // A failure ends the server before it serves anyone.
-  [[nodiscard]] static Result<std::unique_ptr<ChannelBackends>> open(const config::Config& settings);
+  // Call it once, before the rest. A failure ends the server before it serves anyone.
+  [[nodiscard]] Result<void> open();
 
-  // Call it once for each worker, before start().
+  // Call it once for each worker, before the stores' loop runs.
   [[nodiscard]] std::unique_ptr<Broker> make_broker(net::Loop& loop);
-
-  // Call stop() after the workers have stopped, and before they are destroyed.
-  void start();
-  void stop();
 
   // From any thread.
   [[nodiscard]] bool is_ready() const;
@@ -44,14 +42,12 @@ class ChannelBackends : Pinned {
   void note_missed_messages(const ChannelSketch& channels) { memory_.break_channels(channels); }
 
  private:
-  struct Stored;
+  struct Stores;
 
   const config::Config& config_;
-  config::Config stores_config_;  // the stores' loop has a copy, so that new rules need no lock
   MemoryBackend memory_;
-  RetentionDisputes disputes_;
   OtherNodes others_;
-  std::unique_ptr<Stored> stored_;  // null without a database, a cluster or a retained channel
+  std::unique_ptr<net::Service<Stores>> stores_;
 };
 
 }  // namespace fanlight::channels

@@ -28,11 +28,6 @@ Bus::Bus(net::Loop& loop, channels::Broker& broker, NodeId own, Duration lease)
     : loop_{loop},
       broker_{broker},
       own_{own},
-      pause_{loop,
-             [this] {
-               is_sending_ = false;
-               send_next();
-             }},
       beat_timer_{loop,
                   [this] {
                     is_beat_due_ = true;
@@ -44,10 +39,8 @@ Bus::Bus(net::Loop& loop, channels::Broker& broker, NodeId own, Duration lease)
                    }} {
   broker_.deliver_to(*this);
   beat_timer_.repeat(lease / beats_per_lease);
-  join_timer_.start(0ms);
+  loop.post([this] { joining_.spawn(join()); });
 }
-
-void Bus::wake() { send_next(); }
 
 void Bus::leave(Task done) {
   when_left_ = std::move(done);
@@ -61,41 +54,52 @@ std::vector<NodeId> Bus::nodes() const {
   return nodes;
 }
 
-void Bus::join() {
-  const channels::Start start = heard_ ? channels::Start{*heard_} : channels::LastMessages{};
-  broker_.join(bus_channel(), false, start,
-               [this](const Result<channels::Joined, channels::HubError>& joined) {
-                 if (!joined) return join_timer_.start(pause_after_failure);
-                 for (const channels::MessagePtr& message : joined->replay) hear(*message);
-                 if (joined->left_out > 0) return join();
-                 heard_ = joined->position;
-                 is_joined_ = must_greet_ = true;
-                 send_next();
-               });
+Async<> Bus::join() {
+  while (!is_joined_) {
+    Pending<Result<channels::Joined, channels::HubError>> answer;
+    broker_.join(bus_channel(), false, heard_ ? channels::Start{*heard_} : channels::LastMessages{},
+                 answer.callback());
+    const auto joined = co_await answer;
+    if (!joined) {
+      co_await loop_.sleep(pause_after_failure);
+      continue;
+    }
+    for (const channels::MessagePtr& message : joined->replay) hear(*message);
+    if (joined->left_out > 0) continue;
+    heard_ = joined->position;
+    is_joined_ = must_greet_ = true;
+  }
+  send_next();
 }
 
 void Bus::on_break(const channels::ChannelId& channel) {
   if (!std::exchange(is_joined_, false)) return;
   is_ready_ = false;
   broker_.leave(channel, false);
-  join();
+  joining_.spawn(join());
 }
 
 void Bus::send_next() {
-  if (!is_joined_ || is_sending_) return;
-  if (unconfirmed_.empty()) unconfirmed_ = compose();
-  if (unconfirmed_.empty()) return;
-  is_sending_ = true;
-  broker_.publish({.channel = bus_channel(), .data = unconfirmed_},
-                  [this](const Result<channels::Receipt, channels::HubError>& receipt) {
-                    if (!receipt) {
-                      is_ready_ = false;
-                      return pause_.start(pause_after_failure);
-                    }
-                    bus_messages.add();
-                    const bool is_hello = Json::trusted(std::exchange(unconfirmed_, {}))["hello"].exists();
-                    pause_.start(is_hello ? pause_after_hello : pause_after_sending);
-                  });
+  if (sending_.is_idle()) sending_.spawn(send_all());
+}
+
+// Sends until there is nothing to say. A message is sent again, under the same number, until it is stored.
+Async<> Bus::send_all() {
+  while (is_joined_) {
+    if (unconfirmed_.empty()) unconfirmed_ = compose();
+    if (unconfirmed_.empty()) co_return;
+    Pending<Result<channels::Receipt, channels::HubError>> receipt;
+    broker_.publish({.channel = bus_channel(), .data = unconfirmed_}, receipt.callback());
+    Duration pause = pause_after_failure;
+    if (const auto stored = co_await receipt) {
+      bus_messages.add();
+      pause = Json::trusted(std::exchange(unconfirmed_, {}))["hello"].exists() ? pause_after_hello
+                                                                               : pause_after_sending;
+    } else {
+      is_ready_ = false;
+    }
+    co_await loop_.sleep(pause);
+  }
 }
 
 // Builds this node's next message. It is empty if there is nothing to say.

@@ -37,7 +37,7 @@ class Bus final : channels::Broker::Receiver, Pinned {
 
     // Called when some of the node's messages were missed, before the next one is read. The node may be new
     // to us.
-    virtual void on_missed(NodeId node) = 0;
+    virtual void on_missed(NodeId /*node*/) {}
 
     // The node has stopped, or its lease has run out. If it comes back, on_missed() is called first.
     virtual void on_gone(NodeId node, NodeId said_by) = 0;
@@ -55,7 +55,7 @@ class Bus final : channels::Broker::Receiver, Pinned {
   void add(std::string key, Part& part) { parts_.emplace_back(std::move(key), &part); }
 
   // A part calls this when it has something to send.
-  void wake();
+  void wake() { send_next(); }
 
   // Sends what is left and says goodbye. `done` does not wait long for a backend that is away.
   void leave(Task done);
@@ -64,6 +64,7 @@ class Bus final : channels::Broker::Receiver, Pinned {
   // last one finds nodes() empty.
   [[nodiscard]] bool has_left() const { return has_left_; }
 
+  [[nodiscard]] net::Loop& loop() const { return loop_; }
   [[nodiscard]] NodeId own() const { return own_; }
   [[nodiscard]] std::vector<NodeId> nodes() const;
 
@@ -79,9 +80,10 @@ class Bus final : channels::Broker::Receiver, Pinned {
   void on_message(const channels::Message& message) override;
   void on_break(const channels::ChannelId& channel) override;
 
-  void join();
+  Async<> join();
   void hear(const channels::Message& message);
   void send_next();
+  Async<> send_all();
   [[nodiscard]] std::string compose();
   [[nodiscard]] bool may_say_goodbye();
   void on_own_beat();
@@ -97,7 +99,6 @@ class Bus final : channels::Broker::Receiver, Pinned {
   std::string unconfirmed_;
   std::vector<NodeId> expired_;  // to be announced
   bool is_joined_ = false;
-  bool is_sending_ = false;  // also true during the pause after a send
   bool is_beat_due_ = false;
   bool must_greet_ = false;
   bool must_answer_ = false;
@@ -106,10 +107,10 @@ class Bus final : channels::Broker::Receiver, Pinned {
   bool has_left_ = false;
   std::atomic<bool> is_ready_ = false;
   Task when_left_;
-  net::Timer join_timer_{loop_, [this] { join(); }};
-  net::Timer pause_;
   net::Timer beat_timer_;
   net::Timer leave_timer_;
+  Scope joining_;
+  Scope sending_;  // also busy during the pause after a send
 };
 
 }  // namespace fanlight::cluster

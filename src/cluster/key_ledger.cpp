@@ -18,11 +18,14 @@ constexpr size_t bytes_per_key = 400;  // without its outcome
 
 }  // namespace
 
-KeyLedger::KeyLedger(Cluster* cluster, NodeId own) : cluster_{cluster}, own_{own} {
+KeyLedger::KeyLedger(const net::Loop& loop, Cluster* cluster, NodeId own)
+    : loop_{loop}, cluster_{cluster}, own_{own} {
   if (cluster_ == nullptr) return;
   cluster_->handle("claim", {[this](Json claim, Callback<std::string> reply) { reply(hear_claim(claim)); }});
-  cluster_->handle("release",
-                   {[this](Json release, Callback<std::string> /*reply*/) { hear_release(release); }});
+  cluster_->handle("release", {[this](Json release, Callback<std::string> /*reply*/) {
+                     const std::lock_guard lock{mutex_};
+                     note_release(release);
+                   }});
 }
 
 void KeyLedger::claim(const std::string& key, std::string work, net::Loop& caller, Callback<Decision> done) {
@@ -127,11 +130,6 @@ std::string KeyLedger::hear_claim(Json claim) {
                      fmt::join(entry.claimants, ","), record_json(entry.record));
 }
 
-void KeyLedger::hear_release(Json release) {
-  const std::lock_guard lock{mutex_};
-  note_release(release);
-}
-
 void KeyLedger::note_claim(Entry& entry, NodeId node) const {
   if (entry.claim == Claim::asking && node < own_) entry.claim = Claim::outranked;
   if (std::ranges::count(entry.claimants, node) == 0) entry.claimants.push_back(node);
@@ -163,13 +161,13 @@ void KeyLedger::adopt(Entry& entry, Record record) {
 KeyLedger::Entry& KeyLedger::entry_of(const std::string& key) {
   forget_old();
   const auto [entry, is_new] = entries_.try_emplace(key);
-  if (is_new) by_age_.emplace_back(monotonic_now() + channels::key_lifetime, key);
+  if (is_new) by_age_.emplace_back(loop_.now() + channels::key_lifetime, key);
   return entry->second;
 }
 
 // Forgets the oldest keys. It stops at a key that this node has a claim on, since a claim never lasts long.
 void KeyLedger::forget_old() {
-  for (const Instant now = monotonic_now(); !by_age_.empty(); by_age_.pop_front()) {
+  for (const Instant now = loop_.now(); !by_age_.empty(); by_age_.pop_front()) {
     const bool has_expired = by_age_.front().first <= now;
     if (!has_expired && entries_.size() * bytes_per_key + outcome_bytes_ <= max_bytes) return;
     const auto oldest = entries_.find(by_age_.front().second);

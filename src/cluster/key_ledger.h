@@ -34,8 +34,8 @@ class KeyLedger : Pinned {
     std::string outcome;  // JSON; empty if there is none yet
   };
 
-  // Construct it before the cluster starts. `cluster` is null for a lone node.
-  KeyLedger(Cluster* cluster, NodeId own);
+  // Construct it before the cluster starts. `cluster` is null for a lone node. The loop only tells the time.
+  KeyLedger(const net::Loop& loop, Cluster* cluster, NodeId own);
 
   // `key` and `work` are short and ASCII. `work` tells one piece of work from another.
   void claim(const std::string& key, std::string work, net::Loop& caller, Callback<Decision> done);
@@ -77,10 +77,10 @@ class KeyLedger : Pinned {
   [[nodiscard]] Ruling weigh(Entry& entry, const Replies& replies);
   void release(const std::string& key, Entry& entry, bool has_news);
   [[nodiscard]] std::string hear_claim(Json claim);
-  void hear_release(Json release);
   void note_claim(Entry& entry, NodeId node) const;
   void note_release(Json release);
 
+  const net::Loop& loop_;
   Cluster* cluster_;
   const NodeId own_;
   std::mutex mutex_;

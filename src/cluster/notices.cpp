@@ -18,7 +18,7 @@ void Notices::tell(std::string_view topic, std::string_view data) {
 
 void Notices::ask(std::string_view topic, std::string_view data, Callback<Replies> done) {
   if (questions_.empty()) deadline_timer_.start(answer_time);
-  questions_[++last_question_] = {monotonic_now() + answer_time, std::move(done)};
+  questions_[++last_question_] = {loop_.now() + answer_time, std::move(done)};
   queue(fmt::format(R"({{"topic":"{}","question":{},"data":{}}})", topic, last_question_, data));
 }
 
@@ -104,7 +104,7 @@ void Notices::on_gone(NodeId node, NodeId /*said_by*/) {
 }
 
 void Notices::finish_answered() {
-  const Instant now = monotonic_now();
+  const Instant now = loop_.now();
   for (auto entry = questions_.begin(); entry != questions_.end();) {
     Question& question = entry->second;
     question.replies.is_complete = question.awaited && question.awaited->empty();

@@ -44,7 +44,6 @@ class Notices final : Bus::Part, Pinned {
     Replies replies;
     std::optional<std::vector<NodeId>> awaited;  // who has yet to reply; set once the bus carried it
   };
-  using Questions = absl::btree_map<std::uint64_t, Question>;
 
   [[nodiscard]] bool has_news() const override { return !unsent_.empty() || has_overflowed_; }
   void write(std::string& message, size_t room) override;
@@ -65,7 +64,7 @@ class Notices final : Bus::Part, Pinned {
   absl::btree_set<std::string_view> unsent_index_;
   size_t unsent_bytes_ = 0;
   bool has_overflowed_ = false;
-  Questions questions_;
+  absl::btree_map<std::uint64_t, Question> questions_;
   std::uint64_t last_question_ = 0;
   net::Timer deadline_timer_{loop_, [this] { finish_answered(); }};
 };

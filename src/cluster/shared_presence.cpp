@@ -33,11 +33,10 @@ channels::PresenceFact value_of(Json fact) {
 
 }  // namespace
 
-SharedPresence::SharedPresence(net::Loop& loop, Bus& bus, channels::PresenceBoard& board)
-    : bus_{bus}, board_{board} {
+SharedPresence::SharedPresence(Bus& bus, channels::PresenceBoard& board) : bus_{bus}, board_{board} {
   bus_.add("presence", *this);
-  board_.share(bus_.own(), [this, &loop] {
-    loop.post([this] {
+  board_.share(bus_.own(), [this] {
+    bus_.loop().post([this] {
       has_changes_ = true;
       bus_.wake();
     });
@@ -81,7 +80,7 @@ void SharedPresence::read(NodeId node, Json value) {
     for (auto& [key, known] : ledger.facts) known.is_stale = true;
   }
   if (ledger.ask_at) {
-    if (const Instant now = monotonic_now(); *ledger.ask_at <= now) {
+    if (const Instant now = bus_.loop().now(); *ledger.ask_at <= now) {
       ledger.ask_at = now + ask_again_after;
       wanted_.insert(node);
     }

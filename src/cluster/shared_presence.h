@@ -14,7 +14,7 @@ namespace fanlight::cluster {
 // arrived, so that nobody appears to leave and join again.
 class SharedPresence final : Bus::Part, Pinned {
  public:
-  SharedPresence(net::Loop& loop, Bus& bus, channels::PresenceBoard& board);
+  SharedPresence(Bus& bus, channels::PresenceBoard& board);
 
  private:
   struct Known {

@@ -32,12 +32,12 @@ std::vector<config::ChannelRule> read_retention(Json list) {
 
 }  // namespace
 
-SharedRetention::SharedRetention(net::Loop& loop, Bus& bus, const std::vector<config::ChannelRule>& rules,
+SharedRetention::SharedRetention(Bus& bus, const std::vector<config::ChannelRule>& rules,
                                  channels::ChannelBackends& channels)
     : bus_{bus},
       rules_json_{retention_json(rules)},
       channels_{channels},
-      answers_due_{loop,
+      answers_due_{bus.loop(),
                    [this] { channels_.update_disputes(&channels::RetentionDisputes::note_all_heard); }} {
   bus.add("retention", *this);
 }

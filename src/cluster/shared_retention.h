@@ -12,14 +12,13 @@ namespace fanlight::cluster {
 class SharedRetention final : Bus::Part, Pinned {
  public:
   // Construct it before the bus's loop runs.
-  SharedRetention(net::Loop& loop, Bus& bus, const std::vector<config::ChannelRule>& rules,
+  SharedRetention(Bus& bus, const std::vector<config::ChannelRule>& rules,
                   channels::ChannelBackends& channels);
 
  private:
   [[nodiscard]] bool has_news() const override { return asks_ || is_asked_; }
   void write(std::string& message, size_t room) override;
   void read(NodeId node, Json value) override;
-  void on_missed(NodeId /*node*/) override {}
   void on_gone(NodeId node, NodeId said_by) override;
 
   void learn(NodeId node, Json rules);

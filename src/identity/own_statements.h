@@ -29,6 +29,13 @@ namespace fanlight::identity {
       true};
 }
 
+inline Async<postgres::BatchResult> run_batch(postgres::DatabaseSession& session,
+                                              const postgres::Batch& batch) {
+  Pending<postgres::BatchResult> result;
+  session.run(batch, result.callback());
+  co_return co_await result;
+}
+
 [[nodiscard]] inline bool is_missing_table(const postgres::DatabaseError& error) {
   return error.sqlstate == "42P01" || error.sqlstate == "3F000";
 }

@@ -52,12 +52,14 @@ class Service : Pinned {
   }
 
   // Blocks until the method has run its last parameter, a Task. It is for starting and stopping.
+  // After `patience` it returns anyway, and the task then does nothing.
   template <class Method>
-  void wait_for(Method method) {
+  void wait_for(Method method, std::optional<Duration> patience = {}) {
     std::promise<void> done;
     const std::future<void> is_done = done.get_future();
     tell(std::move(method), Task{[done = std::move(done)]() mutable { done.set_value(); }});
-    is_done.wait();
+    if (!patience) return is_done.wait();
+    is_done.wait_for(*patience);
   }
 
   // For wiring before the loop runs, for the loop's own thread, and for members that say that any thread

@@ -33,78 +33,73 @@ bool is_installing(const data::DataService& database, const channels::ChannelBac
 }  // namespace
 
 Node::Node(const config::Config& config)
-    : connection_limit{most_connections(config.server)}, quotas{identity::DataRate{config.rate_limit}} {
-  if (!config.database.url.empty()) database = std::make_unique<data::DataService>(config);
-  reports = std::make_unique<protocols::console::Reports>(config, connection_limit, database.get(),
-                                                          std::bind_front(&Node::why_unready, this));
-}
+    : connection_limit{most_connections(config.server)},
+      quotas{identity::DataRate{config.rate_limit}},
+      identity_service{identity_thread.loop(), config},
+      channels{stores_thread.loop(), config},
+      database{config.database.url.empty() ? nullptr : std::make_unique<data::DataService>(config)},
+      reports{config, connection_limit, database.get(), std::bind_front(&Node::why_unready, this)} {}
 
-Result<std::unique_ptr<Node>> Node::open(const config::Config& config) {
-  auto node = std::make_unique<Node>(config);
-  auto keys = identity::KeyRing::open(config.auth);
-  if (!keys) return fail(keys.error());
-  node->keys = std::move(*keys);
-  auto channels = channels::ChannelBackends::open(config);
-  if (!channels) return fail(channels.error());
-  node->channels = std::move(*channels);
-  auto identity_service = identity::IdentityService::open(config);
-  if (!identity_service) return fail(identity_service.error());
-  node->identity_service = std::move(*identity_service);
-  node->directory = std::make_unique<identity::Directory>(*node->identity_service);
+Result<void> Node::open(const config::Config& config) {
+  const auto enforce = [this](const identity::Revocation& revocation) {
+    directory.enforce({revocation.uid, revocation}, [](size_t) {});
+  };
+  if (auto opened = keys.reload(config.auth); !opened) return opened;
+  if (auto opened = channels.open(); !opened) return opened;
+  if (auto opened = identity_service.open(enforce); !opened) return opened;
   if (config.cluster.is_on()) {
-    node->cluster = std::make_unique<cluster::Cluster>(
-        config.cluster, node->connection_limit.node(), node->presence,
-        [&](net::Loop& loop) { return node->channels->make_broker(loop); });
-    node->retention = std::make_unique<cluster::SharedRetention>(node->cluster->loop(), node->cluster->bus(),
-                                                                 config.channels, *node->channels);
-    share_user_orders(*node->cluster, *node->directory);
-    protocols::share_user_connections(*node->cluster, *node->directory);
-    protocols::console::share_reports(*node->cluster, *node->reports);
-    if (node->database) share_own_writes(*node->cluster, *node->database);
+    net::Loop& loop = cluster_thread.loop();
+    cluster = std::make_unique<cluster::Cluster>(loop, channels.make_broker(loop), connection_limit.node(),
+                                                 config.cluster.lease, presence);
+    retention.emplace(cluster->bus(), config.channels, channels);
+    share_user_orders(*cluster, directory);
+    protocols::share_user_connections(*cluster, directory);
+    protocols::console::share_reports(*cluster, reports);
+    if (database) share_own_writes(*cluster, *database);
   }
-  node->webhooks = std::make_unique<webhooks::Webhooks>(config, node->presence, node->cluster.get());
-  node->split_guard = std::make_unique<cluster::SplitGuard>(
-      config, *node->channels, std::bind_front(&webhooks::Webhooks::note_departure, node->webhooks.get()));
-  node->standard_webhooks =
-      std::make_unique<webhooks::StandardWebhooks>(config.webhooks, *node->webhooks, node->connection_limit);
-  node->pusher_apps = std::make_unique<protocols::pusher::Apps>(config, node->presence, *node->webhooks);
-  node->publish_keys =
-      std::make_unique<cluster::KeyLedger>(node->cluster.get(), node->connection_limit.node());
-  return node;
+  webhooks::Webhooks& sender =
+      webhooks.emplace(background_thread.loop(), config, presence, cluster.get()).part();
+  split_guard.emplace(background_thread.loop(), config, channels, [&sender] { sender.note_departure(); });
+  standard_webhooks.emplace(config.webhooks, sender, connection_limit);
+  pusher_apps.emplace(config, presence, sender);
+  publish_keys.emplace(cluster_thread.loop(), cluster.get(), connection_limit.node());
+  return {};
 }
 
-void Node::start() const {
-  identity_service->start([this](const identity::Revocation& revocation) {
-    directory->enforce({revocation.uid, revocation}, [](size_t) {});
-  });
-  keys->start();
-  webhooks->start();
-  channels->start();
+void Node::start() {
+  identity_thread.start();
+  webhooks->part().start();
+  background_thread.start();
+  stores_thread.start();
   if (database) database->start();
-  if (cluster) cluster->start();
-  split_guard->start();
+  if (cluster) cluster_thread.start();
+  split_guard->wait_for(&cluster::SplitGuard::start);
 }
 
-void Node::stop() const {
-  split_guard->stop();
+void Node::stop() {
+  split_guard->tell(&cluster::SplitGuard::stop);
   if (database) database->stop();
-  if (cluster) cluster->stop();
-  webhooks->stop();
-  channels->stop();
-  identity_service->stop();
-  keys->stop();
+  if (cluster) {
+    cluster->leave();
+    cluster_thread.stop();
+  }
+  webhooks->wait_for(&webhooks::Webhooks::finish, webhooks::Webhooks::last_delivery_time);
+  background_thread.stop();
+  webhooks->part().close();
+  stores_thread.stop();
+  identity_thread.stop();
 }
 
 std::string_view Node::why_unready() const {
   if (connection_limit.is_closed()) return "the server is stopping";
   if (database && !database->is_reachable()) return "the database is unavailable";
-  if (!channels->is_ready()) return "the channels' store is unavailable";
+  if (!channels.is_ready()) return "the channels' store is unavailable";
   if (cluster && !cluster->is_ready()) return "the cluster's backend is unavailable";
-  if (database && is_installing(*database, *channels))
+  if (database && is_installing(*database, channels))
     return "the installation in the database is not finished";
-  if (!keys->is_ready()) return "the identity provider's keys have not been read";
-  if (!identity_service->is_ready()) return "the revocations have not been read";
-  if (split_guard->is_split())
+  if (!keys.is_ready()) return "the identity provider's keys have not been read";
+  if (!identity_service.is_ready()) return "the revocations have not been read";
+  if (split_guard->part().is_split())
     return "another node uses this database, and the two are not one cluster; see cluster.backend";
   return {};
 }

@@ -3,7 +3,6 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <atomic>
 #include <csignal>
 #include <deque>
 #include <thread>
@@ -36,18 +35,18 @@ constexpr auto shutdown_grace = 5s;
 struct Worker {
   Worker(config::Config settings, Node& node)
       : config{std::move(settings)},
-        authenticator{loop, *node.keys},
-        credentials{loop, config, authenticator, *node.identity_service},
-        clients{loop, config, *node.identity_service},
+        authenticator{loop, node.keys},
+        credentials{loop, config, authenticator, node.identity_service},
+        clients{loop, config, node.identity_service},
         access{loop, config, node.database.get()},
-        broker{node.channels->make_broker(loop)},
+        broker{node.channels.make_broker(loop)},
         hub{loop, config.hub, *broker, node.presence, access},
         data{node.database ? std::make_unique<data::DataClient>(loop, *node.database) : nullptr},
         services{config,
                  node.connection_limit,
                  node.quotas,
-                 *node.directory,
-                 *node.identity_service,
+                 node.directory,
+                 node.identity_service,
                  credentials,
                  clients,
                  hub,
@@ -57,7 +56,7 @@ struct Worker {
         connections{loop, config.server, [this](net::Connection& connection) {
                       return net::make_http_session(connection, router, config.server);
                     }} {
-    node.directory->add(clients);
+    node.directory.add(clients);
     node.standard_webhooks->follow(clients);
     protocols::realweb::add_routes(router, services);
     protocols::rebase::add_routes(router, services);
@@ -67,7 +66,7 @@ struct Worker {
     router.set_fallbacks(net::configured_routes(config.routes, connections));
     protocols::sse::add_routes(router, services);
     protocols::add_backend_routes(router, services, *node.publish_keys);
-    protocols::console::add_routes(router, services, access, *node.reports);
+    protocols::console::add_routes(router, services, access, node.reports);
   }
 
   void take(const Reloader::Update& update) {
@@ -116,8 +115,8 @@ class Server : Pinned {
   void run(Descriptor socket, Reloader* reloader) {
     net::Loop& first = workers_.front().loop;
     listener_.emplace(first, std::move(socket), std::bind_front(&Server::hand_out, this));
-    const net::SignalWatch on_terminate{first, SIGTERM, [this] { drain(); }};
-    const net::SignalWatch on_interrupt{first, SIGINT, [this] { stop(); }};
+    const net::SignalWatch on_terminate{first, SIGTERM, [this] { scope_.spawn(drain()); }};
+    const net::SignalWatch on_interrupt{first, SIGINT, [this] { scope_.spawn(stop()); }};
     std::optional<net::SignalWatch> on_hang_up;
     if (reloader != nullptr) on_hang_up.emplace(first, SIGHUP, [this, reloader] { reload(*reloader); });
     std::vector<std::jthread> threads;
@@ -132,6 +131,8 @@ class Server : Pinned {
   }
 
  private:
+  using Step = std::function<void(Worker&, Task done)>;
+
   void hand_out(Descriptor socket, bool from_loopback) {
     Worker& worker = workers_[accepted_++ % workers_.size()];
     worker.loop.post([&worker, socket = std::move(socket), from_loopback]() mutable {
@@ -140,62 +141,60 @@ class Server : Pinned {
   }
 
   void reload(Reloader& reloader) {
-    auto read = listener_ ? reloader.reload(*node_.keys) : std::nullopt;
+    auto read = listener_ ? reloader.reload(node_.keys) : std::nullopt;
     if (!read) return;
     const auto update = std::make_shared<const Reloader::Update>(std::move(*read));
     // The summary is logged when the last part has let go of this.
     const std::shared_ptr<void> in_progress{nullptr, [update](void*) { log::info("{}", update->summary); }};
     if (node_.database && (update->has_new_collections || update->has_new_channel_rules))
       node_.database->reload(update->config, [in_progress] {});
-    if (update->has_new_channel_rules) node_.channels->take_rules(update->config.channels, [in_progress] {});
+    if (update->has_new_channel_rules) node_.channels.take_rules(update->config.channels, [in_progress] {});
     for (Worker& worker : workers_)
       worker.loop.post([&worker, update, in_progress] { worker.take(*update); });
   }
 
   // For the first fifth of the drain time only /readyz fails, so that a balancer sends nobody back here. A
   // second signal ends the wait.
-  void drain() {
-    if (drain_time_ == 0ms || node_.connection_limit.is_closed()) return stop();
-    log::info("draining");
-    node_.connection_limit.close();
-    net::Loop& first = workers_.front().loop;
-    drain_delay_.emplace(first, [this, &first] {
-      for (Worker& worker : workers_) {
-        worker.loop.post([this, &first, &worker] {
-          worker.connections.drain(drain_time_ - drain_time_ / 5, [this, &first] {
-            if (++drained_workers_ == workers_.size()) first.post([this] { stop(); });
-          });
-        });
-      }
-    });
-    drain_delay_->start(drain_time_ / 5);
+  Async<> drain() {
+    if (drain_time_ > 0ms && !node_.connection_limit.is_closed()) {
+      log::info("draining");
+      node_.connection_limit.close();
+      co_await workers_.front().loop.sleep(drain_time_ / 5);
+      const Step close_in_turn = [time = drain_time_ - drain_time_ / 5](Worker& worker, Task done) {
+        worker.connections.drain(time, std::move(done));
+      };
+      co_await on_all_workers(close_in_turn);
+    }
+    co_await stop();
   }
 
   // No worker closes a connection before all have stopped taking requests, so that every message that was
   // acknowledged reaches its subscribers first.
-  void stop() {
-    if (!listener_) return;
+  Async<> stop() {
+    if (!listener_) co_return;
     log::info("stopping");
     listener_.reset();
-    for (Worker& worker : workers_) {
-      worker.loop.post([this, &worker] {
-        worker.connections.stop_input();
-        // Posted again, so that it runs after the publishes that have been read and wait for their access
-        // check.
-        worker.loop.post([this, &worker] {
-          worker.loop.at_turn_end([this] {
-            if (++quiet_workers_ == workers_.size()) close_connections();
-          });
-        });
-      });
-    }
-  }
-
-  void close_connections() {
+    const Step stop_input = [](Worker& worker, Task done) {
+      worker.connections.stop_input();
+      // Posted, so that it runs after the publishes that have been read and wait for their access check.
+      worker.loop.post(
+          [&worker, done = std::move(done)]() mutable { worker.loop.at_turn_end(std::move(done)); });
+    };
+    co_await on_all_workers(stop_input);
     for (Worker& worker : workers_) {
       worker.loop.post(
           [&worker] { worker.connections.shut_down(shutdown_grace, [&worker] { worker.loop.stop(); }); });
     }
+  }
+
+  // Runs the step on each worker's thread, and ends when all of them have run their tasks.
+  Async<> on_all_workers(const Step& step) {
+    std::deque<Pending<>> answers;
+    for (Worker& worker : workers_) {
+      Task done = workers_.front().loop.answering(Task{answers.emplace_back().callback()});
+      worker.loop.post([step, &worker, done = std::move(done)]() mutable { step(worker, std::move(done)); });
+    }
+    for (Pending<>& answer : answers) co_await answer;
   }
 
   Node& node_;
@@ -203,10 +202,8 @@ class Server : Pinned {
   std::deque<Worker> workers_;
   std::optional<net::Listener> listener_;
   Duration drain_time_;
-  std::optional<net::Timer> drain_delay_;
-  std::atomic<size_t> drained_workers_ = 0;
   size_t accepted_ = 0;
-  std::atomic<size_t> quiet_workers_ = 0;
+  Scope scope_;
 };
 
 void note_shadowed_sockets(const config::Config& config) {
@@ -231,9 +228,9 @@ Result<void> open_and_run(const config::Config& config, const std::set<std::stri
   config::Config settled = config;
   if (settled.server.threads == 0) settled.server.threads = usable_cores();
   config::fit_to_memory(settled.server, given, net::memory_limit());
-  const auto node = Node::open(settled);
-  if (!node) return fail(node.error());
-  Server{settled, *tls, **node, add_routes}.run(std::move(*socket), reloader);
+  Node node{settled};
+  if (auto opened = node.open(settled); !opened) return opened;
+  Server{settled, *tls, node, add_routes}.run(std::move(*socket), reloader);
   return {};
 }
 

@@ -50,7 +50,7 @@ void Occupancy::note(const channels::ChannelId& channel, const std::string& uid,
 }
 
 Occupancy::Turn Occupancy::schedule(const Place& place, Duration delay) {
-  const Turn turn{monotonic_now() + delay, ++last_turn_};
+  const Turn turn{loop_.now() + delay, ++last_turn_};
   timetable_[turn] = place;
   if (turn.first < next_wake_) {
     next_wake_ = turn.first;
@@ -65,10 +65,6 @@ std::optional<WallTime> Occupancy::forget(const Place& place) {
   if (!departure) return std::nullopt;
   timetable_.erase(departure.mapped().turn);
   return departure.mapped().time;
-}
-
-void Occupancy::settle_all() {
-  loop_.post([this] { end_waits(never, false); });
 }
 
 void Occupancy::end_waits(Instant until, bool may_propose) {
@@ -86,7 +82,7 @@ void Occupancy::end_waits(Instant until, bool may_propose) {
     proposals_.push_back(place);
   }
   next_wake_ = timetable_.empty() ? never : timetable_.begin()->first.first;
-  if (next_wake_ != never) timer_.start(std::chrono::ceil<Duration>(next_wake_ - monotonic_now()));
+  if (next_wake_ != never) timer_.start(std::chrono::ceil<Duration>(next_wake_ - loop_.now()));
 }
 
 bool Occupancy::has_proposals() {

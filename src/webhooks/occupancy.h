@@ -45,8 +45,8 @@ class Occupancy : Pinned {
   // Call it before any worker runs.
   void listen(OccupancyListener listener);
 
-  // Announces all waiting departures now. Any thread may call it.
-  void settle_all();
+  // Announces all waiting departures now. Call it on the loop's thread.
+  void settle_all() { end_waits(never, false); }
 
   // The rest is for a cluster, whose nodes must agree on whether a return came in time. So when a departure's
   // delay is over, a node only proposes it on the bus. The first proposal that comes before any return, in
@@ -86,7 +86,7 @@ class Occupancy : Pinned {
   std::deque<Place> proposals_;
   std::uint64_t last_turn_ = 0;
   Instant next_wake_ = never;
-  net::Timer timer_{loop_, [this] { end_waits(monotonic_now(), on_proposal_ != nullptr); }};
+  net::Timer timer_{loop_, [this] { end_waits(loop_.now(), on_proposal_ != nullptr); }};
 };
 
 }  // namespace fanlight::webhooks

@@ -6,10 +6,10 @@
 
 namespace fanlight::webhooks {
 
-SharedDepartures::SharedDepartures(cluster::Cluster& cluster, Occupancy& occupancy, Task on_crash)
-    : bus_{cluster.bus()}, occupancy_{occupancy}, on_crash_{std::move(on_crash)} {
+SharedDepartures::SharedDepartures(cluster::Bus& bus, Occupancy& occupancy, Task on_crash)
+    : bus_{bus}, occupancy_{occupancy}, on_crash_{std::move(on_crash)} {
   bus_.add("departures", *this);
-  occupancy_.share([this, &loop = cluster.loop()] { loop.post([this] { bus_.wake(); }); });
+  occupancy_.share([this] { bus_.loop().post([this] { bus_.wake(); }); });
 }
 
 bool SharedDepartures::has_heir() const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cluster/cluster.h"
+#include "cluster/bus.h"
 #include "webhooks/occupancy.h"
 
 namespace fanlight::webhooks {
@@ -9,7 +9,7 @@ namespace fanlight::webhooks {
 class SharedDepartures final : cluster::Bus::Part, Pinned {
  public:
   // `on_crash` runs on the bus's thread, on the one node that declares another's lease run out.
-  SharedDepartures(cluster::Cluster& cluster, Occupancy& occupancy, Task on_crash);
+  SharedDepartures(cluster::Bus& bus, Occupancy& occupancy, Task on_crash);
 
   // Whether another node is left to settle the departures that still wait. Call it after the cluster has
   // stopped.
@@ -23,7 +23,6 @@ class SharedDepartures final : cluster::Bus::Part, Pinned {
   [[nodiscard]] bool has_news() const override { return occupancy_.has_proposals(); }
   void write(std::string& message, size_t room) override;
   void read(cluster::NodeId node, Json value) override;
-  void on_missed(cluster::NodeId /*node*/) override {}
   void on_gone(cluster::NodeId node, cluster::NodeId said_by) override;
   [[nodiscard]] Duration goodbye_delay() const override;
 

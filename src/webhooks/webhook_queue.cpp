@@ -32,7 +32,7 @@ WebhookQueue::WebhookQueue(net::Loop& loop, net::HttpClient& client,
 
 void WebhookQueue::send(std::string event) {
   const std::lock_guard lock{mutex_};
-  waiting_bytes_ += waiting_.emplace_back(Waiting{std::move(event)}).size();
+  waiting_bytes_ += waiting_.emplace_back(Waiting{std::move(event), loop_.now()}).size();
   for (; waiting_bytes_ > config_.max_queue && waiting_.size() > 1; waiting_.pop_front()) {
     waiting_bytes_ -= waiting_.front().size();
     ++untold_drops_;
@@ -110,7 +110,7 @@ void WebhookQueue::attempt() {
 }
 
 void WebhookQueue::on_reply(const Result<net::HttpAnswer>& reply) {
-  const Instant now = monotonic_now();
+  const Instant now = loop_.now();
   log_drops(receiver_is_late);
   if (reply && reply->status / 100 == 2) {
     delivered_.add(batch_size_);

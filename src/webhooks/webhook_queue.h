@@ -63,8 +63,8 @@ class WebhookQueue : Pinned {
  private:
   struct Waiting {
     std::string event;
+    Instant since;
     WallTime time = wall_now();
-    Instant since = monotonic_now();
 
     [[nodiscard]] size_t size() const { return sizeof(Waiting) + event.capacity(); }
   };

@@ -1,51 +1,49 @@
 #include "webhooks/webhooks.h"
 
 #include <algorithm>
-#include <future>
 
 namespace fanlight::webhooks {
 namespace {
 
-constexpr auto last_delivery_time = 3s;
 constexpr auto pause_between_crash_looks = 500ms;
 constexpr std::string_view running_senders_folder = "webhooks";
 
 }  // namespace
 
-Webhooks::Webhooks(const config::Config& config, channels::PresenceBoard& board, cluster::Cluster* cluster)
-    : config_{config.webhook_delivery},
+Webhooks::Webhooks(net::Loop& loop, const config::Config& config, channels::PresenceBoard& board,
+                   cluster::Cluster* cluster)
+    : loop_{loop},
+      config_{config.webhook_delivery},
       data_dir_{config.server.data_dir},
-      occupancy_{thread_.loop(), board, config_.leave_delay} {
+      occupancy_{loop_, board, config_.leave_delay} {
   if (cluster != nullptr)
-    departures_.emplace(*cluster, occupancy_,
+    departures_.emplace(cluster->bus(), occupancy_,
                         [this] { std::ranges::for_each(queues_, &WebhookQueue::note_crash); });
 }
 
 WebhookQueue& Webhooks::add_receiver(WebhookReceiver receiver) {
-  if (!client_) client_.emplace(thread_.loop());
+  if (!client_) client_.emplace(loop_);
   tells_of_losses_ |= receiver.is_told_of_drops;
-  return queues_.emplace_back(thread_.loop(), *client_, config_, std::move(receiver));
+  return queues_.emplace_back(loop_, *client_, config_, std::move(receiver));
 }
 
 // If no earlier server has left its folder here, as in a new container, a crash cannot be ruled out. The next
 // batch then says that events may have been lost.
 void Webhooks::start() {
-  if (tells_of_losses_) {
-    std::error_code unseen;
-    const bool has_traces = std::filesystem::exists(data_dir_ / running_senders_folder, unseen);
-    if (auto folder = sqlite::HeldFolder::create(data_dir_, running_senders_folder)) {
-      running_ = std::move(*folder);
-      running_->sync();
-    }
-    if (!has_traces || !running_) std::ranges::for_each(queues_, &WebhookQueue::note_doubt);
-    look_for_crashes();
+  if (!tells_of_losses_) return;
+  std::error_code unseen;
+  const bool has_traces = std::filesystem::exists(data_dir_ / running_senders_folder, unseen);
+  if (auto folder = sqlite::HeldFolder::create(data_dir_, running_senders_folder)) {
+    running_ = std::move(*folder);
+    running_->sync();
   }
-  if (!queues_.empty()) thread_.start();
+  if (!has_traces || !running_) std::ranges::for_each(queues_, &WebhookQueue::note_doubt);
+  look_for_crashes();
 }
 
 void Webhooks::note_departure() {
   std::ranges::for_each(queues_, &WebhookQueue::note_doubt);
-  if (running_) thread_.loop().post([this] { watch_for_crashes(); });
+  watch_for_crashes();
 }
 
 // A dying process frees its locks one after another, so a folder that is still held may be the departed
@@ -61,21 +59,15 @@ bool Webhooks::look_for_crashes() {
   return !neighbours.running.empty();
 }
 
-void Webhooks::stop() {
-  if (queues_.empty()) return;
+void Webhooks::finish(Task done) {
   if (!departures_ || !departures_->has_heir()) occupancy_.settle_all();
   if (departures_ && departures_->was_cut_off()) std::ranges::for_each(queues_, &WebhookQueue::note_crash);
-  std::promise<void> finished;
-  size_t unfinished = queues_.size();
-  thread_.loop().post([&] {
-    for (WebhookQueue& queue : queues_) {
-      queue.finish([&] {
-        if (--unfinished == 0) finished.set_value();
-      });
-    }
-  });
-  finished.get_future().wait_for(last_delivery_time);
-  thread_.stop();
+  // `done` runs when the last queue has let go of this.
+  const std::shared_ptr<void> unfinished{nullptr, [done = std::move(done)](void*) mutable { done(); }};
+  for (WebhookQueue& queue : queues_) queue.finish([unfinished] {});
+}
+
+void Webhooks::close() {
   bool has_untold_losses = false;
   for (WebhookQueue& queue : queues_) has_untold_losses |= queue.abandon();
   if (running_ && !has_untold_losses) running_->remove();

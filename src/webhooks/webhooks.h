@@ -3,23 +3,27 @@
 #include <deque>
 #include <optional>
 
+#include "cluster/cluster.h"
 #include "drivers/sqlite/held_folder.h"
-#include "net/service.h"
 #include "webhooks/shared_departures.h"
 #include "webhooks/webhook_queue.h"
 
 // Events out to the application. Whoever adds a receiver decides what its requests look like.
 namespace fanlight::webhooks {
 
-// All receivers' queues, on a thread of their own.
+// All receivers' queues, on one loop.
 //
 // The queues die with the process. So a server whose receivers are told of losses holds a folder in its
 // data_dir, and removes it only when it stops with nothing left to send. A server that finds such a folder
 // abandoned tells the receivers that events were lost.
 class Webhooks : Pinned {
  public:
+  // How long a stopping node waits for finish().
+  static constexpr Duration last_delivery_time = 3s;
+
   // `cluster` is null for a lone node.
-  Webhooks(const config::Config& config, channels::PresenceBoard& board, cluster::Cluster* cluster);
+  Webhooks(net::Loop& loop, const config::Config& config, channels::PresenceBoard& board,
+           cluster::Cluster* cluster);
 
   // Call these two before any worker runs. The returned queue lives as long as this object.
   [[nodiscard]] WebhookQueue& add_receiver(WebhookReceiver receiver);
@@ -27,19 +31,21 @@ class Webhooks : Pinned {
 
   void start();
 
-  // From any thread, after start(). A node that was not of this one's cluster has gone, perhaps by a crash.
+  // A node that was not of this one's cluster has gone, perhaps by a crash.
   void note_departure();
 
-  // Call it after the workers and the cluster have stopped. Gives the receivers a moment to take what is
-  // left.
-  void stop();
+  // Offers the receivers what is left. Call it after the workers and the cluster have stopped.
+  void finish(Task done);
+
+  // Once the loop has stopped: gives up what the receivers have not taken.
+  void close();
 
  private:
   // Returns whether other servers still hold their folders.
   bool look_for_crashes();
   void watch_for_crashes();
 
-  net::LoopThread thread_;
+  net::Loop& loop_;
   const config::WebhookDeliveryConfig config_;
   const std::filesystem::path data_dir_;
   bool tells_of_losses_ = false;
@@ -48,7 +54,7 @@ class Webhooks : Pinned {
   std::deque<WebhookQueue> queues_;
   Occupancy occupancy_;
   std::optional<SharedDepartures> departures_;  // only in a cluster
-  net::Timer next_look_{thread_.loop(), [this] { watch_for_crashes(); }};
+  net::Timer next_look_{loop_, [this] { watch_for_crashes(); }};
 };
 
 }  // namespace fanlight::webhooks

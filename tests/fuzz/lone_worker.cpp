@@ -5,6 +5,7 @@
 #include <array>
 #include <thread>
 
+#include "base/check.h"
 #include "fuzz.h"
 #include "protocols/control/backend_api.h"
 #include "protocols/pusher/routes.h"
@@ -16,21 +17,23 @@ namespace fanlight::fuzz {
 namespace {
 
 // Its thread is stopped once it is ready, so a revocation is read from its request but never stored.
-identity::IdentityService& ready_authority() {
-  static const std::unique_ptr<identity::IdentityService> identity_service = [] {
-    auto opened = identity::IdentityService::open(LoneWorker::config()).value();
-    opened->start([](const identity::Revocation&) {});
-    while (!opened->is_ready()) std::this_thread::yield();
-    opened->stop();
-    return opened;
-  }();
-  return *identity_service;
-}
+struct ReadyIdentity {
+  ReadyIdentity() {
+    CHECK(keys.reload(LoneWorker::config().auth).has_value());
+    CHECK(service.open([](const identity::Revocation&) {}).has_value());
+    thread.start();
+    while (!service.is_ready()) std::this_thread::yield();
+    thread.stop();
+  }
 
-identity::KeyRing& key_ring() {
-  static const std::unique_ptr<identity::KeyRing> ring =
-      identity::KeyRing::open(LoneWorker::config().auth).value();
-  return *ring;
+  net::LoopThread thread;
+  identity::KeyRing keys{thread.loop()};
+  identity::IdentityService service{thread.loop(), LoneWorker::config()};
+};
+
+ReadyIdentity& ready_identity() {
+  static ReadyIdentity ready;
+  return ready;
 }
 
 config::ChannelRule rule_for(std::string_view pattern, config::Audience::Kind kind) {
@@ -74,12 +77,12 @@ const config::Config& LoneWorker::config() {
 
 LoneWorker::LoneWorker()
     : quotas_{identity::DataRate{config().rate_limit}},
-      directory_{ready_authority()},
-      authenticator_{loop_, key_ring()},
-      credentials_{loop_, config(), authenticator_, ready_authority()},
-      clients_{loop_, config(), ready_authority()},
-      services_{config(),          connection_limit_, quotas_,  directory_,
-                ready_authority(), credentials_,      clients_, hub_},
+      directory_{ready_identity().service},
+      authenticator_{loop_, ready_identity().keys},
+      credentials_{loop_, config(), authenticator_, ready_identity().service},
+      clients_{loop_, config(), ready_identity().service},
+      services_{config(),     connection_limit_, quotas_, directory_, ready_identity().service,
+                credentials_, clients_,          hub_},
       connections_{loop_, config().server, [this](net::Connection& connection) {
                      return make_http_session(connection, router_, config().server);
                    }} {

@@ -30,10 +30,10 @@ class LoneWorker : Pinned {
   identity::ConnectionLimit connection_limit_{100};
   identity::Quotas quotas_;
   identity::Directory directory_;
-  cluster::KeyLedger publish_keys_{nullptr, connection_limit_.node()};
+  cluster::KeyLedger publish_keys_{loop_, nullptr, connection_limit_.node()};
   channels::PresenceBoard board_;
   channels::MemoryBackend backend_{config()};
-  webhooks::Webhooks webhooks_{config(), board_, nullptr};
+  webhooks::Webhooks webhooks_{loop_, config(), board_, nullptr};
   protocols::pusher::Apps apps_{config(), board_, webhooks_};
   identity::RingAuthenticator authenticator_;
   identity::CredentialChecker credentials_;

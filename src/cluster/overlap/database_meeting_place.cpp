@@ -44,7 +44,8 @@ std::string other_nodes_sql() {
 
 DatabaseMeetingPlace::DatabaseMeetingPlace(net::Loop& loop, const config::Config& config,
                                            channels::NodeCard own)
-    : config_{config.cluster},
+    : loop_{loop},
+      config_{config.cluster},
       own_{std::move(own)},
       session_{loop,
                {.url = config.database.unpooled_url()},
@@ -110,7 +111,7 @@ postgres::Statement DatabaseMeetingPlace::claim_to_be_first() const {
 }
 
 void DatabaseMeetingPlace::note_whether_first(bool is_first) {
-  const Instant now = monotonic_now();
+  const Instant now = loop_.now();
   refused_since_ = is_first ? never : std::min(refused_since_, now);
   const bool is_split = refused_since_ <= now - config_.max_overlap;
   if (is_split_.exchange(is_split) || !is_split) return;

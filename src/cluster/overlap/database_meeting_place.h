@@ -31,6 +31,7 @@ class DatabaseMeetingPlace final : public MeetingPlace {
   [[nodiscard]] postgres::Statement claim_to_be_first() const;
   void note_whether_first(bool is_first);
 
+  const net::Loop& loop_;
   const config::ClusterConfig& config_;
   const channels::NodeCard own_;
   Listener* listener_ = nullptr;

@@ -1,7 +1,5 @@
 #include "cluster/overlap/split_guard.h"
 
-#include <algorithm>
-
 #include "base/log.h"
 #include "channels/stores/postgres/store_session.h"
 
@@ -18,49 +16,47 @@ constexpr Duration pause_between_tellings = 2s;
 
 }  // namespace
 
-SplitGuard::SplitGuard(const config::Config& config, channels::ChannelBackends& channels, Task on_departure)
-    : channels_{channels}, on_departure_{std::move(on_departure)} {
-  timer_.start(0ms);
+SplitGuard::SplitGuard(net::Loop& loop, const config::Config& config, channels::ChannelBackends& channels,
+                       Task on_departure)
+    : loop_{loop}, channels_{channels}, on_departure_{std::move(on_departure)} {
   if (config.cluster.backend == config::ClusterConfig::Backend::none) return;
   const channels::NodeCard& own = channels.others().own_card();
   Observer& observer = *this;
   // Behind a pooler, the locks would stay with a connection that is not this node's, even after it stops.
   if (own.has_database() && channels::has_direct_url(config.database))
-    meetings_.emplace_back(database_.emplace(thread_.loop(), config, own), own, observer);
+    meetings_.emplace_back(database_.emplace(loop, config, own), own, observer);
   if (config.server.data_dir.empty()) return;
   meetings_.emplace_back(folder_.emplace(config.server.data_dir, own), own, observer);
   if (database_) meetings_.back().defer_to(meetings_.front());
 }
 
-void SplitGuard::start() {
-  const std::future<void> settled = settled_.get_future();
-  thread_.start();
-  settled.wait();
+Async<> SplitGuard::run(Task on_settled) {
+  while (!tick_meetings()) co_await loop_.sleep(tick_while_starting);
+  channels_.others().note_looked_for();
+  on_settled();
+  while (!meetings_.empty()) {
+    tell_published();
+    const Duration pause = channels_.others().is_empty() ? tick_alone : tick_in_company;
+    co_await loop_.sleep(pause);
+    tick_meetings();
+  }
 }
 
-void SplitGuard::tick() {
-  const Instant now = monotonic_now();
+// Returns whether all have settled. The folder's meeting waits until the database's has settled. If the
+// others saw this node in the folder first, they would conclude that it has a different database.
+bool SplitGuard::tick_meetings() {
   for (Meeting& meeting : meetings_) {
-    meeting.tick(now);
-    // The folder's meeting waits until the database's has settled. If the others saw this node in the folder
-    // first, they would conclude that it has a different database.
-    if (!meeting.is_settled()) break;
+    meeting.tick(loop_.now());
+    if (!meeting.is_settled()) return false;
   }
-  channels::OtherNodes& others = channels_.others();
-  if (!others.were_looked_for()) {
-    if (!std::ranges::all_of(meetings_, &Meeting::is_settled)) return timer_.start(tick_while_starting);
-    others.note_looked_for();
-    settled_.set_value();
-  }
-  tell_published(now);
-  if (!meetings_.empty()) timer_.start(others.is_empty() ? tick_alone : tick_in_company);
+  return true;
 }
 
-void SplitGuard::tell_published(Instant now) {
-  if (now < next_telling_) return;
+void SplitGuard::tell_published() {
+  if (loop_.now() < next_telling_) return;
   const channels::ChannelSketch published = channels_.others().take_unshared();
   if (published.is_empty()) return;
-  next_telling_ = now + pause_between_tellings;
+  next_telling_ = loop_.now() + pause_between_tellings;
   for (Meeting& meeting : meetings_) meeting.tell_published(published);
 }
 
@@ -77,8 +73,7 @@ void SplitGuard::on_others_changed() {
     log::info(
         "another Fanlight uses this database or data folder, and the two are not one cluster; while both "
         "run, subscribers get a gap for what the other publishes, and a publish is refused if the other "
-        "keeps its "
-        "channel in a store that it would not reach");
+        "keeps its channel in a store that it would not reach");
   }
   std::vector<channels::OtherNode> nodes;
   nodes.reserve(cards.size());

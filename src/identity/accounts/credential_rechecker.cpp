@@ -28,6 +28,11 @@ bool has_same_rights(const Principal& left, const Principal& right) {
                                                     left.details->rate_limit == right.details->rate_limit));
 }
 
+// A bad value, too many rows or a raised exception.
+bool may_be_one_accounts_fault(std::string_view sqlstate) {
+  return sqlstate.starts_with("22") || sqlstate.starts_with("21") || sqlstate.starts_with("P0");
+}
+
 }  // namespace
 
 bool needs_recheck(const Principal& principal, const config::AuthConfig& config) {
@@ -35,8 +40,12 @@ bool needs_recheck(const Principal& principal, const config::AuthConfig& config)
          (!config.account_query.empty() && has_account(principal));
 }
 
-CredentialRechecker::CredentialRechecker(net::Loop& loop, const config::Config& config)
-    : loop_{loop}, config_{config}, session_{loop, identity_session_options(config.database)} {}
+CredentialRechecker::CredentialRechecker(net::Loop& loop, const config::Config& config,
+                                         RevocationKeeper& keeper)
+    : loop_{loop},
+      config_{config},
+      keeper_{keeper},
+      session_{loop, identity_session_options(config.database)} {}
 
 void CredentialRechecker::recheck_credentials(std::vector<PrincipalPtr> principals,
                                               Callback<std::vector<Verdict>> done) {
@@ -44,112 +53,105 @@ void CredentialRechecker::recheck_credentials(std::vector<PrincipalPtr> principa
     return loop_.answer(std::move(done),
                         std::vector<Verdict>(principals.size(), fail_with(rechecks_backed_up)));
   waiting_.push_back({std::move(principals), std::move(done)});
-  if (waiting_.size() == 1 && round_.jobs.empty()) loop_.post([this] { begin_round(); });
+  if (waiting_.size() == 1 && rounds_.is_idle()) loop_.post([this] { rounds_.spawn(run_rounds()); });
 }
 
-void CredentialRechecker::begin_round() {
-  round_ = {.jobs = std::exchange(waiting_, {})};
+Async<> CredentialRechecker::run_rounds() {
+  while (!waiting_.empty()) {
+    std::vector<Job> jobs = std::exchange(waiting_, {});
+    co_await read_keys(jobs);
+    const std::vector<AccountQuestion> questions = gather_questions(jobs);
+    co_await read_accounts(questions);
+    for (Job& job : jobs) {
+      std::vector<Verdict> verdicts;
+      verdicts.reserve(job.principals.size());
+      for (const PrincipalPtr& principal : job.principals) {
+        const Verdict verdict = judge(principal);
+        keeper_.keep_sign_out(*principal, verdict);
+        verdicts.push_back(verdict && has_same_rights(**verdict, *principal) ? principal : verdict);
+      }
+      loop_.answer(std::move(job.done), std::move(verdicts));
+    }
+    round_ = {};
+  }
+}
+
+Async<> CredentialRechecker::read_keys(const std::vector<Job>& jobs) {
   std::vector<postgres::Parameter> hashes;
-  for (const Job& job : round_.jobs) {
+  for (const Job& job : jobs) {
     for (const PrincipalPtr& principal : job.principals) {
       if (principal->kind == Principal::Kind::api_key) hashes.emplace_back(principal->details->key_hash);
     }
   }
-  if (hashes.empty()) return gather_questions();
+  if (hashes.empty()) co_return;
   identity_statements_total.add();
-  session_.run({identity_settings(config_.database), find_keys_statement(hashes)},
-               [this](const postgres::BatchResult& result) {
-                 take_keys(result);
-                 gather_questions();
-               });
-}
-
-void CredentialRechecker::take_keys(const postgres::BatchResult& result) {
-  if (result.error) {
-    if (is_missing_table(*result.error)) return;
+  const postgres::Batch batch{identity_settings(config_.database), find_keys_statement(hashes)};
+  const postgres::BatchResult result = co_await run_batch(session_, batch);
+  if (!result.error) {
+    for (int row = 0; row < result.rows.back().size(); ++row) {
+      const PrincipalPtr key = principal_of_key(result.rows.back(), row);
+      round_.keys->try_emplace(key->details->key_hash, key);
+    }
+  } else if (!is_missing_table(*result.error)) {
     log::error("reading the API keys failed: {}", explain_own_table_error(*result.error));
     round_.keys = fail_with(keys_unavailable);
-    return;
-  }
-  for (int row = 0; row < result.rows.back().size(); ++row) {
-    const PrincipalPtr key = principal_of_key(result.rows.back(), row);
-    round_.keys->try_emplace(key->details->key_hash, key);
   }
 }
 
-void CredentialRechecker::gather_questions() {
-  const auto ask_about = [this](const Principal& principal) {
+// Gives each question once, and enters its account as unknown.
+std::vector<AccountQuestion> CredentialRechecker::gather_questions(const std::vector<Job>& jobs) {
+  std::vector<AccountQuestion> questions;
+  const auto ask_about = [&](const Principal& principal) {
     if (config_.auth.account_query.empty() || !has_account(principal)) return;
     const auto [entry, is_new] = round_.accounts.try_emplace(account_question(principal));
-    if (is_new) round_.questions.push_back(entry->first);
+    if (is_new) questions.push_back(entry->first);
   };
-  for (const Job& job : round_.jobs) {
+  for (const Job& job : jobs) {
     for (const PrincipalPtr& principal : job.principals) {
       if (const Verdict current = with_key(principal)) ask_about(**current);
       if (principal->kind == Principal::Kind::impersonation) ask_about(principal->bearer());
     }
   }
-  for (std::span rest{round_.questions}; !rest.empty(); rest = rest.subspan(round_.unasked.back().size()))
-    round_.unasked.emplace_back(rest.first(std::min(rest.size(), accounts_per_statement)));
-  ask_next();
+  return questions;
 }
 
-void CredentialRechecker::ask_next() {
-  if (round_.unasked.empty()) return end_round();
-  const std::span asked = round_.unasked.back();
-  round_.unasked.pop_back();
-  identity_statements_total.add();
-  postgres::Batch batch{identity_settings(config_.database), refuse_hidden_rows()};
-  const postgres::StatementHandle accounts = batch.add(accounts_statement(config_.auth.account_query, asked));
-  const postgres::StatementHandle audit = batch.add(audit_account_query(config_.database.time_zone));
-  session_.run(std::move(batch), [this, asked, accounts, audit](const postgres::BatchResult& result) {
-    result.error ? fail_accounts(asked, *result.error)
-                 : take_accounts(asked, result[accounts], result[audit]);
-    ask_next();
-  });
+// One account's fault must not fail the others, so a statement that meets one is run again in two halves.
+Async<> CredentialRechecker::read_accounts(std::span<const AccountQuestion> questions) {
+  std::vector<std::span<const AccountQuestion>> unasked;
+  for (; !questions.empty(); questions = questions.subspan(unasked.back().size()))
+    unasked.push_back(questions.first(std::min(questions.size(), accounts_per_statement)));
+  for (size_t splits = 0; !unasked.empty();) {
+    const std::span<const AccountQuestion> asked = unasked.back();
+    unasked.pop_back();
+    identity_statements_total.add();
+    postgres::Batch batch{identity_settings(config_.database), refuse_hidden_rows()};
+    const postgres::StatementHandle accounts =
+        batch.add(accounts_statement(config_.auth.account_query, asked));
+    const postgres::StatementHandle audit = batch.add(audit_account_query(config_.database.time_zone));
+    const postgres::BatchResult result = co_await run_batch(session_, batch);
+    if (!result.error) {
+      if (const auto fault = account_query_fault(result[audit]))
+        co_return log::error("auth.account_query lets nobody in: {}", *fault);
+      take_accounts(asked, result[accounts]);
+    } else if (!may_be_one_accounts_fault(result.error->sqlstate)) {
+      co_return log::error("auth.account_query failed: {}", postgres::loggable(*result.error));
+    } else if (asked.size() > 1 && ++splits <= max_splits_per_round) {
+      unasked.push_back(asked.first(asked.size() / 2));
+      unasked.push_back(asked.subspan(asked.size() / 2));
+    } else {
+      log::error("auth.account_query failed for the user {}: {}", std::get<0>(asked.front()),
+                 postgres::loggable(*result.error));
+    }
+  }
 }
 
 void CredentialRechecker::take_accounts(std::span<const AccountQuestion> asked,
-                                        const postgres::Rows& accounts, const postgres::Rows& audit) {
-  if (const auto fault = account_query_fault(audit)) {
-    round_.unasked.clear();
-    return log::error("auth.account_query lets nobody in: {}", *fault);
-  }
+                                        const postgres::Rows& accounts) {
   for (size_t index = 0; index < asked.size(); ++index) {
     auto account = read_account(accounts.text(static_cast<int>(index), 0));
     if (!account) log::error("auth.account_query failed: {}", account.error());
     round_.accounts[asked[index]] = std::move(account).value_or(Account{});
   }
-}
-
-void CredentialRechecker::fail_accounts(std::span<const AccountQuestion> asked,
-                                        const postgres::DatabaseError& error) {
-  // A bad value, too many rows or a raised exception: one account's fault must not fail the others.
-  const std::string& state = error.sqlstate;
-  if (!state.starts_with("22") && !state.starts_with("21") && !state.starts_with("P0")) {
-    round_.unasked.clear();
-    log::error("auth.account_query failed: {}", postgres::loggable(error));
-  } else if (asked.size() > 1 && ++round_.splits <= max_splits_per_round) {
-    round_.unasked.push_back(asked.first(asked.size() / 2));
-    round_.unasked.push_back(asked.subspan(asked.size() / 2));
-  } else {
-    log::error("auth.account_query failed for the user {}: {}", std::get<0>(asked.front()),
-               postgres::loggable(error));
-  }
-}
-
-void CredentialRechecker::end_round() {
-  for (Job& job : round_.jobs) {
-    std::vector<Verdict> verdicts;
-    verdicts.reserve(job.principals.size());
-    for (const PrincipalPtr& principal : job.principals) {
-      const Verdict verdict = judge(principal);
-      verdicts.push_back(verdict && has_same_rights(**verdict, *principal) ? principal : verdict);
-    }
-    loop_.answer(std::move(job.done), std::move(verdicts));
-  }
-  round_ = {};
-  if (!waiting_.empty()) begin_round();
 }
 
 Verdict CredentialRechecker::with_key(const PrincipalPtr& principal) const {

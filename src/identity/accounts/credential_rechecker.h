@@ -8,7 +8,7 @@
 #include "config/config.h"
 #include "drivers/postgres/session.h"
 #include "identity/accounts/account_query.h"
-#include "identity/tokens/token.h"
+#include "identity/revocation/revocation_keeper.h"
 
 namespace fanlight::identity {
 
@@ -19,7 +19,8 @@ namespace fanlight::identity {
 // asked while a round runs shares the next one, so an answer is never older than its question.
 class CredentialRechecker : Pinned {
  public:
-  CredentialRechecker(net::Loop& loop, const config::Config& config);
+  // `keeper` is of the same loop, and sees each verdict before the caller does.
+  CredentialRechecker(net::Loop& loop, const config::Config& config, RevocationKeeper& keeper);
 
   // Answers with a verdict for each principal, in order. A principal that is unchanged comes back as the same
   // pointer.
@@ -31,23 +32,17 @@ class CredentialRechecker : Pinned {
     Callback<std::vector<Verdict>> done;
   };
 
+  // What the running round has read.
   struct Round {
-    std::vector<Job> jobs;
     Result<absl::flat_hash_map<std::string, PrincipalPtr>, TokenError> keys;  // by hash
     absl::flat_hash_map<AccountQuestion, Account> accounts;
-    std::vector<AccountQuestion> questions;
-    std::vector<std::span<const AccountQuestion>> unasked;
-    size_t splits = 0;
   };
 
-  void begin_round();
-  void take_keys(const postgres::BatchResult& result);
-  void gather_questions();
-  void ask_next();
-  void take_accounts(std::span<const AccountQuestion> asked, const postgres::Rows& accounts,
-                     const postgres::Rows& audit);
-  void fail_accounts(std::span<const AccountQuestion> asked, const postgres::DatabaseError& error);
-  void end_round();
+  Async<> run_rounds();
+  Async<> read_keys(const std::vector<Job>& jobs);
+  [[nodiscard]] std::vector<AccountQuestion> gather_questions(const std::vector<Job>& jobs);
+  Async<> read_accounts(std::span<const AccountQuestion> questions);
+  void take_accounts(std::span<const AccountQuestion> asked, const postgres::Rows& accounts);
 
   [[nodiscard]] Verdict with_key(const PrincipalPtr& principal) const;
   [[nodiscard]] Verdict with_account(const PrincipalPtr& principal) const;
@@ -55,9 +50,11 @@ class CredentialRechecker : Pinned {
 
   net::Loop& loop_;
   const config::Config& config_;
+  RevocationKeeper& keeper_;
   postgres::DatabaseSession session_;
   std::vector<Job> waiting_;
   Round round_;
+  Scope rounds_;
 };
 
 }  // namespace fanlight::identity

@@ -20,13 +20,9 @@ const Counter key_fetches_total{"fanlight_jwks_fetches_total", "Requests for aut
 const Counter key_fetch_failures_total{"fanlight_jwks_failures_total",
                                        "Requests for auth.jwks_url that brought no usable key."};
 
-}  // namespace
+size_t weight_of(std::string_view token) { return std::max(token.size(), least_check_weight); }
 
-Result<std::unique_ptr<KeyRing>> KeyRing::open(const config::AuthConfig& config) {
-  auto ring = std::make_unique<KeyRing>();
-  if (const auto loaded = ring->reload(config); !loaded) return fail(loaded.error());
-  return ring;
-}
+}  // namespace
 
 Result<void> KeyRing::reload(const config::AuthConfig& config) {
   auto from_file = read_key_file(config.key_file);
@@ -37,7 +33,7 @@ Result<void> KeyRing::reload(const config::AuthConfig& config) {
       KeySet{config, std::move(*from_file), is_same_provider ? current_->fetched : PublicKeys{}});
   ++version_;
   if (current_->has_provider() && config.audience.empty()) log::warning("{}", missing_audience_warning);
-  thread_.loop().post([this] { fetch(); });
+  verifier_.tell(&Verifier::fetch);
   return {};
 }
 
@@ -51,46 +47,54 @@ bool KeyRing::is_ready() const {
   return keys->config.jwks_url.empty() || !keys->fetched.empty() || !keys->from_file.empty();
 }
 
-size_t KeyRing::Check::weight() const { return std::max(token.size(), least_check_weight); }
-
 void KeyRing::verify(std::string_view token, Duration leeway, net::Loop& caller, Callback<Verdict> done) {
-  Check check{std::string{token}, leeway, &caller, std::move(done)};
-  const size_t queued = queued_weight_ += check.weight();
-  if (queued > max_queued_weight) return finish(std::move(check), fail_with(too_many_checks));
-  thread_.loop().post([this, check = std::move(check)]() mutable { run(std::move(check), true); });
+  if (queued_weight_ + weight_of(token) > max_queued_weight)
+    return caller.answer(std::move(done), fail_with(too_many_checks));
+  queued_weight_ += weight_of(token);
+  verifier_.ask(caller, std::move(done), &Verifier::verify, std::string{token}, leeway);
 }
 
-void KeyRing::run(Check check, bool may_fetch) {
-  const auto token = Jwt::parse(check.token);
-  if (!token) return finish(std::move(check), fail_with(token.error()));
-  const KeySetPtr keys = current();
-  signature_checks_total.add();
-  if (auto verdict = keys->verify_with_keys(*token, check.leeway))
-    return finish(std::move(check), std::move(*verdict));
+void KeyRing::Verifier::enqueue(Check check) {
+  if (queue_.empty()) loop_.post([this] { run_next(); });
+  queue_.push_back(std::move(check));
+}
 
-  const bool has_url = !keys->config.jwks_url.empty();
-  if (const Instant now = monotonic_now();
-      may_fetch && has_url && !is_fetching_ && now >= next_fetch_on_demand_) {
-    next_fetch_on_demand_ = now + keys->config.jwks_cooldown;
-    fetch();
+// Each check posts the next, so that the loop's other work gets its turns during a storm of sign-ins.
+void KeyRing::Verifier::run_next() {
+  Check check = std::move(queue_.front());
+  queue_.pop_front();
+  if (!queue_.empty()) loop_.post([this] { run_next(); });
+  if (auto verdict = judge(check)) {
+    ring_.queued_weight_ -= weight_of(check.token);
+    return check.done(std::move(*verdict));
   }
-  if (!may_fetch || !is_fetching_) {
-    Verdict refusal = without_key(*token, !may_fetch || !has_url);
-    return finish(std::move(check), std::move(refusal));
-  }
-  if (awaiting_weight_ > max_queued_weight / 2) return finish(std::move(check), fail_with(too_many_checks));
-  awaiting_weight_ += check.weight();
+  check.has_waited = true;
+  awaiting_weight_ += weight_of(check.token);
   awaiting_keys_.push_back(std::move(check));
 }
 
-void KeyRing::finish(Check check, Verdict verdict) {
-  queued_weight_ -= check.weight();
-  check.caller->answer(std::move(check.done), std::move(verdict));
+// Nothing if the check must wait for the fetch that is under way.
+std::optional<Verdict> KeyRing::Verifier::judge(const Check& check) {
+  const auto token = Jwt::parse(check.token);
+  if (!token) return fail_with(token.error());
+  const KeySetPtr keys = ring_.current();
+  signature_checks_total.add();
+  if (auto verdict = keys->verify_with_keys(*token, check.leeway)) return verdict;
+  if (check.has_waited) return without_key(*token, true);
+
+  const bool has_url = !keys->config.jwks_url.empty();
+  if (has_url && fetching_.is_idle() && loop_.now() >= next_fetch_on_demand_) {
+    next_fetch_on_demand_ = loop_.now() + keys->config.jwks_cooldown;
+    fetch();
+  }
+  if (fetching_.is_idle()) return without_key(*token, !has_url);
+  if (awaiting_weight_ > max_queued_weight / 2) return fail_with(too_many_checks);
+  return std::nullopt;
 }
 
 // The verdict on a token whose key is unknown. A client discards a token that is called invalid, so that is
 // not said if the last fetch failed, or if the token's iat shows that it may be newer than the fetched keys.
-Verdict KeyRing::without_key(const Jwt& token, bool is_just_fetched) const {
+Verdict KeyRing::Verifier::without_key(const Jwt& token, bool is_just_fetched) const {
   using enum TokenError::Kind;
   if (!last_failure_.empty())
     return refuse_token(unverifiable, "its key is unknown, and auth.jwks_url cannot be read");
@@ -99,25 +103,31 @@ Verdict KeyRing::without_key(const Jwt& token, bool is_just_fetched) const {
   return refuse_token(invalid, "none of the keys in auth.jwks_url or auth.key_file signed it");
 }
 
-void KeyRing::fetch() {
-  if (is_fetching_) return;
-  const std::string url = current()->config.jwks_url;
-  if (url.empty()) return last_failure_.clear();
-  if (!client_) client_.emplace(thread_.loop());
-  is_fetching_ = true;
-  fetch_began_ = wall_now();
-  key_fetches_total.add();
-  client_->send(key_set_call(url), [this, url](const Result<net::HttpAnswer>& answer) { take(url, answer); });
+// If a reload changes the URL during a fetch, the new one is fetched before any waiting check goes on.
+Async<> KeyRing::Verifier::fetch_keys() {
+  std::string url = ring_.current()->config.jwks_url;
+  while (!url.empty()) {
+    if (!client_) client_.emplace(loop_);
+    fetch_began_ = wall_now();
+    key_fetches_total.add();
+    Pending<Result<net::HttpAnswer>> pending;
+    client_->send(key_set_call(url), pending.callback());
+    const Result<net::HttpAnswer> answer = co_await pending;
+    const Result<void> adopted = ring_.adopt(url, answer);
+    if (const std::string fetched = std::exchange(url, ring_.current()->config.jwks_url); fetched != url)
+      continue;
+    report(adopted);
+    break;
+  }
+  if (url.empty()) last_failure_.clear();
+  awaiting_weight_ = 0;
+  for (Check& check : std::exchange(awaiting_keys_, {})) enqueue(std::move(check));
 }
 
-void KeyRing::take(const std::string& url, const Result<net::HttpAnswer>& answer) {
-  is_fetching_ = false;
-  const auto adopted = adopt(url, answer);
-  const KeySetPtr keys = current();
-  if (url != keys->config.jwks_url) {
-    fetch();
-    if (is_fetching_) return;
-  } else if (adopted) {
+// Logs what came of a fetch, and sets the time of the next.
+void KeyRing::Verifier::report(const Result<void>& adopted) {
+  const KeySetPtr keys = ring_.current();
+  if (adopted) {
     if (!std::exchange(last_failure_, {}).empty()) log::info("auth.jwks_url can be read again");
   } else {
     key_fetch_failures_total.add();
@@ -127,16 +137,14 @@ void KeyRing::take(const std::string& url, const Result<net::HttpAnswer>& answer
   }
   const config::AuthConfig& config = keys->config;
   refresh_timer_.start(adopted ? config.jwks_refresh : std::min(config.jwks_cooldown, config.jwks_refresh));
-  awaiting_weight_ = 0;
-  for (Check& check : std::exchange(awaiting_keys_, {})) run(std::move(check), false);
 }
 
 Result<void> KeyRing::adopt(const std::string& url, const Result<net::HttpAnswer>& answer) {
   auto fetched = read_fetched_keys(answer);
   if (!fetched) return fail(fetched.error());
-  // A new version would empty the workers' caches.
-  if (answer->body == adopted_text_ && !current()->fetched.empty()) return {};
   const std::lock_guard lock{mutex_};
+  // A new version would empty the workers' caches.
+  if (answer->body == adopted_text_ && !current_->fetched.empty()) return {};
   if (url != current_->config.jwks_url) return {};
   adopted_text_ = answer->body;
   current_ =

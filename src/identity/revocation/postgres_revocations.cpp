@@ -32,66 +32,60 @@ class PostgresRevocations final : public RevocationStore {
   PostgresRevocations(net::Loop& loop, const config::DatabaseConfig& config)
       : config_{config}, session_{loop, identity_session_options(config)} {}
 
-  void read_more(Callback<Page> done) override {
-    if (was_written_) return read_page(std::move(done));
-    session_.run({identity_settings(config_), {std::string{was_ever_written_sql}, {}, true}},
-                 [this, done = std::move(done)](const postgres::BatchResult& result) mutable {
-                   if (result.error) return done(fail(explain_own_table_error(*result.error)));
-                   was_written_ = result.rows.back().is_true(0, 0);
-                   was_written_ ? read_page(std::move(done)) : done({});
-                 });
-  }
-
-  // The lock makes ids commit in their order, so that a reader who goes by the last id misses none.
-  void add(std::span<const Revocation> revocations, Callback<Result<void>> done) override {
-    std::vector<postgres::Parameter> objects(revocations.size());
-    std::ranges::transform(revocations, objects.begin(), to_json);
-    write(
-        {identity_settings(config_),
-         {fmt::format("select pg_catalog.pg_advisory_xact_lock({}, 20), {}", postgres::advisory_lock_space,
-                      postgres::durable_commit)},
-         {"delete from fanlight.revocations where until < pg_catalog.now()"},
-         {"insert into fanlight.revocations (uid, claim, value, issued_before, until)"
-          " select uid, claim, value, pg_catalog.to_timestamp(issued_before), pg_catalog.to_timestamp(until)"
-          " from pg_catalog.unnest($1::pg_catalog.json[]) given,"
-          " pg_catalog.json_to_record(given) r (uid text, claim text, value text, issued_before bigint, "
-          "until bigint)",
-          {postgres::array_parameter(objects)}}},
-        true, std::move(done));
-  }
-
- private:
-  void read_page(Callback<Page> done) {
-    session_.run({identity_settings(config_), {std::string{next_revocations_sql}, {last_id_}, true}},
-                 [this, done = std::move(done)](const postgres::BatchResult& result) mutable {
-                   if (result.error) return done(fail(explain_own_table_error(*result.error)));
-                   take_page(result.rows.back(), std::move(done));
-                 });
-  }
-
-  void take_page(const postgres::Rows& rows, Callback<Page> done) {
-    if (last_ && (rows.size() == 0 || rows.text(0, 0) != last_id_ || revocation_in(rows, 0) != last_)) {
+  Async<Page> read_more() override {
+    if (!was_written_) {
+      const postgres::Batch batch{identity_settings(config_), {std::string{was_ever_written_sql}, {}, true}};
+      const postgres::BatchResult result = co_await run_batch(session_, batch);
+      if (result.error) co_return fail(explain_own_table_error(*result.error));
+      was_written_ = result.rows.back().is_true(0, 0);
+    }
+    while (was_written_) {
+      const postgres::Batch batch{identity_settings(config_),
+                                  {std::string{next_revocations_sql}, {last_id_}, true}};
+      const postgres::BatchResult result = co_await run_batch(session_, batch);
+      if (result.error) co_return fail(explain_own_table_error(*result.error));
+      const postgres::Rows& rows = result.rows.back();
+      if (!last_ || (rows.size() > 0 && rows.text(0, 0) == last_id_ && revocation_in(rows, 0) == last_))
+        co_return take_page(rows);
       last_.reset();
       last_id_ = "0";
       is_starting_over_ = true;
-      return read_page(std::move(done));
     }
+    co_return {};
+  }
+
+  // The lock makes ids commit in their order, so that a reader who goes by the last id misses none.
+  Async<Result<void>> add(std::span<const Revocation> revocations) override {
+    std::vector<postgres::Parameter> objects(revocations.size());
+    std::ranges::transform(revocations, objects.begin(), to_json);
+    postgres::Batch batch{
+        identity_settings(config_),
+        {fmt::format("select pg_catalog.pg_advisory_xact_lock({}, 20), {}", postgres::advisory_lock_space,
+                     postgres::durable_commit)},
+        {"delete from fanlight.revocations where until < pg_catalog.now()"},
+        {"insert into fanlight.revocations (uid, claim, value, issued_before, until)"
+         " select uid, claim, value, pg_catalog.to_timestamp(issued_before), pg_catalog.to_timestamp(until)"
+         " from pg_catalog.unnest($1::pg_catalog.json[]) given,"
+         " pg_catalog.json_to_record(given) r (uid text, claim text, value text, issued_before bigint, "
+         "until bigint)",
+         {postgres::array_parameter(objects)}}};
+    postgres::BatchResult result = co_await run_batch(session_, batch);
+    if (result.error && is_missing_table(*result.error)) {
+      batch = after_migration(std::move(batch));
+      result = co_await run_batch(session_, batch);
+    }
+    if (result.error) co_return fail(explain_own_table_error(*result.error));
+    co_return {};
+  }
+
+ private:
+  Reading take_page(const postgres::Rows& rows) {
     Reading reading{.starts_over = std::exchange(is_starting_over_, false)};
     for (int row = last_ ? 1 : 0; row < rows.size(); ++row) {
       last_id_ = rows.text(row, 0);
       last_ = reading.revocations.emplace_back(revocation_in(rows, row));
     }
-    done(std::move(reading));
-  }
-
-  void write(const postgres::Batch& batch, bool may_install, Callback<Result<void>> done) {
-    session_.run(batch, [this, batch, may_install,
-                         done = std::move(done)](const postgres::BatchResult& result) mutable {
-      if (!result.error) return done({});
-      if (may_install && is_missing_table(*result.error))
-        return write(after_migration(batch), false, std::move(done));
-      done(fail(explain_own_table_error(*result.error)));
-    });
+    return reading;
   }
 
   const config::DatabaseConfig& config_;

@@ -39,48 +39,53 @@ constexpr auto lapse_check_interval = 10min;
 class RedisRevocations final : public RevocationStore {
  public:
   RedisRevocations(net::Loop& loop, const config::ClusterConfig& config, redis::RedisTarget target)
-      : key_{config.prefix + ":revocations"},
+      : loop_{loop},
+        key_{config.prefix + ":revocations"},
         session_{loop, std::move(target), {.script = redis::redis_script(redis_revocation_functions)}} {}
 
-  void read_more(Callback<Page> done) override {
+  Async<Page> read_more() override {
     redis::RedisCommand command = session_.script_call("read");
     command.insert(command.end(), {key_, mark_, to_hex(random_bytes(8)), last_place_});
     take_lapsed(command);
-    session_.run(command, [this, done = std::move(done)](const redis::RedisAnswer& answer) mutable {
-      if (!answer) return done(fail(answer.error().reason));
-      const std::string last_mark = std::exchange(mark_, (*answer)[0].text());
-      if (mark_ != last_mark) last_place_ = "0";
-      Reading reading{.starts_over = mark_ != last_mark && !last_mark.empty()};
-      const redis::RedisValue list = (*answer)[1];
-      for (size_t index = 0; index < list.size(); index += 2) {
-        reading.revocations.push_back(parse_revocation(list[index].text()));
-        known_.emplace(list[index].text(), reading.revocations.back().until);
-        last_place_ = list[index + 1].text();
-      }
-      done(std::move(reading));
-    });
+    Pending<redis::RedisAnswer> pending;
+    session_.run(command, pending.callback());
+    const redis::RedisAnswer answer = co_await pending;
+    if (!answer) co_return fail(answer.error().reason);
+    const std::string last_mark = std::exchange(mark_, (*answer)[0].text());
+    if (mark_ != last_mark) last_place_ = "0";
+    Reading reading{.starts_over = mark_ != last_mark && !last_mark.empty()};
+    const redis::RedisValue list = (*answer)[1];
+    for (size_t index = 0; index < list.size(); index += 2) {
+      reading.revocations.push_back(parse_revocation(list[index].text()));
+      known_.emplace(list[index].text(), reading.revocations.back().until);
+      last_place_ = list[index + 1].text();
+    }
+    co_return reading;
   }
 
-  void add(std::span<const Revocation> revocations, Callback<Result<void>> done) override {
+  Async<Result<void>> add(std::span<const Revocation> revocations) override {
     redis::RedisCommand command = session_.script_call("add");
     command.push_back(key_);
     for (const Revocation& revocation : revocations) command.push_back(to_json(revocation));
-    session_.run(command, [done = std::move(done)](const redis::RedisAnswer& answer) mutable {
-      answer ? done({}) : done(fail(answer.error().reason));
-    });
+    Pending<redis::RedisAnswer> pending;
+    session_.run(command, pending.callback());
+    const redis::RedisAnswer answer = co_await pending;
+    if (!answer) co_return fail(answer.error().reason);
+    co_return {};
   }
 
  private:
   void take_lapsed(redis::RedisCommand& command) {
-    if (monotonic_now() < next_lapse_check_ || known_.empty()) return;
+    if (loop_.now() < next_lapse_check_ || known_.empty()) return;
     absl::erase_if(known_, [&, now = wall_now()](const auto& entry) {
       if (entry.second > now || command.size() >= members_at_a_time) return false;
       command.push_back(entry.first);
       return true;
     });
-    if (command.size() < members_at_a_time) next_lapse_check_ = monotonic_now() + lapse_check_interval;
+    if (command.size() < members_at_a_time) next_lapse_check_ = loop_.now() + lapse_check_interval;
   }
 
+  const net::Loop& loop_;
   const std::string key_;
   redis::RedisSession session_;
   std::string mark_;

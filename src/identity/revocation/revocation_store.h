@@ -24,10 +24,10 @@ class RevocationStore : Pinned {
 
   // Answers with the next page of revocations that no earlier call gave, including other nodes'. The page is
   // empty once all have been given. Only one call may run at a time.
-  virtual void read_more(Callback<Page> done) = 0;
+  virtual Async<Page> read_more() = 0;
 
   // Succeeds once the revocations are committed. It also deletes stored ones that have lapsed.
-  virtual void add(std::span<const Revocation> revocations, Callback<Result<void>> done) = 0;
+  virtual Async<Result<void>> add(std::span<const Revocation> revocations) = 0;
 };
 
 // A store in the table fanlight.revocations, whose format has the version of the schema.
@@ -43,6 +43,6 @@ inline constexpr std::string_view revocations_file = "revocations.sqlite";
 // A store in a file that the first revocation creates. Opening fails if the file has a newer format, or is in
 // use.
 [[nodiscard]] Result<std::unique_ptr<RevocationStore>> open_sqlite_revocations(
-    net::Loop& loop, const std::filesystem::path& data_dir);
+    const std::filesystem::path& data_dir);
 
 }  // namespace fanlight::identity

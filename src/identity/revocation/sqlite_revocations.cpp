@@ -17,7 +17,7 @@ constexpr std::array<std::string_view, 1> revocation_file_migrations{R"(
 
 class SqliteRevocations final : public RevocationStore {
  public:
-  SqliteRevocations(net::Loop& loop, std::filesystem::path path) : loop_{loop}, path_{std::move(path)} {}
+  explicit SqliteRevocations(std::filesystem::path path) : path_{std::move(path)} {}
 
   [[nodiscard]] Result<void> open() {
     if (file_) return {};
@@ -26,14 +26,14 @@ class SqliteRevocations final : public RevocationStore {
   }
 
   // Nobody else writes the file, so the first call gives all.
-  void read_more(Callback<Page> done) override {
+  Async<Page> read_more() override {
     Page page = file_ && !is_read_ ? read_all() : Page{};
     is_read_ = file_ && page;
-    loop_.answer(std::move(done), std::move(page));
+    co_return page;
   }
 
-  void add(std::span<const Revocation> revocations, Callback<Result<void>> done) override {
-    loop_.answer(std::move(done), open().and_then([&] { return insert(revocations); }));
+  Async<Result<void>> add(std::span<const Revocation> revocations) override {
+    co_return open().and_then([&] { return insert(revocations); });
   }
 
  private:
@@ -69,7 +69,6 @@ class SqliteRevocations final : public RevocationStore {
     return fail(path_.string() + ": " + error.what());
   }
 
-  net::Loop& loop_;
   std::filesystem::path path_;
   std::unique_ptr<SQLite::Database> file_;
   bool is_read_ = false;
@@ -77,10 +76,9 @@ class SqliteRevocations final : public RevocationStore {
 
 }  // namespace
 
-Result<std::unique_ptr<RevocationStore>> open_sqlite_revocations(net::Loop& loop,
-                                                                 const std::filesystem::path& data_dir) {
+Result<std::unique_ptr<RevocationStore>> open_sqlite_revocations(const std::filesystem::path& data_dir) {
   const std::filesystem::path path = data_dir / revocations_file;
-  auto store = std::make_unique<SqliteRevocations>(loop, path);
+  auto store = std::make_unique<SqliteRevocations>(path);
   // A file that we may not look at could hold revocations.
   if (std::error_code error; std::filesystem::exists(path, error) || error) {
     if (const auto opened = store->open(); !opened) return fail(opened.error());

@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "base/check.h"
 #include "channels/memory/memory_broker.h"
 #include "identity/tokens/ring_authenticator.h"
 #include "net/sockets/connection_set.h"
@@ -57,28 +58,29 @@ class SlowWorker {
  public:
   SlowWorker(const config::Config& config, identity::ConnectionLimit& connection_limit,
              channels::MemoryBackend& backend, channels::PresenceBoard& board)
-      : identity_service_{identity::IdentityService::open(config).value()},
+      : identity_service_{identity_thread_.loop(), config},
         quotas_{identity::DataRate{config.rate_limit}},
-        keys_{identity::KeyRing::open(config.auth).value()},
         real_access_{loop_, config, nullptr},
         real_broker_{loop_, backend},
         hub_{loop_, config.hub, broker_, board, access_},
-        credentials_{loop_, config, authenticator_, *identity_service_},
-        clients_{loop_, config, *identity_service_},
-        services_{config,       connection_limit, quotas_, directory_, *identity_service_,
+        credentials_{loop_, config, authenticator_, identity_service_},
+        clients_{loop_, config, identity_service_},
+        services_{config,       connection_limit, quotas_, directory_, identity_service_,
                   credentials_, clients_,         hub_},
         connections_{loop_, config.server, [this](net::Connection& connection) {
                        return std::make_shared<protocols::realweb::Session>(
                            connection, services_, services_.connection_limit.admit());
                      }} {
-    identity_service_->start([](const identity::Revocation&) {});
+    CHECK(keys_.reload(config.auth).has_value());
+    CHECK(identity_service_.open([](const identity::Revocation&) {}).has_value());
+    identity_thread_.start();
   }
 
   // Stop every worker of a backend before destroying any.
   void stop() {
     loop_.post([this] { connections_.shut_down(0s, [this] { loop_.stop(); }); });
     thread_.join();
-    identity_service_->stop();
+    identity_thread_.stop();
   }
 
   TestClient connect() {
@@ -91,11 +93,12 @@ class SlowWorker {
 
  private:
   net::Loop loop_;
-  std::unique_ptr<identity::IdentityService> identity_service_;
-  identity::Directory directory_{*identity_service_};
+  net::LoopThread identity_thread_;
+  identity::IdentityService identity_service_;
+  identity::Directory directory_{identity_service_};
   identity::Quotas quotas_;
-  std::unique_ptr<identity::KeyRing> keys_;
-  identity::RingAuthenticator real_authenticator_{loop_, *keys_};
+  identity::KeyRing keys_{identity_thread_.loop()};
+  identity::RingAuthenticator real_authenticator_{loop_, keys_};
   identity::ConfiguredAccess real_access_;
   channels::MemoryBroker real_broker_;
   DelayingAuthenticator authenticator_{loop_, real_authenticator_};
