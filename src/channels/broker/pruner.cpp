@@ -17,46 +17,44 @@ const Counter store_pruned_total{"fanlight_store_pruned_total",
 }  // namespace
 
 Pruner::Pruner(net::Loop& loop, const config::Config& config, RetainingStore& store, StoreLane& lane)
-    : config_{config}, store_{store}, lane_{lane}, timer_{loop, [this] { walk_on(); }} {
-  rest();
+    : loop_{loop}, config_{config}, store_{store}, lane_{lane} {
+  scope_.spawn(run());
 }
 
-void Pruner::walk_on() {
-  if (!lane_.is_open()) return rest();
-  store_.list(walked_to_, channels_at_a_time,
-              [this](const Result<std::vector<std::string>, StoreFailure>& keys) {
-                if (!keys) return give_up(keys.error());
-                walked_to_ = keys->size() < channels_at_a_time ? "" : keys->back();
-                due_.insert(keys->begin(), keys->end());
-                round_.assign(due_.begin(), due_.end());
-                due_.clear();
-                prune_due();
-              });
-}
-
-void Pruner::prune_due() {
-  chosen_.clear();
-  for (; !round_.empty() && chosen_.size() < channels_at_a_time; round_.pop_back()) {
-    if (const auto retention = retention_of(config_, round_.back()))
-      chosen_.push_back({std::move(round_.back()), *retention});
+Async<> Pruner::run() {
+  while (true) {
+    co_await loop_.sleep(pruning_interval);
+    if (!lane_.is_open()) continue;
+    const StoreResult<> pruned = co_await prune_round();
+    if (!pruned) lane_.on_failure(pruned.error());
   }
-  prune_chosen();
 }
 
-void Pruner::prune_chosen() {
-  if (chosen_.empty() || !lane_.is_open()) return rest();
-  store_.prune(chosen_, deletions_at_a_time, [this](const Result<size_t, StoreFailure>& deleted) {
-    if (!deleted) return give_up(deleted.error());
+// Prunes the channels that have grown, and the next few of the walk.
+Async<StoreResult<>> Pruner::prune_round() {
+  Pending<StoreResult<std::vector<std::string>>> listing;
+  store_.list(walked_to_, channels_at_a_time, listing.callback());
+  const auto keys = co_await listing;
+  if (!keys) co_return fail_with(keys.error());
+  walked_to_ = keys->size() < channels_at_a_time ? "" : keys->back();
+  due_.insert(keys->begin(), keys->end());
+  std::vector<std::string> round(due_.begin(), due_.end());
+  due_.clear();
+
+  std::vector<Pruning> chosen;
+  while (true) {
+    for (; !round.empty() && chosen.size() < channels_at_a_time; round.pop_back()) {
+      const ChannelPolicy policy = policy_of(config_, channel_of_key(round.back()));
+      if (policy.is_retained) chosen.push_back({std::move(round.back()), policy.limits});
+    }
+    if (chosen.empty() || !lane_.is_open()) co_return {};
+    Pending<StoreResult<size_t>> pruning;
+    store_.prune(chosen, deletions_at_a_time, pruning.callback());
+    const auto deleted = co_await pruning;
+    if (!deleted) co_return fail_with(deleted.error());
     store_pruned_total.add(*deleted);
-    *deleted < deletions_at_a_time ? prune_due() : prune_chosen();
-  });
-}
-
-void Pruner::rest() { timer_.start(pruning_interval); }
-
-void Pruner::give_up(const StoreFailure& failure) {
-  lane_.on_failure(failure);
-  rest();
+    if (*deleted < deletions_at_a_time) chosen.clear();
+  }
 }
 
 }  // namespace fanlight::channels

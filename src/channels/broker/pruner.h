@@ -16,20 +16,16 @@ class Pruner : Pinned {
   void note_growth(const std::string& key) { due_.insert(key); }
 
  private:
-  void walk_on();
-  void prune_due();
-  void prune_chosen();
-  void rest();
-  void give_up(const StoreFailure& failure);
+  Async<> run();
+  Async<StoreResult<>> prune_round();
 
+  net::Loop& loop_;
   const config::Config& config_;
   RetainingStore& store_;
   StoreLane& lane_;
   absl::flat_hash_set<std::string> due_;
-  std::vector<std::string> round_;  // what was due when this round began
-  std::vector<Pruning> chosen_;
   std::string walked_to_;
-  net::Timer timer_;
+  Scope scope_;
 };
 
 }  // namespace fanlight::channels

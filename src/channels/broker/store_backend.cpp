@@ -57,7 +57,8 @@ void StoreBackend::join(StoreBroker& worker, const ChannelId& channel, bool is_a
   }
   ++entry->second.joins;
 
-  PageQuery query{.channel = channel, .max_count = max_page_messages, .bounds = bounds_of(channel)};
+  PageQuery query{
+      .channel = channel, .max_count = max_page_messages, .bounds = policy_of(config_, channel).limits};
   if (const auto* last = std::get_if<LastMessages>(&start)) {
     query.bounds.count = std::min(query.bounds.count, last->count);
   } else {
@@ -103,7 +104,7 @@ void StoreBackend::publish(StoreBroker& worker, std::shared_ptr<Message> message
   const ChannelId& channel = message->channel;
   if ((channel.realm == Realm::shared && disputes_.covers(channel.name)) || !others_.admit(channel))
     return worker.send_answer(std::move(done), fail_with(HubError::unavailable));
-  message->is_retained = is_retained(config_, channel);
+  message->is_retained = retains();
   lane_.append(std::move(message),
                [this, &worker, done = std::move(done)](const Result<MessagePtr, HubError>& stored) mutable {
                  stored ? on_stored(worker, *stored, std::move(done))
@@ -127,7 +128,7 @@ void StoreBackend::on_stored(StoreBroker& worker, const MessagePtr& message, Hub
 
 void StoreBackend::history(StoreBroker& worker, const ChannelId& channel, std::uint64_t after,
                            size_t max_count, HubCallback<HistoryPage> done) {
-  read({channel, after, std::min(max_count, max_page_messages), bounds_of(channel)},
+  read({channel, after, std::min(max_count, max_page_messages), policy_of(config_, channel).limits},
        [&worker, done = std::move(done)](const PageQuery& /*query*/, StoredPage* page) mutable {
          if (page == nullptr) return worker.send_answer(std::move(done), fail_with(HubError::unavailable));
          worker.send_answer(std::move(done),
@@ -138,7 +139,7 @@ void StoreBackend::history(StoreBroker& worker, const ChannelId& channel, std::u
 void StoreBackend::read(PageQuery query, Callback<const PageQuery&, StoredPage*> done) {
   lane_.read(std::move(query),
              [this, done = std::move(done)](const PageQuery& asked, StoredPage* page) mutable {
-               if (page != nullptr && is_retained(config_, asked.channel))
+               if (page != nullptr && retains() && !is_internal(asked.channel))
                  for (const auto& message : page->messages) message->is_retained = true;
                done(asked, page);
              });
@@ -192,11 +193,6 @@ void StoreBackend::catch_up_or_forget(Followings::iterator entry) {
          if (page != nullptr) asker->second.channel.take_missing(query, *page);
          catch_up_or_forget(asker);
        });
-}
-
-Retention StoreBackend::bounds_of(const ChannelId& channel) const {
-  const auto retention = retention_of(config_, store_key(channel));
-  return retention ? *retention : history_bounds(config_, channel);
 }
 
 }  // namespace fanlight::channels

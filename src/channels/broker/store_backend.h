@@ -64,7 +64,9 @@ class StoreBackend final : StoreLane::Observer, Pinned {
   void on_stored(StoreBroker& worker, const MessagePtr& message, HubCallback<Receipt> done);
   void compare_all();
   void catch_up_or_forget(Followings::iterator entry);
-  [[nodiscard]] Retention bounds_of(const ChannelId& channel) const;
+
+  // A channel's policy has chosen its backend, so no message needs the rules again.
+  [[nodiscard]] bool retains() const { return pruner_.has_value(); }
 
   net::Loop& loop_;
   const config::Config& config_;

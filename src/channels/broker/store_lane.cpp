@@ -42,13 +42,7 @@ StoreLane::StoreLane(net::Loop& loop, const config::Config& config, ChannelStore
       store_{store},
       in_flight_{in_flight},
       observer_{observer},
-      open_pause_{first_open_pause},
-      open_timer_{loop,
-                  [this] {
-                    may_open_ = true;
-                    schedule();
-                  }},
-      congestion_timer_{loop, [this] { schedule(); }} {
+      open_pause_{first_open_pause} {
   schedule();
 }
 
@@ -102,7 +96,10 @@ void StoreLane::advance() {
   if (is_away_) refuse_waiting();
   if (is_busy_) return;
   pass_arrivals_on();
-  if (!is_open_) return open();
+  if (!is_open_) {
+    if (opening_.is_idle()) opening_.spawn(open());
+    return;
+  }
   if (doubt_ends_) return send_batch();
   while (!appends_.empty() && !appends_.front().message) answer_appends(1, false);
   if (in_flight_.is_congested()) return congestion_timer_.start(1ms);
@@ -112,25 +109,22 @@ void StoreLane::advance() {
   send_batch();
 }
 
-void StoreLane::open() {
-  if (!std::exchange(may_open_, false)) return;
-  CHECK(!is_busy_);
+Async<> StoreLane::open() {
   is_busy_ = true;
-  store_.open(*this, std::bind_front(&StoreLane::on_opened, this));
-}
-
-void StoreLane::on_opened(const Result<void, StoreFailure>& outcome) {
+  const StoreResult<> outcome = co_await store_.open(*this);
   is_busy_ = false;
   const bool was_away = std::exchange(is_away_, !outcome);
-  open_pause_ = is_away_ ? std::min(open_pause_ * 3 / 2, longest_open_pause) : first_open_pause;
-  open_timer_.start(open_pause_);
   if (is_away_) {
     if (!was_away) observer_.on_away();
-    return on_failure(outcome.error());
+    on_failure(outcome.error());
+  } else {
+    if (was_away && !std::exchange(logged_reason_, {}).empty()) log::info("the channels' store is available");
+    is_open_ = true;
+    observer_.on_news_lost();
+    schedule();
   }
-  if (was_away && !std::exchange(logged_reason_, {}).empty()) log::info("the channels' store is available");
-  is_open_ = true;
-  observer_.on_news_lost();
+  open_pause_ = is_away_ ? std::min(open_pause_ * 3 / 2, longest_open_pause) : first_open_pause;
+  co_await loop_.sleep(open_pause_);
   schedule();
 }
 
@@ -150,7 +144,7 @@ void StoreLane::send_batch() {
   store_.append(batch_, std::bind_front(&StoreLane::on_appended, this));
 }
 
-void StoreLane::on_appended(const Result<std::vector<Position>, StoreFailure>& positions) {
+void StoreLane::on_appended(const StoreResult<std::vector<Position>>& positions) {
   is_busy_ = false;
   if (positions) {
     // Messages that arrived meanwhile may be numbered before the batch's, so they are offered first.
@@ -163,8 +157,8 @@ void StoreLane::on_appended(const Result<std::vector<Position>, StoreFailure>& p
     on_failure(positions.error());
     const StoreFailure::Fate fate = positions.error().fate;
     may_be_stored_ |= fate == StoreFailure::Fate::in_doubt;
-    if (fate != StoreFailure::Fate::refused && !doubt_ends_) doubt_ends_ = monotonic_now() + doubt_patience;
-    if (doubt_ends_ > monotonic_now()) return;
+    if (fate != StoreFailure::Fate::refused && !doubt_ends_) doubt_ends_ = loop_.now() + doubt_patience;
+    if (doubt_ends_ > loop_.now()) return;
   }
   schedule();  // first, so that the next batch leaves before the answers wake the workers
   answer_appends(batch_.messages.size(), positions.has_value());
@@ -200,7 +194,7 @@ void StoreLane::send_reads() {
 }
 
 // A read gets a second try, since its failure may be the first sign of a stale connection or a new epoch.
-void StoreLane::on_read(Result<std::vector<StoredPage>, StoreFailure> pages) {
+void StoreLane::on_read(StoreResult<std::vector<StoredPage>> pages) {
   is_busy_ = false;
   if (!pages) on_failure(pages.error());
   const size_t count = std::exchange(queries_, {}).size();
@@ -220,7 +214,7 @@ void StoreLane::on_read(Result<std::vector<StoredPage>, StoreFailure> pages) {
 
 void StoreLane::refuse_waiting() {
   for (Read& read : std::exchange(reads_, {})) read.done(read.query, nullptr);
-  if (doubt_ends_ <= monotonic_now()) answer_appends(appends_.size(), false);
+  if (doubt_ends_ <= loop_.now()) answer_appends(appends_.size(), false);
 }
 
 }  // namespace fanlight::channels

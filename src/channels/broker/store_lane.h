@@ -61,13 +61,12 @@ class StoreLane final : ChannelStore::Listener, Pinned {
   void pass_arrivals_on();
   void schedule();
   void advance();
-  void open();
-  void on_opened(const Result<void, StoreFailure>& outcome);
+  Async<> open();
   void gather_batch();
   void send_batch();
-  void on_appended(const Result<std::vector<Position>, StoreFailure>& positions);
+  void on_appended(const StoreResult<std::vector<Position>>& positions);
   void send_reads();
-  void on_read(Result<std::vector<StoredPage>, StoreFailure> pages);
+  void on_read(StoreResult<std::vector<StoredPage>> pages);
   void answer_appends(size_t count, bool are_stored);
   void refuse_waiting();
 
@@ -90,14 +89,13 @@ class StoreLane final : ChannelStore::Listener, Pinned {
 
   std::atomic<bool> is_open_ = false;
   bool is_away_ = false;  // the last attempt to open it failed
-  bool may_open_ = true;
   bool is_busy_ = false;
   bool is_scheduled_ = false;
   bool has_just_appended_ = false;
   std::string logged_reason_;
   Duration open_pause_;
-  net::Timer open_timer_;
-  net::Timer congestion_timer_;
+  net::Timer congestion_timer_{loop_, [this] { schedule(); }};
+  Scope opening_;  // also busy during the pause after an attempt
 };
 
 }  // namespace fanlight::channels

@@ -85,7 +85,7 @@ void ChannelTable::start_new_epochs(const ChannelSketch& channels,
 
 void ChannelTable::renew_history_limits() {
   for (auto& [id, channel] : channels_) {
-    channel.history.set_limits(history_limits(config_, id));
+    channel.history.set_limits(history_bounds(config_, id));
     settle(channel);
   }
 }
@@ -105,7 +105,7 @@ ChannelTable::Channel* ChannelTable::open(const ChannelId& id, bool is_anonymous
   auto found = channels_.find(id);
   if (found == channels_.end()) {
     if (!make_room(is_anonymous ? anonymous_ : vouched_)) return nullptr;
-    found = channels_.try_emplace(id, history_limits(config_, id)).first;
+    found = channels_.try_emplace(id, history_bounds(config_, id)).first;
     Channel& created = found->second;
     created.id = &found->first;
     created.position.epoch = Epoch{++last_epoch_};

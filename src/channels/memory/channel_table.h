@@ -61,7 +61,7 @@ class ChannelTable : Pinned {
   using Link = boost::intrusive::list_member_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
 
   struct Channel {
-    explicit Channel(HistoryLimits limits) : history{limits} {}
+    explicit Channel(Retention limits) : history{limits} {}
 
     const ChannelId* id = nullptr;
     Position position;

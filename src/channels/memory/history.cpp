@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "channels/broker.h"
-#include "config/channel_rules.h"
-#include "config/realms.h"
 
 namespace fanlight::channels {
 namespace {
@@ -18,28 +16,19 @@ size_t frame_size(const Message& message) {
 
 }  // namespace
 
-HistoryLimits history_limits(const config::Config& config, const ChannelId& channel) {
-  HistoryLimits limits{config.hub.history, config.hub.max_history_per_channel, config.hub.history_ttl};
-  if (const auto lifetime =
-          config::cache_lifetime(config, static_cast<std::uint32_t>(channel.realm), channel.name))
-    return {*lifetime > 0ms ? 1U : 0U, config.hub.max_message_size + 8 * kilobyte, *lifetime};
-  if (channel.realm != Realm::shared) return limits;
-  if (const auto* count = config::ruled(config.channels, &config::ChannelRule::history, channel.name))
-    limits.count = *count;
-  if (const auto* age = config::ruled(config.channels, &config::ChannelRule::history_ttl, channel.name))
-    limits.age = *age;
-  return limits;
-}
-
 void History::add(MessagePtr message) {
   if (limits_.count == 0 || limits_.age == 0ms) return;
   frame_bytes_ += frame_size(*message);
   messages_.push_back(std::move(message));
-  set_limits(limits_);
+  trim();
 }
 
-void History::set_limits(HistoryLimits limits) {
+void History::set_limits(Retention limits) {
   limits_ = limits;
+  trim();
+}
+
+void History::trim() {
   while (size() > limits_.count || frame_bytes_ > limits_.bytes) drop_oldest();
 }
 

@@ -4,27 +4,17 @@
 
 #include <boost/container/deque.hpp>
 
-#include "channels/message.h"
-#include "config/config.h"
+#include "channels/retention/retention.h"
 
 namespace fanlight::channels {
-
-struct HistoryLimits {
-  size_t count = 0;
-  size_t bytes = 0;
-  Duration age{};
-};
-
-// The hub's limits, unless a channel rule sets others.
-[[nodiscard]] HistoryLimits history_limits(const config::Config& config, const ChannelId& channel);
 
 // A channel's newest messages, in memory. The oldest go first, so what is kept has no holes.
 class History {
  public:
-  explicit History(HistoryLimits limits) : limits_{limits} {}
+  explicit History(Retention limits) : limits_{limits} {}
 
   void add(MessagePtr message);
-  void set_limits(HistoryLimits limits);
+  void set_limits(Retention limits);
   void drop_oldest();
   void drop_expired(Instant now);
 
@@ -38,7 +28,9 @@ class History {
   [[nodiscard]] Instant next_expiry() const { return messages_.front()->accepted + limits_.age; }
 
  private:
-  HistoryLimits limits_;
+  void trim();
+
+  Retention limits_;
   boost::container::deque<MessagePtr> messages_;  // unlike std's, it allocates nothing while unused
   size_t frame_bytes_ = 0;
 };

@@ -5,7 +5,7 @@ namespace fanlight::channels {
 MemoryBroker::MemoryBroker(net::Loop& loop, MemoryBackend& backend, OtherNodes* others)
     : loop_{loop}, backend_{backend}, others_{others}, sweeper_{loop, [this] {
                                                                   const std::lock_guard lock{backend_.mutex_};
-                                                                  backend_.table_.sweep(monotonic_now());
+                                                                  backend_.table_.sweep(loop_.now());
                                                                 }} {
   sweeper_.repeat(1s);
 }
@@ -13,12 +13,12 @@ MemoryBroker::MemoryBroker(net::Loop& loop, MemoryBackend& backend, OtherNodes* 
 void MemoryBroker::join(const ChannelId& channel, bool is_anonymous, const Start& start,
                         HubCallback<Joined> done) {
   const std::lock_guard lock{backend_.mutex_};
-  loop_.answer(std::move(done), backend_.table_.join(channel, this, is_anonymous, start, monotonic_now()));
+  loop_.answer(std::move(done), backend_.table_.join(channel, this, is_anonymous, start, loop_.now()));
 }
 
 void MemoryBroker::leave(const ChannelId& channel, bool is_anonymous) {
   const std::lock_guard lock{backend_.mutex_};
-  backend_.table_.leave(channel, this, is_anonymous, monotonic_now());
+  backend_.table_.leave(channel, this, is_anonymous, loop_.now());
 }
 
 void MemoryBroker::publish(Message message, HubCallback<Receipt> done) {
@@ -52,7 +52,7 @@ void MemoryBroker::number_and_post(Draft draft) {
 void MemoryBroker::history(const ChannelId& channel, std::uint64_t after, size_t max_count,
                            HubCallback<HistoryPage> done) {
   const std::lock_guard lock{backend_.mutex_};
-  loop_.answer(std::move(done), backend_.table_.history(channel, after, max_count, monotonic_now()));
+  loop_.answer(std::move(done), backend_.table_.history(channel, after, max_count, loop_.now()));
 }
 
 void MemoryBackend::take_rules(std::vector<config::ChannelRule> rules) {

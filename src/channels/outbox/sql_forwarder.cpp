@@ -15,29 +15,23 @@ SqlForwarder::SqlForwarder(net::Loop& loop, PostgresChannelStore& source, Cluste
 }
 
 void SqlForwarder::look() {
-  is_woken_ = std::exchange(is_busy_, true);
-  if (is_woken_) return;
-  source_.read_relayed([this](Result<PostgresChannelStore::Relayed, StoreFailure> relayed) {
-    relayed && !relayed->batch.messages.empty() ? forward(std::move(*relayed)) : rest();
-  });
+  is_woken_ = true;
+  if (forwarding_.is_idle()) forwarding_.spawn(forward());
 }
 
-void SqlForwarder::forward(PostgresChannelStore::Relayed relayed) {
-  relayed_ = std::move(relayed);
-  target_.append_as(relayed_.writer, relayed_.batch,
-                    [this](const Result<std::vector<Position>, StoreFailure>& stored) {
-                      relayed_.batch.messages.clear();
-                      if (!stored) return rest();
-                      source_.delete_relayed(relayed_, [this](const Result<void, StoreFailure>& deleted) {
-                        is_woken_ = deleted.has_value();
-                        rest();
-                      });
-                    });
-}
-
-void SqlForwarder::rest() {
-  is_busy_ = false;
-  if (is_woken_) look();
+Async<> SqlForwarder::forward() {
+  while (std::exchange(is_woken_, false)) {
+    Pending<StoreResult<PostgresChannelStore::Relayed>> reading;
+    source_.read_relayed(reading.callback());
+    const auto relayed = co_await reading;
+    if (!relayed || relayed->batch.messages.empty()) continue;
+    Pending<StoreResult<std::vector<Position>>> storing;
+    target_.append_as(relayed->writer, relayed->batch, storing.callback());
+    if (const auto stored = co_await storing; !stored) continue;
+    Pending<StoreResult<>> deleting;
+    source_.delete_relayed(*relayed, deleting.callback());
+    is_woken_ = (co_await deleting).has_value();
+  }
 }
 
 }  // namespace fanlight::channels

@@ -15,15 +15,13 @@ class SqlForwarder : Pinned {
 
  private:
   void look();
-  void forward(PostgresChannelStore::Relayed relayed);
-  void rest();
+  Async<> forward();
 
   PostgresChannelStore& source_;
   ClusterStore& target_;
-  PostgresChannelStore::Relayed relayed_;
-  bool is_busy_ = false;
   bool is_woken_ = false;
   net::Timer timer_;
+  Scope forwarding_;
 };
 
 }  // namespace fanlight::channels

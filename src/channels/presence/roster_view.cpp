@@ -29,8 +29,7 @@ void RosterView::change(identity::ConnectionId who, StatePtr state) {
 }
 
 void RosterView::note(identity::ConnectionId who, StatePtr state) {
-  if (is_merged_ && pending_.empty())
-    timer_.start(std::chrono::floor<Duration>(quiet_until_ - monotonic_now()));
+  if (is_merged_ && pending_.empty()) timer_.start(std::chrono::floor<Duration>(quiet_until_ - loop_.now()));
   Change& pending = pending_[who];
   pending.has_left = state == nullptr;
   if (state) pending.state = std::move(state);
@@ -52,7 +51,7 @@ void RosterView::flush() {
   if (!diff.joins.empty() || !diff.leaves.empty()) {
     const auto readers = static_cast<std::int64_t>(announce_(diff));
     quiet_until_ =
-        monotonic_now() + std::min<Instant::duration>(readers * merge_time_per_reader, longest_merge_time);
+        loop_.now() + std::min<Instant::duration>(readers * merge_time_per_reader, longest_merge_time);
   }
   release_waiting();
 }

@@ -5,8 +5,8 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "channels/memory/history.h"
 #include "config/channel_rules.h"
+#include "config/realms.h"
 
 namespace fanlight::channels {
 
@@ -24,26 +24,38 @@ ChannelId channel_of_key(std::string_view key) {
 
 Retention history_bounds(const config::Config& config, const ChannelId& channel) {
   if (channel.realm == Realm::cluster) return {.age = 1min, .bytes = 32 * megabyte};
-  const HistoryLimits limits = history_limits(config, channel);
-  return {limits.count, limits.age, limits.bytes};
+  if (const auto lifetime =
+          config::cache_lifetime(config, static_cast<std::uint32_t>(channel.realm), channel.name))
+    return {.count = *lifetime > 0ms ? 1U : 0U,
+            .age = *lifetime,
+            .bytes = config.hub.max_message_size + 8 * kilobyte};
+  Retention limits{config.hub.history, config.hub.history_ttl, config.hub.max_history_per_channel};
+  if (channel.realm != Realm::shared) return limits;
+  if (const auto* count = config::ruled(config.channels, &config::ChannelRule::history, channel.name))
+    limits.count = *count;
+  if (const auto* age = config::ruled(config.channels, &config::ChannelRule::history_ttl, channel.name))
+    limits.age = *age;
+  return limits;
 }
 
-std::optional<Retention> retention_of(const config::Config& config, std::string_view key) {
-  if (key == relay_channel) return config.cluster.is_on() ? Retention{} : Retention{.age = 10min};
+ChannelPolicy policy_of(const config::Config& config, const ChannelId& channel) {
+  if (!is_retained(config, channel)) return {false, history_bounds(config, channel)};
+  if (channel.name == relay_channel)
+    return {true, config.cluster.is_on() ? Retention{} : Retention{.age = 10min}};
   // Two entries for each key that a node can remember, so that a restart reads no more than it can use.
-  if (key == key_journal_channel) return Retention{.count = 340'000, .age = key_lifetime};
-  if (key.starts_with('*') || !config::is_retained(config.channels, key)) return std::nullopt;
-  Retention retention;
-  if (const auto* limit = config::ruled(config.channels, &config::ChannelRule::limit, key);
+  if (channel.name == key_journal_channel) return {true, {.count = 340'000, .age = key_lifetime}};
+  Retention limits;
+  if (const auto* limit = config::ruled(config.channels, &config::ChannelRule::limit, channel.name);
       limit != nullptr && *limit > 0)
-    retention.count = *limit;
-  if (const auto* ttl = config::ruled(config.channels, &config::ChannelRule::ttl, key)) retention.age = *ttl;
-  return retention;
+    limits.count = *limit;
+  if (const auto* ttl = config::ruled(config.channels, &config::ChannelRule::ttl, channel.name))
+    limits.age = *ttl;
+  return {true, limits};
 }
 
 bool is_retained(const config::Config& config, const ChannelId& channel) {
   return channel.realm == Realm::shared &&
-         (channel.name == key_journal_channel || config::is_retained(config.channels, channel.name));
+         (is_internal(channel) || config::is_retained(config.channels, channel.name));
 }
 
 bool retains_channels(const config::Config& config) {

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <limits>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -38,13 +37,20 @@ inline constexpr auto key_lifetime = 1h;
 [[nodiscard]] std::string store_key(const ChannelId& channel);
 [[nodiscard]] ChannelId channel_of_key(std::string_view key);
 
-// How much of an unretained channel's history can be read from a cluster's store.
+// Where a channel's messages are kept, and how many.
+struct ChannelPolicy {
+  bool is_retained = false;  // in the retaining store; otherwise in memory, or in a cluster's store
+  Retention limits;
+};
+
+// A reload can change the limits, but not the store.
+[[nodiscard]] ChannelPolicy policy_of(const config::Config& config, const ChannelId& channel);
+
+// The two halves of policy_of(), for a caller that needs only one. history_bounds() gives the limits that the
+// channel has if it is not retained.
+[[nodiscard]] bool is_retained(const config::Config& config, const ChannelId& channel);
 [[nodiscard]] Retention history_bounds(const config::Config& config, const ChannelId& channel);
 
-// The retention of the channel with this store key, or nothing if it does not belong in the retaining store.
-[[nodiscard]] std::optional<Retention> retention_of(const config::Config& config, std::string_view key);
-
-[[nodiscard]] bool is_retained(const config::Config& config, const ChannelId& channel);
 [[nodiscard]] bool retains_channels(const config::Config& config);
 
 }  // namespace fanlight::channels

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/async.h"
 #include "channels/broker.h"
 #include "channels/retention/retention.h"
 
@@ -17,8 +18,11 @@ struct StoreFailure {
   Fate fate = Fate::refused;
 };
 
+template <class Value = void>
+using StoreResult = Result<Value, StoreFailure>;
+
 template <class Value>
-using StoreCallback = Callback<Result<Value, StoreFailure>>;
+using StoreCallback = Callback<StoreResult<Value>>;
 
 struct AppendBatch {
   std::uint64_t number = 0;  // counts this process's batches; one that is tried again keeps its number
@@ -84,7 +88,7 @@ class ChannelStore : Pinned {
   virtual ~ChannelStore() = default;
 
   // Connects, and makes sure that the store can be written and has lost nothing.
-  virtual void open(Listener& listener, StoreCallback<void> done) = 0;
+  virtual Async<StoreResult<>> open(Listener& listener) = 0;
 
   // Answers with a position for each message.
   virtual void append(const AppendBatch& batch, StoreCallback<std::vector<Position>> done) = 0;

@@ -43,21 +43,22 @@ RedisClusterStore::RedisClusterStore(net::Loop& loop, const config::Config& conf
 
 // It sweeps first, since a full Redis may be full of what is due to be freed. A topic that carries nothing
 // shows whether the user may subscribe at all, and counts the nodes.
-void RedisClusterStore::open(Listener& listener, StoreCallback<void> done) {
+Async<StoreResult<>> RedisClusterStore::open(Listener& listener) {
   listener_ = &listener;
   on_lost("");
   commands_.run(sweep_call(), ignore_answer);
-  commands_.run(call("open"), [this, done = std::move(done)](const redis::RedisAnswer& written) mutable {
-    if (!written) return done(fail_with(StoreFailure{written.error().reason}));
-    news_.run({"SUBSCRIBE", topic_prefix_},
-              [this, done = std::move(done)](const redis::RedisAnswer& heard) mutable {
-                if (!heard) return done(fail_with(StoreFailure{heard.error().reason}));
-                is_open_ = true;
-                for (const std::string& key : followed_) subscribe(key);
-                sweep_timer_.start(key_sweep_interval);
-                done({});
-              });
-  });
+  Pending<redis::RedisAnswer> writing;
+  commands_.run(call("open"), writing.callback());
+  const redis::RedisAnswer written = co_await writing;
+  if (!written) co_return fail_with(StoreFailure{written.error().reason});
+  Pending<redis::RedisAnswer> subscribing;
+  news_.run({"SUBSCRIBE", topic_prefix_}, subscribing.callback());
+  const redis::RedisAnswer subscribed = co_await subscribing;
+  if (!subscribed) co_return fail_with(StoreFailure{subscribed.error().reason});
+  is_open_ = true;
+  for (const std::string& key : followed_) subscribe(key);
+  sweep_timer_.start(key_sweep_interval);
+  co_return {};
 }
 
 // Both connections are made again, so that they lead to the same server.
@@ -120,7 +121,7 @@ void RedisClusterStore::append_as(std::int64_t writer, const AppendBatch& batch,
     }
   }
   run(command, [chunked = std::move(chunked),
-                done = std::move(done)](const Result<redis::RedisValue, StoreFailure>& outcome) mutable {
+                done = std::move(done)](const StoreResult<redis::RedisValue>& outcome) mutable {
     done(outcome.map([&](redis::RedisValue newest) {
       if (newest.size() == 0) return std::vector<Position>{};
       for (size_t index = 0; index < chunked.parts().size(); ++index)
@@ -140,20 +141,19 @@ void RedisClusterStore::read(const std::vector<PageQuery>& queries,
     add_bounds(command, query.bounds, history_bounds(config_, query.channel));
     command.insert(command.end(), {std::to_string(query.after), std::to_string(query.max_count)});
   }
-  run(command,
-      [&queries, done = std::move(done)](const Result<redis::RedisValue, StoreFailure>& answer) mutable {
-        done(answer.map([&](redis::RedisValue lists) {
-          std::vector<StoredPage> pages(queries.size());
-          for (size_t index = 0; index < pages.size(); ++index) {
-            const redis::RedisValue list = lists[index];
-            pages[index].newest = position_at(list, 0);
-            for (size_t at = 2; at < list.size(); at += 3)
-              add_chunk_to_page(pages[index], queries[index], list[at].count(), list[at + 1].count(),
-                                list[at + 2].text());
-          }
-          return pages;
-        }));
-      });
+  run(command, [&queries, done = std::move(done)](const StoreResult<redis::RedisValue>& answer) mutable {
+    done(answer.map([&](redis::RedisValue lists) {
+      std::vector<StoredPage> pages(queries.size());
+      for (size_t index = 0; index < pages.size(); ++index) {
+        const redis::RedisValue list = lists[index];
+        pages[index].newest = position_at(list, 0);
+        for (size_t at = 2; at < list.size(); at += 3)
+          add_chunk_to_page(pages[index], queries[index], list[at].count(), list[at + 1].count(),
+                            list[at + 2].text());
+      }
+      return pages;
+    }));
+  });
 }
 
 void RedisClusterStore::follow(const std::string& key) {
@@ -188,7 +188,7 @@ void RedisClusterStore::on_message(std::string_view topic, std::string_view payl
 void RedisClusterStore::sweep() {
   if (!is_open_) return;
   news_.run({"PING"}, ignore_answer);
-  run(sweep_call(), [this](const Result<redis::RedisValue, StoreFailure>& is_more_due) {
+  run(sweep_call(), [this](const StoreResult<redis::RedisValue>& is_more_due) {
     sweep_timer_.start(is_more_due && is_more_due->count() > 0 ? 0ms : key_sweep_interval);
   });
 }

@@ -14,7 +14,7 @@ class RedisClusterStore final : public ClusterStore {
  public:
   RedisClusterStore(net::Loop& loop, const config::Config& config, const redis::RedisTarget& target);
 
-  void open(Listener& listener, StoreCallback<void> done) override;
+  Async<StoreResult<>> open(Listener& listener) override;
   void append_as(std::int64_t writer, const AppendBatch& batch,
                  StoreCallback<std::vector<Position>> done) override;
   void read(const std::vector<PageQuery>& queries, StoreCallback<std::vector<StoredPage>> done) override;

@@ -60,11 +60,11 @@ class SqliteChannelStore final : public RetainingStore {
     settle_numbering();
   }
 
-  void open(Listener& /*listener*/, StoreCallback<void> done) override {
-    attempt(std::move(done), [this] {
+  Async<StoreResult<>> open(Listener& /*listener*/) override {
+    co_return outcome_of<void>([this] {
       SQLite::Transaction transaction{*file_};
       commit(transaction);
-      return Result<void, StoreFailure>{};
+      return StoreResult<>{};
     });
   }
 
@@ -128,7 +128,7 @@ class SqliteChannelStore final : public RetainingStore {
   }
 
   template <class Value, class Work>
-  Result<Value, StoreFailure> outcome_of(const Work& work) {
+  StoreResult<Value> outcome_of(const Work& work) {
     try {
       return work();
     } catch (const SQLite::Exception& error) {

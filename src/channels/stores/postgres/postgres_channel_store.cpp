@@ -40,46 +40,43 @@ PostgresChannelStore::PostgresChannelStore(net::Loop& loop, const config::Config
                      std::bind_front(&PostgresChannelStore::on_polled, this));
                }} {}
 
-// Without retained channels there is only the outbox to serve, and none until capture installs the schema.
-void PostgresChannelStore::open(Listener& listener, StoreCallback<void> done) {
+Async<StoreResult<>> PostgresChannelStore::open(Listener& listener) {
   listener_ = &listener;
-  done = [this, done = std::move(done)](const Result<void, StoreFailure>& outcome) mutable {
-    if (outcome) has_opened_ = true;
-    if (!outcome && !outcome.error().reason.empty()) has_failed_ = true;
-    done(outcome);
-  };
-  session_.survey([this, done = std::move(done)](Result<StoreSession::Survey, StoreFailure> survey) mutable {
-    if (!survey) return done(fail_with(survey.error()));
-    if (!retains_channels(config_)) {
-      if (survey->version == postgres::latest_schema_version()) return take_sighting(std::move(done));
-      if (survey->version < postgres::latest_schema_version()) return done(fail_with(StoreFailure{}));
-    }
-    Result<postgres::Batch>& steps = survey->installation;
-    if (!steps) return done(fail_with(StoreFailure{steps.error()}));
-    if (survey->has_predecessor) steps->add(channel_sql::import_predecessor());
-    session_.install(std::move(*steps),
-                     [this, done = std::move(done)](const Result<void, StoreFailure>& installed) mutable {
-                       installed ? take_sighting(std::move(done)) : done(installed);
-                     });
-  });
+  StoreResult<> outcome = co_await install();
+  if (outcome) outcome = co_await take_sighting();
+  if (outcome) has_opened_ = true;
+  if (!outcome && !outcome.error().reason.empty()) has_failed_ = true;
+  co_return outcome;
 }
 
-void PostgresChannelStore::take_sighting(StoreCallback<void> done) {
+// Without retained channels there is only the outbox to serve, and none until capture installs the schema.
+Async<StoreResult<>> PostgresChannelStore::install() {
+  auto survey = co_await session_.survey();
+  if (!survey) co_return fail_with(survey.error());
+  if (!retains_channels(config_)) {
+    if (survey->version == postgres::latest_schema_version()) co_return {};
+    if (survey->version < postgres::latest_schema_version()) co_return fail_with(StoreFailure{});
+  }
+  Result<postgres::Batch>& steps = survey->installation;
+  if (!steps) co_return fail_with(StoreFailure{steps.error()});
+  if (survey->has_predecessor) steps->add(channel_sql::import_predecessor());
+  co_return co_await session_.install(std::move(*steps));
+}
+
+Async<StoreResult<>> PostgresChannelStore::take_sighting() {
   postgres::Batch steps;
   if (config_.cluster.is_on()) steps = {channel_sql::lock(), channel_sql::advance_relay()};
   const channel_sql::Opening opening =
       channel_sql::add_opening(steps, seen_, writer_, config_.hub.max_message_size);
-  session_.open(std::move(steps),
-                [this, opening, done = std::move(done)](const StoreSession::Answer& results) mutable {
-                  if (!results) return done(fail_with(results.error()));
-                  if ((*results)[opening.renumbering].size() > 0) log::warning("{}", renumbering_notice);
-                  const postgres::Rows& store = (*results)[opening.sighting];
-                  seen_ = {.numbering = {number_at(store, 0, 0), number_at(store, 0, 1)},
-                           .commit = number_at(store, 0, 2),
-                           .writer = number_at(store, 0, 3),
-                           .doubted_until = WallTime{Duration{number_at(store, 0, 4)}}};
-                  done({});
-                });
+  const StoreSession::Answer results = co_await session_.open(std::move(steps));
+  if (!results) co_return fail_with(results.error());
+  if ((*results)[opening.renumbering].size() > 0) log::warning("{}", renumbering_notice);
+  const postgres::Rows& store = (*results)[opening.sighting];
+  seen_ = {.numbering = {number_at(store, 0, 0), number_at(store, 0, 1)},
+           .commit = number_at(store, 0, 2),
+           .writer = number_at(store, 0, 3),
+           .doubted_until = WallTime{Duration{number_at(store, 0, 4)}}};
+  co_return {};
 }
 
 // The NOTIFY is sent after the write has committed, in a second transaction, because it holds a database-wide
@@ -201,7 +198,7 @@ void PostgresChannelStore::on_polled(const Answer& outbox) {
     return listener_->on_failure(outbox.error());
   }
   const postgres::Rows& rows = **outbox;
-  if (rows.size() > 0) outbox_used_ = monotonic_now();
+  if (rows.size() > 0) outbox_used_ = loop_.now();
   std::vector<postgres::Parameter> ids;
   std::vector<postgres::Parameter> keys;
   const bool may_drain = drains_outbox_ && disputes_.has_heard_all() && others_.were_looked_for();
@@ -209,10 +206,12 @@ void PostgresChannelStore::on_polled(const Answer& outbox) {
     const std::string_view channel = rows.text(row, 1);
     if (disputes_.covers(channel) || !others_.admit_from_sql(channel)) continue;
     ids.emplace_back(rows.text(row, 0));
-    keys.emplace_back(retention_of(config_, channel) ? channel : relay_channel);
+    keys.emplace_back(!channel.starts_with('*') && config::is_retained(config_.channels, channel)
+                          ? channel
+                          : relay_channel);
   }
   if (ids.empty()) {
-    const bool is_busy = monotonic_now() < outbox_used_ + busy_poll_period;
+    const bool is_busy = loop_.now() < outbox_used_ + busy_poll_period;
     return session_.end_poll(is_busy ? busy_poll_interval : idle_poll_interval);
   }
   run(channel_sql::append_from_outbox(seen_, writer_, ids, keys), channel_sql::outbox_front(),

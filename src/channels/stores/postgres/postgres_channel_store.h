@@ -17,7 +17,7 @@ class PostgresChannelStore final : public RetainingStore {
   PostgresChannelStore(net::Loop& loop, const config::Config& config, const RetentionDisputes& disputes,
                        OtherNodes& others);
 
-  void open(Listener& listener, StoreCallback<void> done) override;
+  Async<StoreResult<>> open(Listener& listener) override;
   void append(const AppendBatch& batch, StoreCallback<std::vector<Position>> done) override;
   void read(const std::vector<PageQuery>& queries, StoreCallback<std::vector<StoredPage>> done) override;
   void list(const std::string& after, size_t max_count,
@@ -45,9 +45,10 @@ class PostgresChannelStore final : public RetainingStore {
   void delete_relayed(const Relayed& relayed, StoreCallback<void> done);
 
  private:
-  using Answer = Result<const postgres::Rows*, StoreFailure>;
+  using Answer = StoreResult<const postgres::Rows*>;
 
-  void take_sighting(StoreCallback<void> done);
+  Async<StoreResult<>> install();
+  Async<StoreResult<>> take_sighting();
 
   // Commits `write`, if there is one, under the store's lock. Then runs `query` and takes in the news.
   void run(std::optional<postgres::Statement> write, postgres::Statement query, Callback<Answer> done);

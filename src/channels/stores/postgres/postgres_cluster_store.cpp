@@ -30,25 +30,19 @@ PostgresClusterStore::PostgresClusterStore(net::Loop& loop, const config::Config
       config_{config},
       session_{loop, config.database, {.topic = "fanlight_recent"}, [this] { poll(); }} {}
 
-void PostgresClusterStore::open(Listener& listener, StoreCallback<void> done) {
+Async<StoreResult<>> PostgresClusterStore::open(Listener& listener) {
   listener_ = &listener;
-  session_.survey(
-      [this, done = std::move(done)](const Result<StoreSession::Survey, StoreFailure>& survey) mutable {
-        if (!survey) return done(fail_with(survey.error()));
-        const Result<postgres::Batch>& steps = survey->installation;
-        steps ? take_over(*steps, std::move(done)) : done(fail_with(StoreFailure{steps.error()}));
-      });
-}
-
-void PostgresClusterStore::take_over(postgres::Batch steps, StoreCallback<void> done) {
-  steps.append(cluster_sql::open());
-  session_.open(std::move(steps), [this, done = std::move(done)](const Answer& results) mutable {
-    if (!results) return done(fail_with(results.error()));
-    last_commit_ = number_at(results->back(), 0, 0);
-    sweep_timer_.start(table_sweep_interval);
-    cap_timer_.start(table_sweep_interval);
-    done({});
-  });
+  auto survey = co_await session_.survey();
+  if (!survey) co_return fail_with(survey.error());
+  Result<postgres::Batch>& steps = survey->installation;
+  if (!steps) co_return fail_with(StoreFailure{steps.error()});
+  steps->append(cluster_sql::open());
+  const Answer results = co_await session_.open(std::move(*steps));
+  if (!results) co_return fail_with(results.error());
+  last_commit_ = number_at(results->back(), 0, 0);
+  sweep_timer_.start(table_sweep_interval);
+  cap_timer_.start(table_sweep_interval);
+  co_return {};
 }
 
 // A batch that may repeat needs no care: whatever set its database back has done the same to this store.

@@ -11,7 +11,7 @@ class PostgresClusterStore final : public ClusterStore {
  public:
   PostgresClusterStore(net::Loop& loop, const config::Config& config);
 
-  void open(Listener& listener, StoreCallback<void> done) override;
+  Async<StoreResult<>> open(Listener& listener) override;
   void append_as(std::int64_t writer, const AppendBatch& batch,
                  StoreCallback<std::vector<Position>> done) override;
   void read(const std::vector<PageQuery>& queries, StoreCallback<std::vector<StoredPage>> done) override;
@@ -19,7 +19,6 @@ class PostgresClusterStore final : public ClusterStore {
  private:
   using Answer = StoreSession::Answer;
 
-  void take_over(postgres::Batch steps, StoreCallback<void> done);
   void poll();
   void take_news(const postgres::Rows& commits);
   void sweep();

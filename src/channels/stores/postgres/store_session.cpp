@@ -58,46 +58,48 @@ StoreSession::StoreSession(net::Loop& loop, const config::DatabaseConfig& config
                {.url = url_, .keeps_statements = is_direct_, .patience = store_patience},
                {.on_notification = [this](int /*sender*/, std::string_view /*payload*/) { wake(); }}} {}
 
-void StoreSession::survey(StoreCallback<Survey> done) {
+// The answer is posted, so that the caller may destroy the session when it has it.
+Async<postgres::BatchResult> StoreSession::ask(postgres::DatabaseSession& session,
+                                               const postgres::Batch& batch) {
+  Pending<postgres::BatchResult> result;
+  session.run(batch, loop_.answering(Callback<postgres::BatchResult>{result.callback()}));
+  co_return co_await result;
+}
+
+Async<StoreResult<StoreSession::Survey>> StoreSession::survey() {
   close();
   session_.run({{std::string{end_stalled_writers_sql}}}, [](const postgres::BatchResult& /*result*/) {});
-  session_.run({channel_sql::survey()},
-               [this, done = std::move(done)](const postgres::BatchResult& result) mutable {
-                 if (result.error) return done(fail_with(failure_of(*result.error)));
-                 const postgres::Rows& facts = result.rows.front();
-                 done(Survey{.version = number_at(facts, 0, 0),
-                             .has_predecessor = facts.is_true(0, 2),
-                             .installation = channel_sql::installation(facts)});
-               });
+  const postgres::Batch batch{channel_sql::survey()};
+  const postgres::BatchResult result = co_await ask(session_, batch);
+  if (result.error) co_return fail_with(failure_of(*result.error));
+  const postgres::Rows& facts = result.rows.front();
+  co_return Survey{.version = number_at(facts, 0, 0),
+                   .has_predecessor = facts.is_true(0, 2),
+                   .installation = channel_sql::installation(facts)};
 }
 
-void StoreSession::install(postgres::Batch steps, StoreCallback<void> done) {
-  if (steps.empty()) return loop_.answer(std::move(done), Result<void, StoreFailure>{});
-  installer_ = std::make_shared<postgres::DatabaseSession>(
-      loop_,
-      postgres::SessionOptions{.url = url_, .keeps_statements = false, .patience = installation_patience});
+Async<StoreResult<>> StoreSession::install(postgres::Batch steps) {
+  if (steps.empty()) co_return {};
+  postgres::DatabaseSession installer{
+      loop_, {.url = url_, .keeps_statements = false, .patience = installation_patience}};
   postgres::Batch batch;
   add_transaction(batch, std::move(steps), {{"set local enable_seqscan = on"}});
-  installer_->run(std::move(batch),
-                  [this, done = std::move(done)](const postgres::BatchResult& result) mutable {
-                    loop_.post([finished = std::move(installer_)] {});
-                    result.error ? done(fail_with(failure_of(*result.error))) : done({});
-                  });
+  const postgres::BatchResult result = co_await ask(installer, batch);
+  if (result.error) co_return fail_with(failure_of(*result.error));
+  co_return {};
 }
 
-void StoreSession::open(postgres::Batch steps, Callback<Answer> done) {
+Async<StoreSession::Answer> StoreSession::open(postgres::Batch steps) {
   postgres::Batch listening;
   if (is_direct_) listening.add({fmt::format("listen {}", options_.topic)});
   postgres::Batch batch;
   const postgres::StatementRange answered = add_transaction(batch, std::move(steps), std::move(listening));
   session_.forget_statements();
-  session_.run(std::move(batch),
-               [this, answered, done = std::move(done)](const postgres::BatchResult& result) mutable {
-                 if (result.error) return done(fail_with(failure_of(*result.error)));
-                 is_open_ = true;
-                 poll_timer_.start(first_poll_delay);
-                 done(result[answered]);
-               });
+  opening_ = co_await ask(session_, batch);
+  if (opening_.error) co_return fail_with(failure_of(*opening_.error));
+  is_open_ = true;
+  poll_timer_.start(first_poll_delay);
+  co_return opening_[answered];
 }
 
 void StoreSession::run(postgres::Batch writes, postgres::Batch reads, Callback<Answer> done) {

@@ -33,16 +33,16 @@ class StoreSession : Pinned {
   };
 
   // The rows of open()'s `steps`, or of run()'s `reads`, or of its `writes` if there are no reads. They are
-  // found by that batch's handles, and are valid during the callback.
-  using Answer = Result<postgres::RangeRows, StoreFailure>;
+  // found by that batch's handles, and are valid until the next open(), or during run()'s callback.
+  using Answer = StoreResult<postgres::RangeRows>;
 
   // `poll` ends with a call of end_poll().
   StoreSession(net::Loop& loop, const config::DatabaseConfig& config, Options options, Task poll);
 
   // The steps of opening, in order. install() has a connection of its own, which may be silent for long.
-  void survey(StoreCallback<Survey> done);
-  void install(postgres::Batch steps, StoreCallback<void> done);
-  void open(postgres::Batch steps, Callback<Answer> done);
+  Async<StoreResult<Survey>> survey();
+  Async<StoreResult<>> install(postgres::Batch steps);
+  Async<Answer> open(postgres::Batch steps);
 
   void close() { is_open_ = false; }
   [[nodiscard]] bool is_open() const { return is_open_; }
@@ -59,6 +59,7 @@ class StoreSession : Pinned {
   [[nodiscard]] bool is_listening() const { return is_direct_; }
 
  private:
+  Async<postgres::BatchResult> ask(postgres::DatabaseSession& session, const postgres::Batch& batch);
   [[nodiscard]] StoreFailure failure_of(const postgres::DatabaseError& error) const;
 
   net::Loop& loop_;
@@ -67,7 +68,7 @@ class StoreSession : Pinned {
   const bool is_direct_;  // not through a pooler
   Task poll_;
   postgres::DatabaseSession session_;
-  std::shared_ptr<postgres::DatabaseSession> installer_;
+  postgres::BatchResult opening_;  // holds the rows of open()'s answer
   bool is_open_ = false;
   bool is_polling_ = false;
   bool is_woken_ = false;

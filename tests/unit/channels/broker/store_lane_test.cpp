@@ -9,9 +9,7 @@ namespace {
 struct CountingStore final : ChannelStore {
   explicit CountingStore(net::Loop& own_loop) : loop{own_loop} {}
 
-  void open(Listener& /*listener*/, StoreCallback<void> done) override {
-    loop.answer(std::move(done), Result<void, StoreFailure>{});
-  }
+  Async<StoreResult<>> open(Listener& /*listener*/) override { co_return {}; }
   void append(const AppendBatch& batch, StoreCallback<std::vector<Position>> done) override {
     stored += batch.messages.size();
     loop.answer(std::move(done), std::vector<Position>(batch.messages.size()));
