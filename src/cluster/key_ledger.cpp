@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/format.h>
-
+#include "base/json_writer.h"
 #include "base/metrics.h"
 #include "channels/retention/retention.h"
 
@@ -53,11 +52,11 @@ std::string KeyLedger::settle(const std::string& key, std::string outcome, bool 
 }
 
 std::string KeyLedger::claim_entry(const std::string& key) const {
-  return fmt::format(R"({{"key":{},"node":{}}})", json_string(key), own_);
+  return json_object("key", key, "node", own_);
 }
 
 std::string KeyLedger::release_entry(const std::string& key, const Record& record) const {
-  return fmt::format(R"({{"key":{},"node":{},"record":{}}})", json_string(key), own_, record_json(record));
+  return json_object("key", key, "node", own_, "record", raw_json(record_json(record)));
 }
 
 void KeyLedger::recall(std::uint64_t seq, Json entry) {
@@ -125,9 +124,8 @@ std::string KeyLedger::hear_claim(Json claim) {
   const std::lock_guard lock{mutex_};
   Entry& entry = entry_of(claim["key"].as_string().value_or(""));
   note_claim(entry, node);
-  return fmt::format(R"({{"node":{},"holds":{},"claimants":[{}],"record":{}}})", own_,
-                     entry.claim == Claim::asking || entry.claim == Claim::working,
-                     fmt::join(entry.claimants, ","), record_json(entry.record));
+  return json_object("node", own_, "holds", entry.claim == Claim::asking || entry.claim == Claim::working,
+                     "claimants", entry.claimants, "record", raw_json(record_json(entry.record)));
 }
 
 void KeyLedger::note_claim(Entry& entry, NodeId node) const {
@@ -143,8 +141,8 @@ void KeyLedger::note_release(Json release) {
 
 std::string KeyLedger::record_json(const Record& record) {
   if (record.round == 0) return "null";
-  return fmt::format(R"({{"round":{},"final":{},"work":{},"outcome":{}}})", record.round, record.is_final,
-                     json_string(record.work), record.outcome);
+  return json_object("round", record.round, "final", record.is_final, "work", record.work, "outcome",
+                     raw_json(record.outcome));
 }
 
 void KeyLedger::adopt(Entry& entry, Json record) {

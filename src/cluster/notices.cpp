@@ -1,6 +1,6 @@
 #include "cluster/notices.h"
 
-#include <fmt/core.h>
+#include "base/json_writer.h"
 
 namespace fanlight::cluster {
 namespace {
@@ -13,13 +13,13 @@ constexpr auto answer_time = 3s;
 Notices::Notices(net::Loop& loop, Bus& bus) : loop_{loop}, bus_{bus} { bus_.add("notices", *this); }
 
 void Notices::tell(std::string_view topic, std::string_view data) {
-  queue(fmt::format(R"({{"topic":"{}","data":{}}})", topic, data));
+  queue(json_object("topic", topic, "data", raw_json(data)));
 }
 
 void Notices::ask(std::string_view topic, std::string_view data, Callback<Replies> done) {
   if (questions_.empty()) deadline_timer_.start(answer_time);
   questions_[++last_question_] = {loop_.now() + answer_time, std::move(done)};
-  queue(fmt::format(R"({{"topic":"{}","question":{},"data":{}}})", topic, last_question_, data));
+  queue(json_object("topic", topic, "question", last_question_, "data", raw_json(data)));
 }
 
 void Notices::queue(std::string item) {
@@ -64,9 +64,8 @@ void Notices::hear(NodeId node, Json notice) {
   Callback<std::string> reply;
   if (const auto question = notice["question"].as_uint()) {
     reply = [this, node, question](const std::string& data) {
-      loop_.post([this, item = fmt::format(R"({{"to":{},"answers":{},"data":{}}})", node, *question, data)] {
-        queue(item);
-      });
+      loop_.post(std::bind_front(&Notices::queue, this,
+                                 json_object("to", node, "answers", question, "data", raw_json(data))));
     };
   }
   const auto handler = handlers_.find(notice["topic"].as_string().value_or(""));

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
+#include "base/json_writer.h"
 
 namespace fanlight::webhooks {
 
@@ -33,8 +33,8 @@ void SharedDepartures::write(std::string& message, size_t room) {
   message += '[';
   while (const auto place = occupancy_.take_proposal()) {
     if (message.back() != '[') message += ',';
-    message += fmt::format(R"({{"channel":{},"realm":{},"uid":{}}})", json_string(place->first.name),
-                           static_cast<std::uint32_t>(place->first.realm), json_string(place->second));
+    append_json_object(message, "channel", place->first.name, "realm",
+                       static_cast<std::uint32_t>(place->first.realm), "uid", place->second);
     if (message.size() >= end) break;
   }
   message += ']';

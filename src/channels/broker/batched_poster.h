@@ -18,12 +18,6 @@ class BatchedPoster : Pinned {
     tasks_.push_back(std::move(task));
   }
 
-  template <class Answer, class Value>
-  void answer(Callback<Answer> callback, Value value) {
-    send(
-        [callback = std::move(callback), value = std::move(value)]() mutable { callback(std::move(value)); });
-  }
-
  private:
   void leave() {
     to_.post([tasks = std::exchange(tasks_, {})]() mutable {

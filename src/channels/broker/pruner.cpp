@@ -32,9 +32,7 @@ Async<> Pruner::run() {
 
 // Prunes the channels that have grown, and the next few of the walk.
 Async<StoreResult<>> Pruner::prune_round() {
-  Pending<StoreResult<std::vector<std::string>>> listing;
-  store_.list(walked_to_, channels_at_a_time, listing.callback());
-  const auto keys = co_await listing;
+  const auto keys = co_await store_.list(walked_to_, channels_at_a_time);
   if (!keys) co_return fail_with(keys.error());
   walked_to_ = keys->size() < channels_at_a_time ? "" : keys->back();
   due_.insert(keys->begin(), keys->end());
@@ -48,9 +46,7 @@ Async<StoreResult<>> Pruner::prune_round() {
       if (policy.is_retained) chosen.push_back({std::move(round.back()), policy.limits});
     }
     if (chosen.empty() || !lane_.is_open()) co_return {};
-    Pending<StoreResult<size_t>> pruning;
-    store_.prune(chosen, deletions_at_a_time, pruning.callback());
-    const auto deleted = co_await pruning;
+    const auto deleted = co_await store_.prune(chosen, deletions_at_a_time);
     if (!deleted) co_return fail_with(deleted.error());
     store_pruned_total.add(*deleted);
     if (*deleted < deletions_at_a_time) chosen.clear();

@@ -33,12 +33,8 @@ StoreBackend::StoreBackend(net::Loop& loop, const config::Config& config, const 
       lane_{loop, config, store, in_flight_, *this},
       comparison_{loop, [this] { compare_all(); }} {
   comparison_.repeat(std::min<Duration>(comparison_interval, config.cluster.lease / 4));
-}
-
-StoreBackend::StoreBackend(net::Loop& loop, const config::Config& config, const RetentionDisputes& disputes,
-                           OtherNodes& others, RetainingStore& store)
-    : StoreBackend{loop, config, disputes, others, static_cast<ChannelStore&>(store)} {
-  pruner_.emplace(loop, config, store, lane_);
+  if (auto* retaining = dynamic_cast<RetainingStore*>(&store))
+    pruner_.emplace(loop, config, *retaining, lane_);
 }
 
 void StoreBackend::join(StoreBroker& worker, const ChannelId& channel, bool is_anonymous, const Start& start,

@@ -20,8 +20,6 @@ class StoreBackend final : StoreLane::Observer, Pinned {
  public:
   StoreBackend(net::Loop& loop, const config::Config& config, const RetentionDisputes& disputes,
                OtherNodes& others, ChannelStore& store);
-  StoreBackend(net::Loop& loop, const config::Config& config, const RetentionDisputes& disputes,
-               OtherNodes& others, RetainingStore& store);
 
   // These four do what Broker's methods of the same names do, for the given worker.
   void join(StoreBroker& worker, const ChannelId& channel, bool is_anonymous, const Start& start,

@@ -24,7 +24,8 @@ class StoreBroker final : public Broker {
   // The send_* methods are called on the backend's thread.
   template <class Value, class Outcome>
   void send_answer(HubCallback<Value> done, Outcome outcome) {
-    to_worker_.answer(std::move(done), std::move(outcome));
+    to_worker_.send(
+        [done = std::move(done), outcome = std::move(outcome)]() mutable { done(std::move(outcome)); });
   }
   void send_message(MessagePtr message);
   void send_break(const ChannelId& channel);

@@ -21,16 +21,12 @@ void SqlForwarder::look() {
 
 Async<> SqlForwarder::forward() {
   while (std::exchange(is_woken_, false)) {
-    Pending<StoreResult<PostgresChannelStore::Relayed>> reading;
-    source_.read_relayed(reading.callback());
-    const auto relayed = co_await reading;
-    if (!relayed || relayed->batch.messages.empty()) continue;
+    const auto relayed = co_await source_.read_relayed();
+    if (!relayed) continue;
     Pending<StoreResult<std::vector<Position>>> storing;
     target_.append_as(relayed->writer, relayed->batch, storing.callback());
-    if (const auto stored = co_await storing; !stored) continue;
-    Pending<StoreResult<>> deleting;
-    source_.delete_relayed(*relayed, deleting.callback());
-    is_woken_ = (co_await deleting).has_value();
+    const auto stored = co_await storing;
+    if (stored) is_woken_ = co_await source_.delete_relayed(*relayed);
   }
 }
 

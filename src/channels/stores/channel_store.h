@@ -109,12 +109,11 @@ class RetainingStore : public ChannelStore {
  public:
   // Answers with the channel keys that follow `after`, in the store's own order. An empty `after` starts at
   // the beginning.
-  virtual void list(const std::string& after, size_t max_count,
-                    StoreCallback<std::vector<std::string>> done) = 0;
+  virtual Async<StoreResult<std::vector<std::string>>> list(const std::string& after, size_t max_count) = 0;
 
   // Deletes up to `max_count` messages that are no longer kept, and answers how many. It spares those that
   // another node may be about to read.
-  virtual void prune(const std::vector<Pruning>& channels, size_t max_count, StoreCallback<size_t> done) = 0;
+  virtual Async<StoreResult<size_t>> prune(const std::vector<Pruning>& channels, size_t max_count) = 0;
 };
 
 }  // namespace fanlight::channels

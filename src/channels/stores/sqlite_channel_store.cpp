@@ -97,9 +97,8 @@ class SqliteChannelStore final : public RetainingStore {
     });
   }
 
-  void list(const std::string& after, size_t max_count,
-            StoreCallback<std::vector<std::string>> done) override {
-    attempt(std::move(done), [&, max_count] {
+  Async<StoreResult<std::vector<std::string>>> list(const std::string& after, size_t max_count) override {
+    co_return outcome_of<std::vector<std::string>>([&] {
       std::vector<std::string> keys;
       for (const BoundStatement rows{names_after_, after}; keys.size() < max_count && rows->executeStep();)
         keys.push_back(rows.text(0));
@@ -107,8 +106,10 @@ class SqliteChannelStore final : public RetainingStore {
     });
   }
 
-  void prune(const std::vector<Pruning>& channels, size_t max_count, StoreCallback<size_t> done) override {
-    attempt(std::move(done), [&, max_count] {
+  // It waits first, so that appends get their turns between the steps of a long pruning.
+  Async<StoreResult<size_t>> prune(const std::vector<Pruning>& channels, size_t max_count) override {
+    co_await loop_.sleep(1ms);
+    co_return outcome_of<size_t>([&] {
       SQLite::Transaction transaction{*file_};
       size_t deleted = 0;
       for (const auto& [key, retention] : channels) {
@@ -128,12 +129,10 @@ class SqliteChannelStore final : public RetainingStore {
   }
 
   template <class Value, class Work>
-  StoreResult<Value> outcome_of(const Work& work) {
-    try {
-      return work();
-    } catch (const SQLite::Exception& error) {
-      return fail_with(StoreFailure{file_->getFilename() + ": " + error.what()});
-    }
+  StoreResult<Value> outcome_of(const Work& work) try {
+    return work();
+  } catch (const SQLite::Exception& error) {
+    return fail_with(StoreFailure{file_->getFilename() + ": " + error.what()});
   }
 
   void settle_numbering() {

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
-#include <fmt/core.h>
-
-#include "base/json.h"
+#include "base/json_writer.h"
 
 namespace fanlight::identity {
 namespace {
@@ -22,9 +20,8 @@ Revocation revocation_by_issue_time(std::string uid, std::chrono::sys_seconds st
 }
 
 std::string to_json(const Revocation& revocation) {
-  return fmt::format(R"({{"uid":{},"claim":{},"value":{},"issued_before":{},"until":{}}})",
-                     json_string(revocation.uid), json_string(revocation.claim),
-                     json_string(revocation.value), revocation.issued_before.time_since_epoch().count(),
+  return json_object("uid", revocation.uid, "claim", revocation.claim, "value", revocation.value,
+                     "issued_before", revocation.issued_before.time_since_epoch().count(), "until",
                      revocation.until.time_since_epoch().count());
 }
 

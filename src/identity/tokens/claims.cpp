@@ -1,9 +1,7 @@
 #include <algorithm>
 
-#include <fmt/core.h>
-
 #include "base/channel_name.h"
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "base/text.h"
 #include "identity/tokens/jwt.h"
 
@@ -49,8 +47,7 @@ std::string revocable_ids(Json claims) {
   const Json sid = find_id_claim(claims, "sid");
   const Json jti = claims["jti"];
   if (!sid.exists() && !jti.exists()) return "";
-  return fmt::format(R"({{"sid":{},"jti":{}}})", sid.exists() ? sid.raw() : "null",
-                     jti.exists() ? jti.raw() : "null");
+  return json_object("sid", sid, "jti", jti);
 }
 
 // Empty for an absent claim; nothing for one that is not a list of strings.

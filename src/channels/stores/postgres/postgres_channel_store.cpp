@@ -150,46 +150,46 @@ void PostgresChannelStore::read(const std::vector<PageQuery>& queries,
       });
 }
 
-void PostgresChannelStore::list(const std::string& after, size_t max_count,
-                                StoreCallback<std::vector<std::string>> done) {
-  run({}, channel_sql::names_after(after, max_count), [done = std::move(done)](const Answer& answer) mutable {
-    done(answer.map([](const postgres::Rows* rows) {
-      std::vector<std::string> keys(rows->size());
-      for (int row = 0; row < rows->size(); ++row) keys[row] = rows->text(row, 0);
-      return keys;
-    }));
-  });
+Async<PostgresChannelStore::Answer> PostgresChannelStore::ask(const postgres::Statement& query) {
+  Pending<Answer> answer;
+  run({}, query, answer.callback());
+  co_return co_await answer;
 }
 
-void PostgresChannelStore::prune(const std::vector<Pruning>& channels, size_t max_count,
-                                 StoreCallback<size_t> done) {
-  run({}, channel_sql::prune(channels, max_count), [done = std::move(done)](const Answer& answer) mutable {
-    done(answer.map([](const postgres::Rows* rows) { return number_at<size_t>(*rows, 0, 0); }));
-  });
+Async<StoreResult<std::vector<std::string>>> PostgresChannelStore::list(const std::string& after,
+                                                                        size_t max_count) {
+  const Answer rows = co_await ask(channel_sql::names_after(after, max_count));
+  if (!rows) co_return fail_with(rows.error());
+  std::vector<std::string> keys((*rows)->size());
+  for (int row = 0; row < (*rows)->size(); ++row) keys[row] = (*rows)->text(row, 0);
+  co_return keys;
 }
 
-void PostgresChannelStore::read_relayed(StoreCallback<Relayed> done) {
-  if (!session_.is_open()) return loop_.answer(std::move(done), fail_with(StoreFailure{}));
-  run({}, channel_sql::relayed_front(), [this, done = std::move(done)](const Answer& answer) mutable {
-    if (!answer) listener_->on_failure(answer.error());
-    done(answer.map([this](const postgres::Rows* rows) {
-      Relayed relayed{.writer = seen_.numbering.epoch};
-      for (int row = 0; row < rows->size(); ++row) {
-        relayed.batch.number = number_at<std::uint64_t>(*rows, row, 0);
-        relayed.batch.messages.push_back(stored_message({}, {}, rows->text(row, 1), rows->text(row, 2)));
-        relayed.batch.may_repeat |= relayed.batch.messages.back()->time <= seen_.doubted_until;
-      }
-      return relayed;
-    }));
-  });
+Async<StoreResult<size_t>> PostgresChannelStore::prune(const std::vector<Pruning>& channels,
+                                                       size_t max_count) {
+  const Answer answer = co_await ask(channel_sql::prune(channels, max_count));
+  co_return answer.map([](const postgres::Rows* rows) { return number_at<size_t>(*rows, 0, 0); });
 }
 
-void PostgresChannelStore::delete_relayed(const Relayed& relayed, StoreCallback<void> done) {
-  run({}, channel_sql::delete_relayed(relayed.writer, relayed.batch.number),
-      [this, done = std::move(done)](const Answer& answer) mutable {
-        if (!answer) listener_->on_failure(answer.error());
-        done(answer.map([](const postgres::Rows* /*none*/) {}));
-      });
+Async<std::optional<PostgresChannelStore::Relayed>> PostgresChannelStore::read_relayed() {
+  if (!session_.is_open()) co_return std::nullopt;
+  const Answer answer = co_await ask(channel_sql::relayed_front());
+  if (!answer) listener_->on_failure(answer.error());
+  if (!answer || (*answer)->size() == 0) co_return std::nullopt;
+  const postgres::Rows& rows = **answer;
+  Relayed relayed{.writer = seen_.numbering.epoch};
+  for (int row = 0; row < rows.size(); ++row) {
+    relayed.batch.number = number_at<std::uint64_t>(rows, row, 0);
+    relayed.batch.messages.push_back(stored_message({}, {}, rows.text(row, 1), rows.text(row, 2)));
+    relayed.batch.may_repeat |= relayed.batch.messages.back()->time <= seen_.doubted_until;
+  }
+  co_return relayed;
+}
+
+Async<bool> PostgresChannelStore::delete_relayed(const Relayed& relayed) {
+  const Answer answer = co_await ask(channel_sql::delete_relayed(relayed.writer, relayed.batch.number));
+  if (!answer) listener_->on_failure(answer.error());
+  co_return answer.has_value();
 }
 
 void PostgresChannelStore::on_polled(const Answer& outbox) {

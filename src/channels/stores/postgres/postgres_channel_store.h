@@ -20,9 +20,8 @@ class PostgresChannelStore final : public RetainingStore {
   Async<StoreResult<>> open(Listener& listener) override;
   void append(const AppendBatch& batch, StoreCallback<std::vector<Position>> done) override;
   void read(const std::vector<PageQuery>& queries, StoreCallback<std::vector<StoredPage>> done) override;
-  void list(const std::string& after, size_t max_count,
-            StoreCallback<std::vector<std::string>> done) override;
-  void prune(const std::vector<Pruning>& channels, size_t max_count, StoreCallback<size_t> done) override;
+  Async<StoreResult<std::vector<std::string>>> list(const std::string& after, size_t max_count) override;
+  Async<StoreResult<size_t>> prune(const std::vector<Pruning>& channels, size_t max_count) override;
 
   // From now on, moves what fanlight.publish() has committed to its channel, or to the relay channel if that
   // is not one of the store's. A read that `on_relayed` starts finds it there.
@@ -41,8 +40,10 @@ class PostgresChannelStore final : public RetainingStore {
     std::int64_t writer = 0;
     AppendBatch batch;
   };
-  void read_relayed(StoreCallback<Relayed> done);
-  void delete_relayed(const Relayed& relayed, StoreCallback<void> done);
+  // These give nothing, or false, after a failure, which they report to the listener. An empty queue gives
+  // nothing.
+  Async<std::optional<Relayed>> read_relayed();
+  Async<bool> delete_relayed(const Relayed& relayed);
 
  private:
   using Answer = StoreResult<const postgres::Rows*>;
@@ -52,6 +53,8 @@ class PostgresChannelStore final : public RetainingStore {
 
   // Commits `write`, if there is one, under the store's lock. Then runs `query` and takes in the news.
   void run(std::optional<postgres::Statement> write, postgres::Statement query, Callback<Answer> done);
+  // Like run() without a write. The rows are valid until the caller next waits.
+  Async<Answer> ask(const postgres::Statement& query);
   [[nodiscard]] bool take_news(const postgres::Rows& commits);
   void on_polled(const Answer& outbox);
 
