@@ -5,6 +5,7 @@
 namespace fanlight {
 
 // A separate space of channel and user names. Tokens, patterns and rules apply only to the shared realm.
-enum class Realm : std::uint32_t { shared = 0, cluster = 1 };
+// The system realm has the server's own channels, which no client can name.
+enum class Realm : std::uint32_t { shared = 0, system = 1 };
 
 }  // namespace fanlight

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/metrics.h"
+#include "channels/retention/retention.h"
 
 namespace fanlight::cluster {
 namespace {
@@ -19,8 +20,6 @@ constexpr auto pause_after_sending = 10ms;  // what happens meanwhile shares the
 constexpr auto pause_after_failure = 200ms;
 constexpr auto pause_after_hello = 250ms;  // for the others to answer, before it acts on who there is
 constexpr auto longest_goodbye = 2s;
-
-channels::ChannelId bus_channel() { return {"nodes", Realm::cluster}; }
 
 }  // namespace
 
@@ -57,7 +56,7 @@ std::vector<NodeId> Bus::nodes() const {
 Async<> Bus::join() {
   while (!is_joined_) {
     Pending<Result<channels::Joined, channels::HubError>> answer;
-    broker_.join(bus_channel(), false, heard_ ? channels::Start{*heard_} : channels::LastMessages{},
+    broker_.join(channels::bus_channel(), false, heard_ ? channels::Start{*heard_} : channels::LastMessages{},
                  answer.callback());
     const auto joined = co_await answer;
     if (!joined) {
@@ -89,7 +88,7 @@ Async<> Bus::send_all() {
     if (unconfirmed_.empty()) unconfirmed_ = compose();
     if (unconfirmed_.empty()) co_return;
     Pending<Result<channels::Receipt, channels::HubError>> receipt;
-    broker_.publish({.channel = bus_channel(), .data = unconfirmed_}, receipt.callback());
+    broker_.publish({.channel = channels::bus_channel(), .data = unconfirmed_}, receipt.callback());
     Duration pause = pause_after_failure;
     if (const auto stored = co_await receipt) {
       bus_messages.add();

@@ -1,7 +1,6 @@
 #include "cluster/shared_retention.h"
 
-#include <fmt/format.h>
-
+#include "base/json_writer.h"
 #include "base/log.h"
 
 namespace fanlight::cluster {
@@ -12,13 +11,9 @@ namespace {
 constexpr auto time_for_answers = 2s;
 
 std::string retention_json(const std::vector<config::ChannelRule>& rules) {
-  std::vector<std::string> items;
-  for (const config::ChannelRule& rule : rules) {
-    if (rule.decides_retention())
-      items.push_back(
-          fmt::format(R"({{"match":{},"retains":{}}})", json_string(rule.match.text()), rule.retains()));
-  }
-  return fmt::format("[{}]", fmt::join(items, ","));
+  return json_array_of(config::retention_patterns(rules), [](const auto& pattern) {
+    return json_object("match", pattern.first, "retains", pattern.second);
+  });
 }
 
 std::vector<config::ChannelRule> read_retention(Json list) {
@@ -43,7 +38,7 @@ SharedRetention::SharedRetention(Bus& bus, const std::vector<config::ChannelRule
 }
 
 void SharedRetention::write(std::string& message, size_t /*room*/) {
-  message += fmt::format(R"({{"rules":{},"asks":{}}})", rules_json_, asks_);
+  append_json_object(message, "rules", raw_json(rules_json_), "asks", asks_);
   asks_ = is_asked_ = false;
 }
 

@@ -4,7 +4,6 @@
 #include <utility>
 
 namespace fanlight::config {
-namespace {
 
 std::vector<std::pair<std::string, bool>> retention_patterns(const std::vector<ChannelRule>& rules) {
   std::vector<std::pair<std::string, bool>> patterns;
@@ -13,8 +12,6 @@ std::vector<std::pair<std::string, bool>> retention_patterns(const std::vector<C
   }
   return patterns;
 }
-
-}  // namespace
 
 AccessRule find_access_rule(const std::vector<ChannelRule>& rules, std::optional<Audience> ChannelRule::* key,
                             std::string_view channel, RulePattern::SegmentCheck is_own) {

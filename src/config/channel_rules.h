@@ -37,6 +37,10 @@ struct AccessRule {
                                           std::optional<Audience> ChannelRule::* key,
                                           std::string_view channel, RulePattern::SegmentCheck is_own);
 
+// The patterns that decide which channels are retained, in order, each with whether it retains them.
+[[nodiscard]] std::vector<std::pair<std::string, bool>> retention_patterns(
+    const std::vector<ChannelRule>& rules);
+
 // Whether the same patterns decide, in the same order, which channels are retained.
 [[nodiscard]] bool retain_alike(const std::vector<ChannelRule>& left, const std::vector<ChannelRule>& right);
 

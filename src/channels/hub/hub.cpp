@@ -47,8 +47,7 @@ Hub::Hub(net::Loop& loop, const config::HubConfig& config, Broker& broker, Prese
 }
 
 void Hub::publish(Message message, HubCallback<Receipt> done) {
-  // Only the server's own channels have a * in their names.
-  if (message.data.size() > config_.max_message_size && !message.channel.name.starts_with('*')) {
+  if (message.data.size() > config_.max_message_size && message.channel.realm != Realm::system) {
     return loop_.answer(std::move(done), fail_with(HubError::message_too_large));
   }
   broker_.publish(std::move(message), std::move(done));

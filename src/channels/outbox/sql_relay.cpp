@@ -5,8 +5,7 @@
 namespace fanlight::channels {
 
 SqlRelay::SqlRelay(StoreBackend& stored, MemoryBackend& memory, const OtherNodes& others, Task on_following)
-    : channel_{std::string{relay_channel}},
-      memory_{memory},
+    : memory_{memory},
       others_{others},
       source_{stored.loop(), stored},
       target_{stored.loop(), memory},
@@ -17,7 +16,7 @@ SqlRelay::SqlRelay(StoreBackend& stored, MemoryBackend& memory, const OtherNodes
 }
 
 void SqlRelay::join() {
-  source_.join(channel_, false, LastMessages{}, [this](const Result<Joined, HubError>& joined) {
+  source_.join(relay_channel(), false, LastMessages{}, [this](const Result<Joined, HubError>& joined) {
     if (!joined) return retry_.start(100ms);
     is_member_ = true;
     // Another node may have emptied the outbox before this one first got here.
@@ -36,7 +35,7 @@ void SqlRelay::on_message(const Message& message) {
 void SqlRelay::on_break(const ChannelId& /*channel*/) {
   if (!std::exchange(is_member_, false)) return;
   has_missed_some_ = true;
-  source_.leave(channel_, false);
+  source_.leave(relay_channel(), false);
   join();
 }
 

@@ -17,7 +17,6 @@ class SqlRelay final : Broker::Receiver, Pinned {
   void on_break(const ChannelId& channel) override;
   void join();
 
-  const ChannelId channel_;
   MemoryBackend& memory_;
   const OtherNodes& others_;
   StoreBroker source_;

@@ -7,6 +7,7 @@
 #include "base/crypto.h"
 #include "base/text.h"
 #include "channels/overlap/stable_hash.h"
+#include "config/channel_rules.h"
 
 namespace fanlight::channels {
 namespace {
@@ -65,10 +66,10 @@ NodeCard NodeCard::of(const config::Config& config) {
   if (config.cluster.is_on()) card.keys.insert(in_cluster_key);
   if (!config.database.url.empty()) card.keys.insert(has_database_key);
   StableHash all_rules;
-  for (const config::ChannelRule& rule : config.channels) {
-    if (rule.decides_retention()) all_rules.add(rule.match.text()).add(rule.retains() ? " yes " : " no ");
-    if (!rule.retains()) continue;
-    const Key start = name_start_key(rule.match.text());
+  for (const auto& [pattern, retains] : config::retention_patterns(config.channels)) {
+    all_rules.add(pattern).add(retains ? " yes " : " no ");
+    if (!retains) continue;
+    const Key start = name_start_key(pattern);
     card.keys.insert({start, rules_with_start_key(config.channels, start)});
   }
   card.keys.insert(card_key(all_rules_kind, all_rules));

@@ -12,18 +12,20 @@ namespace fanlight::channels {
 
 std::string store_key(const ChannelId& channel) {
   if (channel.realm == Realm::shared) return channel.name;
+  if (is_internal(channel) && channel != bus_channel()) return '*' + channel.name;
   return fmt::format("*{}*{}", static_cast<std::uint32_t>(channel.realm), channel.name);
 }
 
 ChannelId channel_of_key(std::string_view key) {
   if (!key.starts_with('*')) return {std::string{key}};
   const size_t end = key.find('*', 1);
+  if (end == std::string_view::npos) return {std::string{key.substr(1)}, Realm::system};
   return {std::string{key.substr(end + 1)},
           Realm{parse_number<std::uint32_t>(key.substr(1, end - 1)).value_or(0)}};
 }
 
 Retention history_bounds(const config::Config& config, const ChannelId& channel) {
-  if (channel.realm == Realm::cluster) return {.age = 1min, .bytes = 32 * megabyte};
+  if (is_internal(channel)) return {.age = 1min, .bytes = 32 * megabyte};
   if (const auto lifetime =
           config::cache_lifetime(config, static_cast<std::uint32_t>(channel.realm), channel.name))
     return {.count = *lifetime > 0ms ? 1U : 0U,
@@ -40,10 +42,10 @@ Retention history_bounds(const config::Config& config, const ChannelId& channel)
 
 ChannelPolicy policy_of(const config::Config& config, const ChannelId& channel) {
   if (!is_retained(config, channel)) return {false, history_bounds(config, channel)};
-  if (channel.name == relay_channel)
+  if (channel == relay_channel())
     return {true, config.cluster.is_on() ? Retention{} : Retention{.age = 10min}};
   // Two entries for each key that a node can remember, so that a restart reads no more than it can use.
-  if (channel.name == key_journal_channel) return {true, {.count = 340'000, .age = key_lifetime}};
+  if (channel == key_journal_channel()) return {true, {.count = 340'000, .age = key_lifetime}};
   Retention limits;
   if (const auto* limit = config::ruled(config.channels, &config::ChannelRule::limit, channel.name);
       limit != nullptr && *limit > 0)
@@ -54,8 +56,8 @@ ChannelPolicy policy_of(const config::Config& config, const ChannelId& channel) 
 }
 
 bool is_retained(const config::Config& config, const ChannelId& channel) {
-  return channel.realm == Realm::shared &&
-         (is_internal(channel) || config::is_retained(config.channels, channel.name));
+  if (is_internal(channel)) return channel != bus_channel();
+  return channel.realm == Realm::shared && config::is_retained(config.channels, channel.name);
 }
 
 bool retains_channels(const config::Config& config) {

@@ -21,19 +21,20 @@ struct Retention {
   std::uint64_t bytes = max_stored_number;
 };
 
-// Carries what SQL has published on unretained channels to every node. No client can name it.
-inline constexpr std::string_view relay_channel = "*relay";
+// The three channels of the system realm. The bus carries what the nodes of a cluster tell each other.
+[[nodiscard]] inline ChannelId bus_channel() { return {"nodes", Realm::system}; }
 
-// Holds what was done under the idempotency keys of publishes to retained channels. No client can name it.
-inline constexpr std::string_view key_journal_channel = "*keys";
+// Carries what SQL has published on unretained channels to every node.
+[[nodiscard]] inline ChannelId relay_channel() { return {"relay", Realm::system}; }
+
+// Holds what was done under the idempotency keys of publishes to retained channels.
+[[nodiscard]] inline ChannelId key_journal_channel() { return {"keys", Realm::system}; }
 inline constexpr auto key_lifetime = 1h;
 
-// Whether the channel is one of the server's own, which no client can name.
-[[nodiscard]] inline bool is_internal(const ChannelId& channel) {
-  return channel.realm == Realm::cluster || (channel.realm == Realm::shared && channel.name.starts_with('*'));
-}
+[[nodiscard]] inline bool is_internal(const ChannelId& channel) { return channel.realm == Realm::system; }
 
-// The key under which a store keeps the channel.
+// The key under which a store keeps the channel: `name` in the shared realm, `*name` for a retained channel
+// of the system realm, and otherwise `*realm*name`. Stored data depends on these forms.
 [[nodiscard]] std::string store_key(const ChannelId& channel);
 [[nodiscard]] ChannelId channel_of_key(std::string_view key);
 

@@ -25,10 +25,9 @@ class RetentionDisputes {
   void note_all_heard() { has_heard_all_ = true; }
   [[nodiscard]] bool has_heard_all() const { return has_heard_all_; }
 
-  // Whether the nodes disagree about retaining this channel of the shared realm. The server's own channels,
-  // which start with *, follow no rule and are never disputed.
+  // Whether the nodes disagree about retaining this channel of the shared realm.
   [[nodiscard]] bool covers(std::string_view name) const {
-    return !name.starts_with('*') && std::ranges::any_of(others_, [&](const auto& other) {
+    return std::ranges::any_of(others_, [&](const auto& other) {
       return is_retained(other.second, name) != config::is_retained(own_, name);
     });
   }

@@ -24,7 +24,7 @@ std::shared_ptr<Message> stored_message(const ChannelId& channel, Position posit
   for (const auto& [key, value] : Json::parse(envelope).value_or(Json{}).children()) {
     const std::string_view name = key.raw();
     if (name == R"("time")") message->time = WallTime{Duration{value.as_int().value_or(0)}};
-    if (name == R"("channel")") message->channel.name = value.as_string().value_or(channel.name);
+    if (name == R"("channel")") message->channel = {value.as_string().value_or(channel.name)};
     if (name == R"("user")") message->user = value.as_string().value_or("");
     if (name == R"("event")") message->event = value.as_string().value_or("");
     if (name == R"("node")") message->origin.node = value.as_uint().value_or(0);

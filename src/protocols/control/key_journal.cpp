@@ -10,7 +10,7 @@ void KeyJournal::catch_up(Callback<bool> done) {
 }
 
 void KeyJournal::append(std::string entry, Task done) {
-  hub_.publish({.channel = {std::string{channels::key_journal_channel}}, .data = std::move(entry)},
+  hub_.publish({.channel = channels::key_journal_channel(), .data = std::move(entry)},
                [done = std::move(done)](
                    const Result<channels::Receipt, channels::HubError>& /*receipt*/) mutable { done(); });
 }
@@ -26,8 +26,7 @@ Async<> KeyJournal::serve_waiting() {
 Async<bool> KeyJournal::read_new_entries() {
   while (true) {
     Pending<Result<channels::HistoryPage, channels::HubError>> reading;
-    hub_.history({std::string{channels::key_journal_channel}}, ledger_.last_recalled(), SIZE_MAX,
-                 reading.callback());
+    hub_.history(channels::key_journal_channel(), ledger_.last_recalled(), SIZE_MAX, reading.callback());
     const auto page = co_await reading;
     if (!page) co_return false;
     for (const channels::MessagePtr& entry : page->messages)

@@ -119,7 +119,7 @@ Opening add_opening(postgres::Batch& batch, const Sighting& seen, std::int64_t w
                              (select max(stored_at) from fanlight.messages where channel = {}))
   where home <> fanlight.channel_store_home() or not ($1::bigint = 0 or base > $4::bigint or {})
   returning true)",
-                             postgres::quote_literal(relay_channel), agrees),
+                             postgres::quote_literal(store_key(relay_channel())), agrees),
                  with_sighting(seen, seen.numbering.base,
                                {std::to_string(renewed.epoch), std::to_string(renewed.base)})});
   opening.sighting =
@@ -133,7 +133,7 @@ postgres::Statement advance_relay() {
   return {
       "insert into fanlight.channels as c values ($1, extract(epoch from now()) * 1e6)"
       " on conflict (name) do update set last_seq = greatest(c.last_seq, excluded.last_seq)",
-      {std::string{relay_channel}}};
+      {store_key(relay_channel())}};
 }
 
 postgres::Statement lock() { return {"select from fanlight.channel_store for update", {}, true}; }
@@ -201,7 +201,7 @@ postgres::Statement relayed_front() {
     select *, first_value(stored_at) over (order by seq) as first_time from fanlight.messages
     where channel = {} order by seq limit 1000) front
   where stored_at = first_time order by seq)",
-                                             postgres::quote_literal(relay_channel));
+                                             postgres::quote_literal(store_key(relay_channel())));
   return {sql, {}, true};
 }
 
@@ -209,7 +209,7 @@ postgres::Statement delete_relayed(std::int64_t epoch, std::uint64_t last) {
   static const std::string sql = fmt::format(
       "delete from fanlight.messages where channel = {} and seq <= $2"
       " and exists (select from fanlight.channel_store where epoch = $1)",
-      postgres::quote_literal(relay_channel));
+      postgres::quote_literal(store_key(relay_channel())));
   return {sql, {std::to_string(epoch), std::to_string(last)}, true};
 }
 

@@ -206,9 +206,9 @@ void PostgresChannelStore::on_polled(const Answer& outbox) {
     const std::string_view channel = rows.text(row, 1);
     if (disputes_.covers(channel) || !others_.admit_from_sql(channel)) continue;
     ids.emplace_back(rows.text(row, 0));
-    keys.emplace_back(!channel.starts_with('*') && config::is_retained(config_.channels, channel)
-                          ? channel
-                          : relay_channel);
+    const ChannelId named = channel_of_key(channel);
+    keys.emplace_back(
+        store_key(!is_internal(named) && is_retained(config_, named) ? named : relay_channel()));
   }
   if (ids.empty()) {
     const bool is_busy = loop_.now() < outbox_used_ + busy_poll_period;

@@ -84,8 +84,8 @@ TEST_F(OtherNodesTest, WhatSqlPublishesIsSharedWhereItIsRelayed) {
 }
 
 TEST_F(OtherNodesTest, TheServersOwnChannelsAreLeftAlone) {
-  EXPECT_EQ(fate(plain, clustered, {"*keys"}), "shared");
-  EXPECT_EQ(fate(clustered, plain, {"bus", Realm::cluster}), "shared");
+  EXPECT_EQ(fate(plain, clustered, {"keys", Realm::system}), "shared");
+  EXPECT_EQ(fate(clustered, plain, {"bus", Realm::system}), "shared");
 }
 
 }  // namespace
