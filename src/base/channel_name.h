@@ -48,6 +48,7 @@ class RulePattern {
   [[nodiscard]] std::optional<Match> match(std::string_view name, SegmentCheck accepts,
                                            Placeholders placeholders = Placeholders::one_segment) const;
 
+  [[nodiscard]] bool has_placeholder() const { return !steps_.empty(); }
   [[nodiscard]] const std::string& text() const { return text_; }
 
  private:

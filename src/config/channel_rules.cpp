@@ -27,7 +27,7 @@ AccessRule find_access_rule(const std::vector<ChannelRule>& rules, std::optional
     const bool applies = match.has_value();
     // A rule cannot admit a user whose id contains a separator, as did:plc:123 does. It must still reserve
     // that user's channel, so match again with placeholders that may span segments.
-    if (!applies) {
+    if (!applies && rule.match.has_placeholder()) {
       is_callers = true;
       match = rule.match.match(channel, judge, RulePattern::Placeholders::any_text);
     }
