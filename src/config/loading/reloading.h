@@ -17,7 +17,6 @@ namespace fanlight::config {
 void take_reloadable(Config& running, const Config& fresh);
 
 // The names of the settings that differ, in the order of the reference.
-[[nodiscard]] std::vector<std::string> changed_settings(const SettingValues& before,
-                                                        const SettingValues& after);
+[[nodiscard]] std::vector<std::string> changed_settings(SettingValues before, SettingValues after);
 
 }  // namespace fanlight::config

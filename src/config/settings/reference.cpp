@@ -6,7 +6,6 @@
 #include <absl/strings/str_replace.h>
 #include <fmt/core.h>
 
-#include "config/loading/reloading.h"
 #include "config/settings/settings.h"
 
 namespace fanlight::config {
@@ -22,7 +21,7 @@ std::string reference_row(const Section& section, const Setting& setting) {
                                  : fmt::format(" Also `{}`.", absl::StrJoin(setting.other_names, "`, `"));
   return fmt::format("|`{}`|{}|{}|{}{}{}|\n", setting.key, fallback,
                      absl::StrReplaceAll(setting.rule, {{"|", "\\|"}, {"*", "\\*"}}), setting.description,
-                     others, is_reloadable(section.name_of(setting)) ? " Reloadable." : "");
+                     others, setting.applies == Applies::on_restart ? "" : " Reloadable.");
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 
 #include "config/settings/section.h"
 
-// The one table of settings. It drives the file, the variables and the reference page.
+// The table of settings in table.inc, for look-up. It drives the file, the variables and the reference page.
 namespace fanlight::config {
 
 [[nodiscard]] const std::vector<Section>& config_sections();
