@@ -1,14 +1,14 @@
 #include "base/metrics.h"
 
 #include <algorithm>
-#include <cmath>
 
-#include <fmt/format.h>
 #include <prometheus/counter.h>
 #include <prometheus/gauge.h>
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
+
+#include "base/json_writer.h"
 
 namespace fanlight {
 namespace {
@@ -18,15 +18,15 @@ prometheus::Registry& registry() {
   return only;
 }
 
-std::string series_json(const prometheus::MetricFamily& family) {
+// The sum of a counter's or gauge's series, or a histogram's buckets. The last bucket's bound is null.
+JsonText series_json(const prometheus::MetricFamily& family) {
   double sum = 0;
-  std::vector<std::string> buckets;
+  JsonText buckets = json_array();
   for (const prometheus::ClientMetric& series : family.metric) {
     sum += series.counter.value + series.gauge.value;
-    for (const auto& [count, bound] : series.histogram.bucket)
-      buckets.push_back(fmt::format("[{},{}]", std::isinf(bound) ? "null" : fmt::to_string(bound), count));
+    for (const auto& [count, bound] : series.histogram.bucket) buckets.push(json_array(bound, count));
   }
-  return buckets.empty() ? fmt::to_string(sum) : fmt::format("[{}]", fmt::join(buckets, ","));
+  return buckets == "[]" ? JsonText{fmt::to_string(sum)} : buckets;
 }
 
 }  // namespace
@@ -68,12 +68,11 @@ std::string render_metrics(const std::map<std::string, std::string>& aliases) {
 }
 
 std::string metrics_json(const std::vector<std::string_view>& names) {
-  std::vector<std::string> members;
+  JsonText metrics = json_object();
   for (const prometheus::MetricFamily& family : registry().Collect()) {
-    if (std::ranges::count(names, family.name) > 0)
-      members.push_back(fmt::format(R"("{}":{})", family.name, series_json(family)));
+    if (std::ranges::count(names, family.name) > 0) metrics.add(family.name, series_json(family));
   }
-  return fmt::format("{{{}}}", fmt::join(members, ","));
+  return metrics;
 }
 
 }  // namespace fanlight

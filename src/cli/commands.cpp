@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "base/json_writer.h"
 #include "base/saved_text.h"
 #include "base/text.h"
 #include "cli/output.h"
@@ -39,8 +40,8 @@ Result<std::string> call_control(const config::Config& config, net::dial::Reques
 Result<void> run_token(const config::Config& config, const identity::TokenRequest& request, bool wants_json) {
   return identity::issue_token(config.auth, request).and_then([wants_json](const std::string& token) {
     if (!wants_json) return print_line(token);
-    return print_line(fmt::format(R"({{"token":"{}","claims":{}}})", token,
-                                  identity::Jwt::parse(token).value().claims_text));
+    return print_line(
+        json_object("token", token, "claims", raw_json(identity::Jwt::parse(token).value().claims_text)));
   });
 }
 
@@ -49,14 +50,10 @@ Result<void> run_publish(const config::Config& config, const PublishRequest& req
       request.data == "-" ? std::string{std::istreambuf_iterator<char>{std::cin}, {}} : request.data;
   const auto data = parse_saved_json(text);
   if (!data) return fail("the message is not JSON: " + data.error());
-  const std::string channel = json_string(request.channel);
-  std::string rest = fmt::format(R"("data":{})", data->raw());
-  if (!request.from.empty()) rest += R"(,"from":)" + json_string(request.from);
-  if (!request.event.empty()) rest += R"(,"event":)" + json_string(request.event);
   const auto post = [&](std::string path, std::string_view channel_key) {
-    return call_control(config, {.method = "POST",
-                                 .path = std::move(path),
-                                 .json_body = fmt::format(R"({{"{}":{},{}}})", channel_key, channel, rest)});
+    std::string body = json_object(channel_key, request.channel, "data", *data, "from",
+                                   unless_empty(request.from), "event", unless_empty(request.event));
+    return call_control(config, {.method = "POST", .path = std::move(path), .json_body = std::move(body)});
   };
   // The backend API is closed without a token, and RealWeb's endpoint knows no event names.
   if (config.server.control_token.empty()) {
@@ -66,8 +63,7 @@ Result<void> run_publish(const config::Config& config, const PublishRequest& req
   return post("/api/publish", "channel").and_then([](const std::string& answer) {
     const Json result = (*Json::trusted(answer)["results"].children()).value;
     if (!result.exists()) return Result<void>{fail("the server's answer has no results")};
-    return print_line(
-        fmt::format(R"({{"seq":{},"delivered":{}}})", result["seq"].raw(), result["delivered"].raw()));
+    return print_line(json_object("seq", result["seq"], "delivered", result["delivered"]));
   });
 }
 

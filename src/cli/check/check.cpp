@@ -9,7 +9,7 @@
 #include <absl/strings/str_join.h>
 #include <fmt/core.h>
 
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "base/text.h"
 #include "channels/retention/retention.h"
 #include "cli/check/finding.h"
@@ -36,17 +36,10 @@ std::string finding_text(const Finding& finding) {
                      finding.mend.empty() ? "" : "\n  -> " + escape_controls(finding.mend));
 }
 
-std::string finding_json(const Finding& finding) {
-  return fmt::format(R"({{"status":"{}","subject":{},"message":{},"mend":{}}})", status_name(finding.status),
-                     json_string(escape_controls(finding.subject)),
-                     json_string(escape_controls(finding.message)),
-                     finding.mend.empty() ? "null" : json_string(escape_controls(finding.mend)));
-}
-
-std::string join_findings(const Findings& findings, const char* separator,
-                          std::string (*show)(const Finding&)) {
-  return absl::StrJoin(findings, separator,
-                       [show](std::string* out, const Finding& each) { *out += show(each); });
+JsonText finding_json(const Finding& finding) {
+  return json_object("status", status_name(finding.status), "subject", escape_controls(finding.subject),
+                     "message", escape_controls(finding.message), "mend",
+                     null_if_empty(escape_controls(finding.mend)));
 }
 
 Result<void> read_named_files(const config::Config& config) {
@@ -114,9 +107,11 @@ Result<void> run_check(const std::string& config_path, CheckRequest request) {
   if (!gathered && !request.wants_json) return fail(gathered.error());
   const Findings findings = gathered ? *gathered : config_findings(gathered.error());
   const auto errors = std::ranges::count(findings, Finding::Status::error, &Finding::status);
-  auto printed = print_line(request.wants_json ? fmt::format(R"({{"ok":{},"findings":[{}]}})", errors == 0,
-                                                             join_findings(findings, ",", finding_json))
-                                               : join_findings(findings, "\n", finding_text));
+  std::string lines;
+  for (const Finding& finding : findings) lines += (lines.empty() ? "" : "\n") + finding_text(finding);
+  if (request.wants_json)
+    lines = json_object("ok", errors == 0, "findings", json_array_of(findings, finding_json));
+  auto printed = print_line(lines);
   if (errors == 0) return printed;
   return fail(fmt::format("{} problem{} to mend", errors, errors == 1 ? "" : "s"));
 }

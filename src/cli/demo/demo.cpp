@@ -2,11 +2,9 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
-
 #include "base/crypto.h"
 #include "base/embedded.h"
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/demo/demo_board.h"
@@ -30,11 +28,10 @@ net::HttpResponse demo_token(const std::string& secret, const net::HttpRequest& 
   const auto user = demo_user(request);
   if (!user) return net::HttpResponse::text(400, "user must be a name of 1 to 32 characters");
   if (identity::is_reserved_uid(*user)) return net::HttpResponse::text(400, identity::reserved_uid_cause);
-  const std::string claims =
-      fmt::format(R"({{"sub":{},"exp":{},"data":true,"subscribe":["demo/*"],"publish":["demo/*"]}})",
-                  json_string(*user), (wall_now() + 10min).time_since_epoch() / 1s);
-  return net::HttpResponse::json(200,
-                                 fmt::format(R"({{"token":"{}"}})", identity::sign_token(claims, secret)));
+  const JsonText channels = json_array("demo/*");
+  const JsonText claims = json_object("sub", *user, "exp", (wall_now() + 10min).time_since_epoch() / 1s,
+                                      "data", true, "subscribe", channels, "publish", channels);
+  return net::HttpResponse::json(200, json_object("token", identity::sign_token(claims, secret)));
 }
 
 void add_demo_pages(net::Router& router) {
@@ -73,7 +70,7 @@ Result<void> run_demo(const std::string& host, size_t port, const std::string& d
     add_demo_pages(router);
     router.get("/demo/token", std::bind_front(demo_token, config.auth.secret));
     router.get("/demo/features", [has_board](const net::HttpRequest&) {
-      return net::HttpResponse::json(200, fmt::format(R"({{"board":{}}})", has_board));
+      return net::HttpResponse::json(200, json_object("board", has_board));
     });
   });
 }

@@ -9,7 +9,7 @@
 
 #include "base/crypto.h"
 #include "base/descriptor.h"
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "base/text.h"
 #include "cli/init/dev_server.h"
 #include "cli/init/init_survey.h"
@@ -74,11 +74,8 @@ Result<void> create_private_file(const std::string& path, const std::string& tex
 
 std::string init_report(const InitRequest& request, const TableListing& listing) {
   const std::string shown = escape_controls(request.path);
-  if (request.wants_json) {
-    return fmt::format(R"({{"path":{},"role":{},"collections":{}}})", json_string(shown),
-                       listing.role ? json_string(*listing.role) : "null",
-                       json_string_array(listing.collections));
-  }
+  if (request.wants_json)
+    return json_object("path", shown, "role", listing.role, "collections", listing.collections);
   std::string report = fmt::format("wrote {}; start the server with `fanlight serve{}`", shown,
                                    request.path == config::local_config_path ? "" : " " + shown);
   if (request.database_url.empty()) return report;

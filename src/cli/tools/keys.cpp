@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <iostream>
 
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "base/text.h"
 #include "cli/catalog_reading.h"
 #include "cli/output.h"
@@ -41,6 +41,12 @@ Result<void> check_scoped_collections(const config::Config& config, const std::v
   return {};
 }
 
+JsonText with_key_first(std::string_view key, Json description) {
+  JsonText object = json_object("key", key);
+  for (const auto& [name, value] : description.children()) object.add(name.as_string().value_or(""), value);
+  return object;
+}
+
 }  // namespace
 
 Result<void> run_key_create(const config::Config& config, const identity::KeyTerms& terms, bool wants_json) {
@@ -52,7 +58,7 @@ Result<void> run_key_create(const config::Config& config, const identity::KeyTer
                            identity::after_migration({identity::create_key_statement(key, terms)}));
       })
       .and_then([&](const KeyDescriptions& created) {
-        if (wants_json) return print_line(fmt::format(R"({{"key":"{}",{})", key, created.at(0).substr(1)));
+        if (wants_json) return print_line(with_key_first(key, Json::trusted(created.at(0))));
         std::cerr << "created the key with the id "
                   << Json::trusted(created.at(0))["id"].as_string().value_or("")
                   << "; it cannot be shown again\n";

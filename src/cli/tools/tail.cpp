@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/output.h"
@@ -101,15 +101,14 @@ class ChannelTail {
   // Without a secret it connects anonymously.
   [[nodiscard]] std::string hello_frame() const {
     const auto token = identity::issue_token(config_.auth, {.subscribe = {channel_}, .ttl = token_life});
-    return fmt::format(R"({{"t":"hello","v":1,"token":{}}})", json_string(token.value_or("")));
+    return json_object("t", "hello", "v", 1, "token", token.value_or(""));
   }
 
   [[nodiscard]] std::string subscribe_frame() const {
-    const std::string start =
-        position_   ? fmt::format(R"(,"since":{},"epoch":{})", position_->seq, json_string(position_->epoch))
-        : last_ > 0 ? fmt::format(R"(,"last":{})", last_)
-                    : "";
-    return fmt::format(R"({{"t":"sub","id":1,"ch":{}{}}})", json_string(channel_), start);
+    JsonText frame =
+        json_object("t", "sub", "id", 1, "ch", channel_, "last", only_if(!position_ && last_ > 0, last_));
+    if (position_) frame.add("since", position_->seq, "epoch", position_->epoch);
+    return frame;
   }
 
   const config::Config& config_;
