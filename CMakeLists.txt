@@ -50,7 +50,7 @@ include(cmake/embed.cmake)
 
 fanlight_module(base LIBRARIES absl::any_invocable absl::btree absl::flat_hash_map absl::strings Boost::headers
                 fmt::fmt OpenSSL::Crypto PkgConfig::prometheus spdlog::spdlog Threads::Threads tl::expected)
-fanlight_module(config USES base LIBRARIES PkgConfig::toml)
+fanlight_module(config USES base LIBRARIES PkgConfig::libcurl PkgConfig::toml)
 fanlight_module(net USES base config LIBRARIES OpenSSL::SSL PkgConfig::libcurl PkgConfig::libuv)
 fanlight_module(drivers/postgres USES base net LIBRARIES PkgConfig::libpq)
 fanlight_module(drivers/sqlite USES base LIBRARIES SQLiteCpp SQLite::SQLite3)

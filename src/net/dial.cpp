@@ -154,7 +154,6 @@ struct Socket::Connection {
 
 Socket::Socket() : connection_{std::make_unique<Connection>()} {}
 Socket::Socket(Socket&&) noexcept = default;
-Socket& Socket::operator=(Socket&&) noexcept = default;
 Socket::~Socket() = default;
 
 Result<Socket> Socket::open(const Address& address, const std::string& path, const std::string& subprotocol) {

@@ -41,7 +41,6 @@ class Socket {
                                            const std::string& subprotocol);
 
   Socket(Socket&&) noexcept;
-  Socket& operator=(Socket&&) noexcept;
   ~Socket();
 
   // Sets how long receive() lets the peer be silent. A ping from the peer restarts that time.

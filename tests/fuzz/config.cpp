@@ -8,7 +8,7 @@
 #include "config/formats/formats.h"
 #include "config/loading/load.h"
 #include "config/redis_url.h"
-#include "config/upstream_url.h"
+#include "config/url.h"
 #include "fuzz.h"
 
 namespace fanlight::fuzz {
@@ -32,7 +32,7 @@ void check_accepted(const config::Config& accepted) {
     require(IpRange::parse(range).has_value(), "an accepted range parses", range);
   for (const config::RouteConfig& route : accepted.routes) {
     for (const std::string& text : route.upstreams) {
-      const auto url = config::UpstreamUrl::parse(text);
+      const auto url = config::parse_upstream_url(text);
       require(url && !url->host.empty() && parse_number<std::uint16_t>(url->port), "an accepted URL parses",
               text);
     }

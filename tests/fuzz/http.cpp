@@ -54,7 +54,7 @@ std::vector<HeardRequest> requests_in(const Pieces& pieces, bool heads_only = fa
 
 void check_forwarding(const HeardRequest& heard, const char* peer_text) {
   static const config::ServerConfig config{.trusted_proxies = {"10.0.0.0/8", "fd00::/8"}};
-  static const config::UpstreamUrl upstream = *config::UpstreamUrl::parse("http://app.test/base");
+  static const config::Url upstream = *config::parse_upstream_url("http://app.test/base");
   const net::HttpRequest& request = heard.request;
   const IpAddress peer = *IpAddress::parse(peer_text);
   const IpAddress client = net::find_client_address(peer, request, config.trusted_proxies);

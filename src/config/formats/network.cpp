@@ -5,7 +5,7 @@
 #include "base/ip_address.h"
 #include "base/text.h"
 #include "config/formats/rules.h"
-#include "config/upstream_url.h"
+#include "config/url.h"
 
 // Addresses, URLs and their paths.
 namespace fanlight::config::formats {
@@ -24,41 +24,25 @@ bool is_socket_path(std::string_view path) {
          path != "/healthz" && path != "/readyz";
 }
 
-// Returns the address in its shortest spelling.
-std::optional<std::string> parse_address(const std::string& text, int family) {
-  in6_addr address{};
-  std::array<char, INET6_ADDRSTRLEN> spelling{};
-  if (inet_pton(family, text.c_str(), &address) != 1) return std::nullopt;
-  return inet_ntop(family, &address, spelling.data(), spelling.size());
-}
-
 // Returns the origin as a browser sends it: in lower case, and without the scheme's default port.
 std::optional<std::string> parse_origin(const std::string& text) {
   if (text == "*") return text;
-  const std::string lowered = absl::AsciiStrToLower(text);
-  const bool is_secure = lowered.starts_with("https://");
-  if (!is_secure && !lowered.starts_with("http://")) return std::nullopt;
-  const std::string scheme = is_secure ? "https://" : "http://";
-  std::string name = lowered.substr(scheme.size());
-  std::string port_suffix;
-  if (const size_t colon = name.rfind(':'); colon != std::string::npos && !name.ends_with(']')) {
-    const auto port = parse_number<std::uint16_t>(std::string_view{name}.substr(colon + 1));
-    if (!port) return std::nullopt;
-    if (*port != (is_secure ? 443 : 80)) port_suffix = fmt::format(":{}", *port);
-    name.resize(colon);
-  }
-  const bool is_valid = name.starts_with('[') && name.ends_with(']')
-                            ? parse_address(name.substr(1, name.size() - 2), AF_INET6).has_value()
-                            : !name.empty() && is_alphanumeric_or(name, "-._");
-  return is_valid ? std::optional{scheme + name + port_suffix} : std::nullopt;
+  const auto url = parse_upstream_url(text);
+  if (!url || std::ranges::count(text, '/') > 2) return std::nullopt;
+  return url->scheme + "://" + url->authority;
 }
 
 }  // namespace
 
+// Reads an address into its shortest spelling.
 Format<std::string> host() {
   const auto parse = [](const std::string& text) -> std::optional<std::string> {
     if (equals_ignoring_case(text, "localhost")) return "127.0.0.1";
-    return parse_address(text, text.find(':') == std::string::npos ? AF_INET : AF_INET6);
+    const int family = text.find(':') == std::string::npos ? AF_INET : AF_INET6;
+    in6_addr address{};
+    std::array<char, INET6_ADDRSTRLEN> spelling{};
+    if (inet_pton(family, text.c_str(), &address) != 1) return std::nullopt;
+    return inet_ntop(family, &address, spelling.data(), spelling.size());
   };
   return by_rule<std::string>("an IP address or \"localhost\"", parse, std::identity{});
 }
@@ -113,14 +97,12 @@ Format<std::string> cookie_name() {
 Format<std::string> upstream_url() {
   return text_where(
       "an http:// or https:// URL without credentials or query",
-      [](std::string_view url) { return UpstreamUrl::parse(std::string{url}).has_value(); }, true);
+      [](std::string_view url) { return parse_upstream_url(std::string{url}).has_value(); }, true);
 }
 
 Format<std::string> http_url() {
   const auto is_valid = [](std::string_view url) {
-    if (!url.starts_with("http://") && !url.starts_with("https://")) return false;
-    const std::string_view rest = url.substr(url.find("//") + 2);
-    return !rest.empty() && rest.find_first_of("/:?#") != 0 && std::ranges::all_of(rest, absl::ascii_isgraph);
+    return (url.starts_with("http://") || url.starts_with("https://")) && Url::parse(std::string{url});
   };
   return text_where("a URL that starts with http:// or https://", is_valid, true);
 }

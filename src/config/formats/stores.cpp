@@ -74,7 +74,7 @@ Format<ClusterConfig::Backend> cluster_backend() {
 }
 
 Format<std::string> redis_url() {
-  const auto is_valid = [](std::string_view url) { return parse_redis_url(url).has_value(); };
+  const auto is_valid = [](std::string_view url) { return parse_redis_url(std::string{url}).has_value(); };
   return text_where("a URL such as redis://HOST or rediss://USER:PASSWORD@HOST:PORT/DATABASE", is_valid,
                     true);
 }

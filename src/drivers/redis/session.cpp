@@ -38,8 +38,6 @@ RedisValue RedisValue::operator[](size_t index) const {
   return RedisValue{index < size() ? reply_->element[index] : nullptr};
 }
 
-void RedisSession::FreeReader::operator()(redisReader* reader) const { redisReaderFree(reader); }
-
 RedisSession::RedisSession(net::Loop& loop, RedisTarget target, RedisSessionOptions options)
     : loop_{loop},
       target_{std::move(target)},
@@ -62,10 +60,10 @@ void RedisSession::run(const RedisCommand& command, Callback<const RedisAnswer&>
 }
 
 void RedisSession::dial() {
-  reader_.reset(redisReaderCreate());
+  reader_.reset(redisReaderCreate(), redisReaderFree);
   was_silent_ = false;
   stream_ = std::make_unique<RedisStream>(
-      loop_, target_,
+      loop_, target_, dialler_,
       RedisStream::Callbacks{.on_input = [this](std::string_view bytes) { on_input(bytes); },
                              .on_failure = [this](const std::string& cause) { lose(cause); }});
   const config::RedisUrl& url = target_.url;

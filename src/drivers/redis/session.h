@@ -63,10 +63,6 @@ class RedisSession : Pinned {
   void close(const std::string& reason);
 
  private:
-  struct FreeReader {
-    void operator()(redisReader* reader) const;
-  };
-
   void dial();
   void send_queued();
   void on_input(std::string_view bytes);
@@ -75,10 +71,11 @@ class RedisSession : Pinned {
 
   net::Loop& loop_;
   const RedisTarget target_;
+  net::Dialler dialler_{loop_, target_.url, 0ms};
   RedisSessionOptions options_;
   const std::string script_hash_;
   std::unique_ptr<RedisStream> stream_;
-  std::unique_ptr<redisReader, FreeReader> reader_;
+  std::shared_ptr<redisReader> reader_;
   // How many opening commands (AUTH, SELECT, SCRIPT LOAD) are unanswered. Other commands wait for them, or
   // they might run in the wrong database.
   size_t greetings_ = 0;

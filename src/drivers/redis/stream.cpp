@@ -1,10 +1,5 @@
 #include "drivers/redis/stream.h"
 
-#include <netdb.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-#include <sys/socket.h>
-
 #include <array>
 
 #include <fmt/core.h>
@@ -50,64 +45,27 @@ Result<RedisTarget> RedisTarget::of(const config::ClusterConfig& config) {
   return target;
 }
 
-void RedisStream::Free::operator()(addrinfo* addresses) const { ::freeaddrinfo(addresses); }
-
-void RedisStream::Free::operator()(bio_st* chain) const { BIO_free_all(chain); }
-
-RedisStream::RedisStream(net::Loop& loop, const RedisTarget& target, Callbacks callbacks)
+RedisStream::RedisStream(net::Loop& loop, const RedisTarget& target, net::Dialler& dialler,
+                         Callbacks callbacks)
     : loop_{loop},
       target_{target},
       callbacks_{std::move(callbacks)},
-      timer_{loop, [this] {
-               if (is_closed_) return callbacks_.on_failure(failure_);
-               failure_ = "no answer in time";
-               dial_next();
-             }} {
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  const int status =
-      ::getaddrinfo(target.url.host.c_str(), std::to_string(target.url.port).c_str(), &hints, &found);
-  if (status != 0) failure_ = ::gai_strerror(status);
-  addresses_.reset(found);
-  next_address_ = found;
-  dial_next();
+      timer_{loop, [this] { callbacks_.on_failure(failure_); }} {
+  dialling_.spawn(dial(dialler));
 }
 
-void RedisStream::dial_next() {
-  watch_.reset();
-  while (next_address_ != nullptr) {
-    const addrinfo& address = *std::exchange(next_address_, next_address_->ai_next);
-    socket_ = Descriptor{::socket(address.ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
-    if (socket_.is_open() &&
-        (::connect(socket_.number(), address.ai_addr, address.ai_addrlen) == 0 || errno == EINPROGRESS)) {
-      watch_.emplace(loop_, socket_.number(), static_cast<net::Watch::Listener&>(*this))
-          .want({.write = true});
-      return timer_.start(time_for_each_address);
-    }
-    failure_ = errno_text();
-  }
-  fail_soon(failure_);
-}
-
-void RedisStream::finish_dialling() {
-  int error = 0;
-  socklen_t size = sizeof error;
-  ::getsockopt(socket_.number(), SOL_SOCKET, SO_ERROR, &error, &size);
-  if (error != 0) {
-    failure_ = std::generic_category().message(error);
-    return dial_next();
-  }
-  timer_.stop();
-  const int on = 1;
-  ::setsockopt(socket_.number(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+Async<> RedisStream::dial(net::Dialler& dialler) {
+  Result<Descriptor> socket = co_await dialler.connect(time_for_each_address);
+  if (!socket) co_return fail_soon(socket.error());
+  socket_ = std::move(*socket);
+  watch_.emplace(loop_, socket_.number(), static_cast<net::Watch::Listener&>(*this));
   BIO* plain = BIO_new_socket(socket_.number(), BIO_NOCLOSE);
   if (plain == nullptr) throw std::bad_alloc{};
-  chain_.reset(target_.tls ? BIO_push(new_tls_filter(target_), plain) : plain);
+  chain_.reset(target_.tls ? BIO_push(new_tls_filter(target_), plain) : plain, BIO_free_all);
   flush();
 }
 
 void RedisStream::on_ready(net::Watch::Events ready) {
-  if (!chain_) return finish_dialling();
   if (ready.read) receive();
   flush();
 }
@@ -118,7 +76,7 @@ void RedisStream::write(std::string_view bytes) {
 }
 
 void RedisStream::flush() {
-  if (!chain_ || !watch_) return;
+  if (!watch_) return;
   bool is_blocked = false;
   while (sent_ < output_.size()) {
     size_t count = 0;
@@ -137,7 +95,7 @@ void RedisStream::flush() {
 // The buffer holds any TLS record, so nothing stays behind in OpenSSL that the socket would not announce.
 void RedisStream::receive() {
   std::array<char, 64 * kilobyte> buffer;  // NOLINT(cppcoreguidelines-pro-type-member-init): it is read into
-  for (size_t reads = 0; reads < reads_in_a_turn && !is_closed_; ++reads) {
+  for (size_t reads = 0; reads < reads_in_a_turn && watch_; ++reads) {
     size_t count = 0;
     ERR_clear_error();
     errno = 0;
@@ -166,13 +124,13 @@ void RedisStream::fail_with_last_error() {
 }
 
 void RedisStream::fail_soon(std::string reason) {
-  close();
+  watch_.reset();
   failure_ = std::move(reason);
   timer_.start(0ms);
 }
 
 void RedisStream::close() {
-  is_closed_ = true;
+  dialling_.cancel();
   watch_.reset();
   timer_.stop();
 }

@@ -9,9 +9,8 @@
 #include "base/result.h"
 #include "config/config.h"
 #include "config/redis_url.h"
-#include "net/loop.h"
+#include "net/sockets/dialler.h"
 
-struct addrinfo;
 struct bio_st;
 struct ssl_ctx_st;
 
@@ -27,8 +26,8 @@ struct RedisTarget {
   [[nodiscard]] static Result<RedisTarget> of(const config::ClusterConfig& config);
 };
 
-// The byte stream of one connection to Redis. It tries each of the host's addresses; looking them up blocks
-// the loop. Callbacks run later, and must not destroy the stream. None runs after close() or on_failure.
+// The byte stream of one connection to Redis. Callbacks run later, and must not destroy the stream. None runs
+// after close() or on_failure.
 class RedisStream final : net::Watch::Listener, Pinned {
  public:
   struct Callbacks {
@@ -36,20 +35,14 @@ class RedisStream final : net::Watch::Listener, Pinned {
     absl::AnyInvocable<void(const std::string&)> on_failure;
   };
 
-  RedisStream(net::Loop& loop, const RedisTarget& target, Callbacks callbacks);
+  RedisStream(net::Loop& loop, const RedisTarget& target, net::Dialler& dialler, Callbacks callbacks);
 
   void write(std::string_view bytes);
   void close();
 
  private:
-  struct Free {
-    void operator()(addrinfo* addresses) const;
-    void operator()(bio_st* chain) const;
-  };
-
   void on_ready(net::Watch::Events ready) override;
-  void dial_next();
-  void finish_dialling();
+  Async<> dial(net::Dialler& dialler);
   void flush();
   void receive();
   void fail_with_last_error();
@@ -58,16 +51,14 @@ class RedisStream final : net::Watch::Listener, Pinned {
   net::Loop& loop_;
   const RedisTarget& target_;
   Callbacks callbacks_;
-  std::unique_ptr<addrinfo, Free> addresses_;
-  const addrinfo* next_address_ = nullptr;
   Descriptor socket_;
-  std::unique_ptr<bio_st, Free> chain_;  // null while dialling
-  std::optional<net::Watch> watch_;
+  std::shared_ptr<bio_st> chain_;
+  std::optional<net::Watch> watch_;  // set only while it is connected
   std::string output_;
   size_t sent_ = 0;
-  bool is_closed_ = false;
   std::string failure_;
   net::Timer timer_;
+  Scope dialling_;
 };
 
 }  // namespace fanlight::redis

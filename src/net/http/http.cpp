@@ -49,6 +49,10 @@ std::optional<std::string> lenient_path(std::string_view path) {
   return plain;
 }
 
+void append_header(std::string& head, std::string_view name, std::string_view value) {
+  head.append(name).append(": ").append(value).append("\r\n");
+}
+
 std::string http_date(WallTime time) {
   return fmt::format("{:%a, %d %b %Y %H:%M:%S} GMT", fmt::gmtime(std::chrono::system_clock::to_time_t(time)));
 }
@@ -121,13 +125,10 @@ std::string HttpResponse::head() const {
   std::string head;
   head.reserve(256);
   head.append("HTTP/1.1 ").append(fmt::format_int{status}.c_str()).append(" ").append(reason).append("\r\n");
-  const auto add = [&head](std::string_view name, std::string_view value) {
-    head.append(name).append(": ").append(value).append("\r\n");
-  };
-  for (const HttpHeader& header : headers) add(header.name, header.value);
-  if (status >= 200) add("Date", current_http_date());
+  for (const HttpHeader& header : headers) append_header(head, header.name, header.value);
+  if (status >= 200) append_header(head, "Date", current_http_date());
   if (status >= 200 && status != 204 && status != 304 && !ends_with_connection) {
-    add("Content-Length", fmt::format_int{pager ? paged_size : body.size()}.c_str());
+    append_header(head, "Content-Length", fmt::format_int{pager ? paged_size : body.size()}.c_str());
   }
   return head += "\r\n";
 }

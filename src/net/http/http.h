@@ -107,6 +107,8 @@ class HttpParser {
 // ends with a slash. Returns nothing if an escape is malformed.
 [[nodiscard]] std::optional<std::string> lenient_path(std::string_view path);
 
+void append_header(std::string& head, std::string_view name, std::string_view value);
+
 [[nodiscard]] std::string http_date(WallTime time);
 
 }  // namespace fanlight::net

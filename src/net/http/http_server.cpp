@@ -75,7 +75,7 @@ class HttpSession final : public Connection::Handler {
     const bool keep_alive = parser_->request().keep_alive;
     write(std::move(response), keep_alive);
     parser_.reset();
-    idle_since_ = monotonic_now();
+    idle_since_ = connection_.loop().now();
     if (++answered_ % requests_per_turn == 0) connection_.loop().at_turn_end(connection_.awaiting([] {}));
     connection_.release_input();
   }
@@ -91,7 +91,7 @@ class HttpSession final : public Connection::Handler {
 
   void begin_request() {
     parser_.emplace();
-    request_deadline_ = std::min(request_deadline_, monotonic_now() + config_.read_timeout);
+    request_deadline_ = std::min(request_deadline_, connection_.loop().now() + config_.read_timeout);
     connection_.wake_by(request_deadline_);
   }
 
@@ -133,7 +133,7 @@ class HttpSession final : public Connection::Handler {
   std::optional<HttpParser> parser_;
   std::shared_ptr<const Route> route_;  // from the head until the body is there
   size_t answered_ = 0;
-  Instant idle_since_ = monotonic_now();
+  Instant idle_since_ = connection_.loop().now();
   Instant request_deadline_ = idle_since_ + config_.read_timeout;
 };
 

@@ -76,25 +76,22 @@ void ProxyExchange::start() {
 void ProxyExchange::find_link() {
   // An upgrade is never repeated, so it must not meet a link that the upstream is just closing.
   UpstreamLink* idle = is_upgrade_ ? nullptr : upstream().take_idle();
-  if (idle == nullptr) return dial();
+  if (idle == nullptr) return dialling_.spawn(dial());
   may_repeat_ = parser_.is_complete() && is_safe_method(request_.method);
   send_request(*idle);
 }
 
-void ProxyExchange::dial() {
+Async<> ProxyExchange::dial() {
   may_repeat_ = false;
-  dial_ = upstream().open(client_.guarded([this](const Result<std::weak_ptr<UpstreamLink>>& opened) {
-    dial_.reset();
-    if (!client_.is_open()) return;
-    if (const auto link = opened ? opened->lock() : nullptr) return send_request(*link);
-    const std::string problem = opened ? "the connection closed at once" : opened.error();
-    if (is_upgrade_ || upstreams_tried_ == upstreams_->all.size()) return give_up(502, problem);
-    // Nothing was sent yet, so it is safe to try the next upstream, whatever the method.
-    upstream().report(problem);
-    ++upstreams_tried_;
-    ++turn_;
-    find_link();
-  }));
+  const Result<UpstreamLink*> link = co_await upstream().open();
+  if (!client_.is_open()) co_return;
+  if (link) co_return send_request(**link);
+  if (is_upgrade_ || upstreams_tried_ == upstreams_->all.size()) co_return give_up(502, link.error());
+  // Nothing was sent yet, so it is safe to try the next upstream, whatever the method.
+  upstream().report(link.error());
+  ++upstreams_tried_;
+  ++turn_;
+  find_link();
 }
 
 void ProxyExchange::send_request(UpstreamLink& link) {
@@ -113,7 +110,7 @@ size_t ProxyExchange::on_bytes(std::span<char> input) {
   if (link_ == nullptr || (parser_.is_complete() && !is_tunnel) || is_congested(link_->connection()))
     return valve_.close();
   const std::string_view piece{input.data(), std::min(input.size(), relay_piece)};
-  last_progress_ = monotonic_now();
+  last_progress_ = client_.loop().now();
   awaits_continue_ = false;
   if (is_tunnel) {
     link_->connection().send(piece);
@@ -134,7 +131,7 @@ size_t ProxyExchange::on_upstream_bytes(std::string_view input) {
   if (!client_.is_open() || is_congested(client_)) return link_->valve().close();
   const std::string_view piece = input.substr(0, relay_piece);
   may_repeat_ = false;
-  if (stage_ != Stage::asking) last_progress_ = monotonic_now();
+  if (stage_ != Stage::asking) last_progress_ = client_.loop().now();
   if (stage_ == Stage::tunnel) {
     client_.send(piece);
     return piece.size();
@@ -154,7 +151,7 @@ size_t ProxyExchange::on_upstream_bytes(std::string_view input) {
 }
 
 void ProxyExchange::pass_head(const ResponseHead& head) {
-  last_progress_ = monotonic_now();
+  last_progress_ = client_.loop().now();
   awaits_continue_ = false;
   if (head.status < 100 || (head.status == 101 && !is_upgrade_))
     return give_up(502, fmt::format("it answered {} to a plain request", head.status));
@@ -193,12 +190,12 @@ void ProxyExchange::complete(bool is_link_clean) {
 }
 
 void ProxyExchange::on_drained() {
-  last_progress_ = monotonic_now();
+  last_progress_ = client_.loop().now();
   if (link_ != nullptr) link_->valve().open();
 }
 
 void ProxyExchange::on_upstream_drained() {
-  last_progress_ = monotonic_now();
+  last_progress_ = client_.loop().now();
   valve_.open();
 }
 
@@ -206,7 +203,7 @@ void ProxyExchange::on_upstream_end(bool is_orderly) {
   link_ = nullptr;
   if (!client_.is_open()) return;
   if (stage_ == Stage::tunnel) return client_.finish();
-  if (may_repeat_) return dial();
+  if (may_repeat_) return dialling_.spawn(dial());
   if (is_orderly && stage_ == Stage::answering && reader_->lasts_until_close()) return complete(false);
   give_up(502, "it closed the connection before its answer was complete");
 }

@@ -42,7 +42,7 @@ class ProxyExchange final : public RelayEnd, UpstreamLink::User {
 
   [[nodiscard]] Upstream& upstream() const { return upstreams_->all[turn_ % upstreams_->all.size()]; }
   void find_link();
-  void dial();
+  Async<> dial();
   void send_request(UpstreamLink& link);
   void pass_head(const ResponseHead& head);
   void complete(bool is_link_clean);
@@ -58,7 +58,6 @@ class ProxyExchange final : public RelayEnd, UpstreamLink::User {
   const config::ServerConfig& config_;
   size_t turn_;
   size_t upstreams_tried_ = 1;
-  std::shared_ptr<void> dial_;
   UpstreamLink* link_ = nullptr;
   std::optional<ResponseReader> reader_;
   Stage stage_ = Stage::asking;
@@ -67,7 +66,8 @@ class ProxyExchange final : public RelayEnd, UpstreamLink::User {
   bool is_answer_chunked_ = false;
   bool may_repeat_ = false;  // whether to send the request again if the link ends now
   bool awaits_continue_;
-  Instant last_progress_ = monotonic_now();
+  Instant last_progress_ = client_.loop().now();
+  Scope dialling_;
 };
 
 }  // namespace fanlight::net

@@ -31,10 +31,6 @@ bool is_proxys_own(std::string_view name) {
          plain == "content-length" || plain == "transfer-encoding" || plain.starts_with("x-forwarded-");
 }
 
-void append_header(std::string& head, std::string_view name, std::string_view value) {
-  head.append(name).append(": ").append(value).append("\r\n");
-}
-
 void append_end_to_end(std::string& head, const std::vector<HttpHeader>& headers,
                        bool (*is_dropped)(std::string_view)) {
   std::vector<std::string_view> of_this_hop{hop_headers.begin(), hop_headers.end()};
@@ -79,7 +75,7 @@ Result<void, HttpResponse> check_forwardable(const HttpRequest& request, bool ha
 }
 
 std::string forwarded_request_head(const HttpRequest& request, const Arrival& arrival,
-                                   const config::UpstreamUrl& upstream, const config::ServerConfig& config) {
+                                   const config::Url& upstream, const config::ServerConfig& config) {
   std::string head =
       fmt::format("{} {}{}{}{} HTTP/1.1\r\nHost: {}\r\n", request.method, upstream.path, request.path,
                   request.query.empty() ? "" : "?", request.query, upstream.authority);

@@ -5,7 +5,7 @@
 
 #include "base/ip_address.h"
 #include "config/config.h"
-#include "config/upstream_url.h"
+#include "config/url.h"
 #include "net/proxy/response_reader.h"
 
 // Rewrites the heads of the requests and responses that pass through the proxy. Each is written anew, with
@@ -23,7 +23,7 @@ struct Arrival {
 [[nodiscard]] Result<void, HttpResponse> check_forwardable(const HttpRequest& request, bool has_body);
 
 [[nodiscard]] std::string forwarded_request_head(const HttpRequest& request, const Arrival& arrival,
-                                                 const config::UpstreamUrl& upstream,
+                                                 const config::Url& upstream,
                                                  const config::ServerConfig& config);
 
 // `own_headers` are added to the head. They must be whole lines, each ending in CRLF.

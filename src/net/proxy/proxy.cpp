@@ -7,7 +7,7 @@ namespace fanlight::net {
 Route proxy_route(const config::RouteConfig& config, ConnectionSet& connections) {
   const auto upstreams = std::make_shared<UpstreamRing>();
   for (const std::string& url : config.upstreams)
-    upstreams->all.emplace_back(connections, *config::UpstreamUrl::parse(url));
+    upstreams->all.emplace_back(connections, *config::parse_upstream_url(url));
   return {.path = config.path,
           .reach = Route::Reach::subtree,
           .take_over = [upstreams, &limits = connections.config()](Connection& client, HttpParser parser) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/sizes.h"
 #include "net/sockets/connection.h"
 
 namespace fanlight::net {
@@ -58,7 +59,7 @@ class UpstreamLink final : public RelayEnd {
   void attach(User& user) { user_ = &user; }
   void detach() {
     user_ = nullptr;
-    idle_until_ = monotonic_now() + idle_life;
+    idle_until_ = connection_.loop().now() + idle_life;
     connection_.wake_by(idle_until_);
   }
 
@@ -94,7 +95,7 @@ class UpstreamLink final : public RelayEnd {
   InputValve valve_;
   User* user_ = nullptr;
   bool is_cut_ = false;
-  Instant idle_until_ = monotonic_now() + idle_life;
+  Instant idle_until_ = connection_.loop().now() + idle_life;
 };
 
 }  // namespace fanlight::net

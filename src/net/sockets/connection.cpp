@@ -40,7 +40,7 @@ Connection::Connection(ConnectionSet& set, Descriptor socket, bool from_loopback
 void Connection::hand_to(std::shared_ptr<Handler> handler) {
   retire_handler();
   handler_ = std::move(handler);
-  wake_by(handler_->on_timer(monotonic_now()));
+  wake_by(handler_->on_timer(loop().now()));
 }
 
 void Connection::hand_back() {
@@ -111,7 +111,7 @@ Loop& Connection::loop() const { return set_.loop(); }
 
 IpAddress Connection::peer_address() const { return peer_address_of(socket_); }
 
-Instant Connection::last_heard() const { return watch_.wanted().read ? last_heard_ : monotonic_now(); }
+Instant Connection::last_heard() const { return watch_.wanted().read ? last_heard_ : loop().now(); }
 
 bool Connection::takes_input() const { return is_open() && holds_ == 0 && !outbox_.is_behind_with_answers(); }
 
@@ -147,7 +147,7 @@ void Connection::read() {
     if (errno != EAGAIN && errno != EINTR) abort();
     return;
   }
-  last_heard_ = monotonic_now();
+  last_heard_ = loop().now();
   input_ended_ = count == 0 || (tls != nullptr && tls->has_ended());
   if (input_ended_ && state_ == State::lingering) abort();
   if (!is_open()) return;
@@ -156,7 +156,7 @@ void Connection::read() {
   if (!input_) {
     fresh = fresh.subspan(feed(fresh));
     if (fresh.empty() && !input_ended_) return;
-    input_ = std::make_unique<Input>();
+    input_ = std::make_unique<Input>(Input{.since = loop().now()});
   }
   input_->bytes.erase(0, std::exchange(input_->taken, 0));
   input_->bytes.append(fresh.data(), fresh.size());
@@ -194,14 +194,14 @@ void Connection::feed_waiting_input() {
 void Connection::note_unfinished() {
   const size_t size = (input_ ? input_->bytes.size() : 0) + (is_open() ? handler_->unfinished_size() : 0);
   const bool counts = size > UnfinishedInput::negligible && state_ != State::closed;
-  if (counts || has_unfinished_) unfinished_input.note(*this, counts ? size : 0);
+  if (counts || has_unfinished_) unfinished_input.note(*this, counts ? size : 0, loop().now());
   has_unfinished_ = counts;
 }
 
 void Connection::shed_unfinished() {
   note_unfinished();
   if (!has_unfinished_) return;
-  for (Connection* holder : unfinished_input.excess(set_.config())) {
+  for (Connection* holder : unfinished_input.excess(set_.config(), loop().now())) {
     holder->input_.reset();
     if (holder->is_open()) holder->handler_->on_input_dropped();
     if (holder->is_open()) holder->abort();
@@ -231,14 +231,14 @@ void Connection::flush() {
     update_watch();
   }
   if (is_blocked_) {
-    const Instant now = monotonic_now();
+    const Instant now = loop().now();
     if (!was_blocked || progress == Outbox::Progress::partly) last_progress_ = now;
     check_backlog(now);
   } else if (state_ == State::finishing) {
     if (input_ended_) return abort();
     ::shutdown(socket_.number(), SHUT_WR);
     state_ = State::lingering;
-    last_progress_ = monotonic_now();
+    last_progress_ = loop().now();
     wake_by(last_progress_ + linger_time);
   } else if (awaits_drain_ && is_open()) {
     awaits_drain_ = false;

@@ -153,7 +153,7 @@ class Connection final
   struct Input {
     std::string bytes;
     size_t taken = 0;
-    Instant since = monotonic_now();
+    Instant since;
   };
 
   void on_ready(Watch::Events ready) override;
@@ -190,7 +190,7 @@ class Connection final
   std::shared_ptr<Handler> handler_;
   std::unique_ptr<Input> input_;
   Outbox outbox_;
-  Instant last_heard_ = monotonic_now();
+  Instant last_heard_ = loop().now();
   Instant last_progress_;  // when a blocked socket last took bytes, or when lingering began
   Instant wake_at_ = never;
 };

@@ -116,9 +116,9 @@ void ConnectionSet::drain(Duration time, Task done) {
     }));
   }
   const auto count = static_cast<double>(closers.size());
-  drain_timer_.emplace(loop_, [this, time, count, end = monotonic_now() + time, closers = std::move(closers),
+  drain_timer_.emplace(loop_, [this, time, count, end = loop_.now() + time, closers = std::move(closers),
                                done = std::move(done)]() mutable {
-    const double share_left = to_seconds(end - monotonic_now()) / to_seconds(time + 1ms);
+    const double share_left = to_seconds(end - loop_.now()) / to_seconds(time + 1ms);
     for (; !closers.empty() && static_cast<double>(closers.size() - 1) >= share_left * count;
          closers.pop_back())
       closers.back()();
@@ -179,7 +179,7 @@ size_t ConnectionSet::write_first(Queue& queue) {
   }
   connection.collect();
   const size_t size = connection.outbox_.bytes();
-  connection.is_blocked_ ? connection.check_backlog(monotonic_now()) : connection.flush();
+  connection.is_blocked_ ? connection.check_backlog(connection.loop().now()) : connection.flush();
   return size;
 }
 
@@ -231,7 +231,7 @@ void ConnectionSet::shed_backlogs() {
   // them. Only then is a socket that is catching up touched.
   std::vector<Connection*> stalled;
   std::ranges::copy_if(victims, std::back_inserter(stalled),
-                       [now = monotonic_now()](Connection* each) { return each->is_stalled(now); });
+                       [now = loop_.now()](Connection* each) { return each->is_stalled(now); });
   for (const auto* round : {&stalled, &stalled, &victims}) {
     for (Connection* connection : *round) {
       connection->drop_backlog();
@@ -244,13 +244,13 @@ void ConnectionSet::schedule(Connection& connection, Instant deadline) {
   deadlines_.erase({connection.wake_at_, &connection});
   connection.wake_at_ = std::chrono::ceil<TimerStep>(deadline);
   if (deadlines_.empty() || connection.wake_at_ < deadlines_.begin()->first) {
-    timer_.start(std::chrono::ceil<Duration>(connection.wake_at_ - monotonic_now()));
+    timer_.start(std::chrono::ceil<Duration>(connection.wake_at_ - loop_.now()));
   }
   deadlines_.insert({connection.wake_at_, &connection});
 }
 
 void ConnectionSet::wake_due() {
-  const Instant now = monotonic_now();
+  const Instant now = loop_.now();
   std::vector<Connection*> due;
   while (!deadlines_.empty() && deadlines_.begin()->first <= now) {
     due.push_back(deadlines_.begin()->second);

@@ -107,9 +107,9 @@ void Listener::on_ready(Watch::Events /*ready*/) {
     } else if (errno == EAGAIN) {
       return;
     } else if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
-      if (monotonic_now() >= next_warning_) {
+      if (const Instant now = retry_.loop().now(); now >= next_warning_) {
         log::warning("cannot accept connections for now: {}", errno_text());
-        next_warning_ = monotonic_now() + 10s;
+        next_warning_ = now + 10s;
       }
       watch_.want({});
       return retry_.start(100ms);

@@ -12,22 +12,22 @@ const Gauge unfinished_bytes{"fanlight_unfinished_bytes",
 
 }  // namespace
 
-void UnfinishedInput::note(Connection& connection, size_t size) {
+void UnfinishedInput::note(Connection& connection, size_t size, Instant now) {
   Holding& holding = holdings_[&connection];
-  if (holding.size == 0 || size < holding.size) holding.growing_since = monotonic_now();
+  if (holding.size == 0 || size < holding.size) holding.growing_since = now;
   unfinished_bytes.add(static_cast<double>(size) - static_cast<double>(holding.size));
   size_ += size - std::exchange(holding.size, size);
   if (size == 0) holdings_.erase(&connection);
 }
 
-std::vector<Connection*> UnfinishedInput::excess(const config::ServerConfig& config) const {
+std::vector<Connection*> UnfinishedInput::excess(const config::ServerConfig& config, Instant now) const {
   // Drop nothing unless the total is over the cap and this worker holds more than its share of the cap.
   const size_t share = config.max_unfinished_total / config.threads;
   const size_t total = unfinished_bytes.value();
   if (size_ <= share || total <= config.max_unfinished_total) return {};
 
   std::vector<std::pair<Connection*, Holding>> ranked{holdings_.begin(), holdings_.end()};
-  std::ranges::sort(ranked, std::greater{}, [now = monotonic_now()](const auto& each) {
+  std::ranges::sort(ranked, std::greater{}, [now](const auto& each) {
     return static_cast<double>(each.second.size) * to_seconds(now - each.second.growing_since);
   });
   // Free a little more than is needed, so that not every read has to sort.

@@ -5,7 +5,6 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "config/config.h"
-#include "net/loop.h"
 
 namespace fanlight::net {
 
@@ -19,11 +18,11 @@ class UnfinishedInput {
   static constexpr size_t negligible = 4 * kilobyte;
 
   // A size of 0 forgets the connection.
-  void note(Connection& connection, size_t size);
+  void note(Connection& connection, size_t size, Instant now);
 
   // The connections whose unfinished input must be dropped. Those that have held the most for the longest
   // come first, so that a prompt upload gets past stalled ones.
-  [[nodiscard]] std::vector<Connection*> excess(const config::ServerConfig& config) const;
+  [[nodiscard]] std::vector<Connection*> excess(const config::ServerConfig& config, Instant now) const;
 
  private:
   struct Holding {
