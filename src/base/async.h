@@ -121,6 +121,11 @@ class Scope : Pinned {
   // Runs the coroutine until it first waits.
   void spawn(Async<> work) { run(std::move(work)); }
 
+  template <class Value>
+  void spawn(Async<Value> work, Callback<Value> done) {
+    run(pass_on(std::move(work), std::move(done)));
+  }
+
   void cancel() {
     while (!running_.empty())
       std::coroutine_handle<Root::promise_type>::from_promise(running_.front()).destroy();
@@ -142,6 +147,11 @@ class Scope : Pinned {
       void unhandled_exception() { std::terminate(); }
     };
   };
+
+  template <class Value>
+  static Async<> pass_on(Async<Value> work, Callback<Value> done) {
+    done(co_await std::move(work));
+  }
 
   Root run(Async<> work) { co_await std::move(work); }
 

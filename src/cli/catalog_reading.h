@@ -17,13 +17,8 @@ namespace fanlight::cli {
   net::Loop loop;
   postgres::DatabaseSession session{
       loop, {.url = config.unpooled_url(), .keeps_statements = false, .patience = 10s}};
-  Result<data::CatalogReading, postgres::DatabaseError> outcome;
-  const data::CatalogReader reader{session, std::move(request),
-                                   [&](Result<data::CatalogReading, postgres::DatabaseError> reading) {
-                                     outcome = std::move(reading);
-                                     loop.stop();
-                                   }};
-  loop.run();
+  data::CatalogReader reader{std::move(request)};
+  auto outcome = loop.run_until(reader.read(session));
   if (!outcome)
     return fail("cannot read the database's catalog: " + escape_controls(outcome.error().message));
   return std::move(outcome->catalog);

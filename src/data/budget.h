@@ -19,6 +19,29 @@ struct SessionBudget {
   size_t requests;
 };
 
+// A pool limits how many requests may wait. This limits the total size of the unusually long ones among them.
+class LongRequests {
+ public:
+  static constexpr size_t max_total = 64 * megabyte;
+
+  struct Release {
+    void operator()(size_t* total) const { *total -= size; }
+    size_t size;
+  };
+  using Share = std::unique_ptr<size_t, Release>;
+
+  // Null if there is no room for a request of this size.
+  [[nodiscard]] Share take(size_t size) {
+    if (size <= 16 * kilobyte) size = 0;
+    if (size > 0 && total_ > max_total) return nullptr;
+    total_ += size;
+    return {&total_, {size}};
+  }
+
+ private:
+  size_t total_ = 0;
+};
+
 // Options for sessions that bypass any connection pooler. Our wait is longer than PostgreSQL's statement
 // timeout, so it runs out only if the database has stopped answering.
 inline postgres::SessionOptions direct_sessions(const config::DatabaseConfig& config) {

@@ -40,23 +40,20 @@ class WorkerSubscription final : public DataClient::Subscription {
   }
 
   ~WorkerSubscription() override {
-    if (!next_identity_) leave([] {});
+    if (!next_identity_) leave(nullptr);
   }
 
   void become(identity::IdentityPtr identity) override {
     // Only one change of identity runs at a time, however quickly a client asks. If one is under way, it will
     // join with the newest identity.
     if (std::exchange(next_identity_, std::move(identity))) return;
-    leave([this, &loop = loop_, alive = std::weak_ptr{report_}] {
-      loop.post([this, alive] {
-        if (!alive.expired()) join(std::move(next_identity_), *subscriber_->request);
-      });
+    leave([this, alive = std::weak_ptr{report_}] {
+      if (!alive.expired()) join(std::move(next_identity_), *subscriber_->request);
     });
   }
 
  private:
   void join(identity::IdentityPtr identity, QueryRequest request) {
-    request.role = identity->role;
     auto shared = std::make_shared<const QueryRequest>(std::move(request));
     subscriber_ = std::make_shared<Subscriber>(loop_, std::move(identity), std::move(shared),
                                                [this](const PageResult& result) {
@@ -71,7 +68,7 @@ class WorkerSubscription final : public DataClient::Subscription {
 
   void leave(Task done) {
     subscriber_->silence();
-    database_.leave(subscriber_, std::move(done));
+    database_.leave(subscriber_, loop_, std::move(done));
   }
 
   net::Loop& loop_;
@@ -93,19 +90,20 @@ Result<identity::IdentityPtr, DataError> data_identity(const identity::Principal
 }
 
 void DataClient::read(identity::IdentityPtr identity, QueryRequest request, Callback<PageResult> done) {
-  request.role = identity->role;
-  database_.read(std::move(identity), std::move(request),
-                 [&loop = loop_, done = std::move(done)](PageResult result) mutable {
-                   loop.answer(std::move(done), std::move(result));
-                 });
+  scope_.spawn(read_page(std::move(identity), std::move(request)), std::move(done));
+}
+
+Async<PageResult> DataClient::read_page(identity::IdentityPtr identity, QueryRequest request) {
+  Pending<Result<Reading, DataError>> answer;
+  database_.read(std::move(identity), std::move(request), loop_, answer.callback());
+  auto reading = co_await answer;
+  if (!reading) co_return fail_with(std::move(reading.error()));
+  std::vector<RowPtr> rows = co_await reading->decode(loop_);
+  co_return std::make_shared<const Page>(Page{reading->query, std::move(rows), reading->total});
 }
 
 void DataClient::write(identity::IdentityPtr identity, WriteRequest request, Callback<WriteResult> done) {
-  request.role = identity->role;
-  database_.write(std::move(identity), std::move(request),
-                  [&loop = loop_, done = std::move(done)](WriteResult result) mutable {
-                    loop.answer(std::move(done), std::move(result));
-                  });
+  database_.write(std::move(identity), std::move(request), loop_, std::move(done));
 }
 
 std::unique_ptr<DataClient::Subscription> DataClient::subscribe(identity::IdentityPtr identity,

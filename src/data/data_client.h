@@ -47,8 +47,11 @@ class DataClient : Pinned {
                                                         Callback<const PageResult&> report);
 
  private:
+  Async<PageResult> read_page(identity::IdentityPtr identity, QueryRequest request);
+
   net::Loop& loop_;
   DataService& database_;
+  Scope scope_;
 };
 
 }  // namespace fanlight::data

@@ -1,46 +1,51 @@
 #include "data/data_service.h"
 
-#include <atomic>
-
 #include "base/log.h"
 #include "data/live/engine.h"
 #include "data/read/read_executor.h"
 #include "data/read/rule_lane.h"
 #include "data/write/write_lane.h"
-#include "net/service.h"
 
 namespace fanlight::data {
 
+// Everything that belongs to the data thread.
 class DataService::Parts {
  public:
-  explicit Parts(const config::Config& config)
+  Parts(net::Loop& loop, const config::Config& config)
       : schemas{loop,
                 config,
                 {.on_schema = std::bind_front(&Parts::on_schema, this),
                  .on_outage = std::bind_front(&Parts::on_outage, this)}},
-        executor{loop, config.database, schemas},
-        rules{loop, config.database, schemas, executor},
+        reads{loop, config.database, schemas},
+        rules{loop, config.database, schemas},
         live{loop, config, schemas},
         writes{loop,
                config.database,
                schemas,
-               executor,
+               reads,
                {.asks_for_tables = [this] { return live.misses_changes(); },
                 .on_written = std::bind_front(&Parts::on_written, this)}} {}
 
-  net::LoopThread thread;
-  net::Loop& loop = thread.loop();
+  void read(ReadExecutor::Job job, Callback<ReadExecutor::Outcome> done) {
+    scope_.spawn(reads.read(std::move(job)), std::move(done));
+  }
+  void write(WriteLane::Job job, Callback<WriteResult> done) {
+    scope_.spawn(writes.write(std::move(job)), std::move(done));
+  }
+  void check_rule(Check check, Callback<identity::Grant> done) {
+    scope_.spawn(rules.check(std::move(check)), std::move(done));
+  }
+
   SchemaWatch schemas;
-  ReadExecutor executor;
+  ReadExecutor reads;
   RuleLane rules;
   LiveEngine live;
   WriteLane writes;
   Callback<const std::vector<postgres::Oid>&> tell_other_nodes;
-  std::atomic<bool> is_reachable = false;
 
  private:
   void on_schema(const SchemaPtr& schema) {
-    executor.use(schema);
+    reads.pool().forget_statements();
     live.use(schema);
   }
 
@@ -55,74 +60,70 @@ class DataService::Parts {
     } else {
       log::error("the database cannot be reached: {}", reason);
     }
-    executor.note_reachable(reason.empty());
     live.note_reachable(reason.empty());
-    is_reachable = reason.empty();
   }
+
+  Scope scope_;
 };
 
-DataService::DataService(const config::Config& config) : parts_{std::make_unique<Parts>(config)} {}
+DataService::DataService(const config::Config& config)
+    : parts_{std::make_unique<net::Service<Parts>>(thread_.loop(), config)} {}
 
 DataService::~DataService() = default;
 
-void DataService::start() { parts_->thread.start(); }
-
-void DataService::stop() { parts_->thread.stop(); }
-
-void DataService::read(identity::IdentityPtr identity, QueryRequest request, Callback<PageResult> done) {
-  parts_->loop.post(
-      [this, job = ReadExecutor::Job{std::move(identity), std::move(request), std::move(done)}]() mutable {
-        parts_->executor.serve(std::move(job));
-      });
+void DataService::read(identity::IdentityPtr identity, QueryRequest request, net::Loop& caller,
+                       Callback<ReadExecutor::Outcome> done) {
+  auto job = parts_->part().reads.prepare(std::move(identity), std::move(request));
+  if (!job) return caller.answer(std::move(done), fail_with(std::move(job.error())));
+  parts_->ask(caller, std::move(done), &Parts::read, std::move(*job));
 }
 
-void DataService::write(identity::IdentityPtr identity, WriteRequest request, Callback<WriteResult> done) {
-  auto job = std::make_unique<WriteLane::Job>(std::move(identity), std::move(request), std::move(done));
-  parts_->loop.post([this, job = std::move(job)]() mutable { parts_->writes.serve(std::move(job)); });
+void DataService::write(identity::IdentityPtr identity, WriteRequest request, net::Loop& caller,
+                        Callback<WriteResult> done) {
+  auto job = parts_->part().writes.prepare(std::move(identity), std::move(request));
+  if (!job) return caller.answer(std::move(done), fail_with(std::move(job.error())));
+  parts_->ask(caller, std::move(done), &Parts::write, std::move(*job));
 }
 
 void DataService::check_rule(Check check, net::Loop& caller, Callback<identity::Grant> done) {
-  RuleLane::Job job{std::move(check), [&caller, done = std::move(done)](identity::Grant grant) mutable {
-                      caller.answer(std::move(done), grant);
-                    }};
-  parts_->loop.post([this, job = std::move(job)]() mutable { parts_->rules.serve(std::move(job)); });
+  parts_->ask(caller, std::move(done), &Parts::check_rule, std::move(check));
 }
 
 void DataService::reload(config::Config config, Task done) {
-  parts_->loop.post([this, config = std::move(config), done = std::move(done)]() mutable {
-    parts_->schemas.reload(std::move(config), std::move(done));
+  parts_->tell([config = std::move(config), done = std::move(done)](Parts& parts) mutable {
+    parts.schemas.reload(std::move(config), std::move(done));
   });
 }
 
 void DataService::note_written(std::vector<postgres::Oid> tables) {
-  parts_->loop.post([this, tables = std::move(tables)] { parts_->live.note_written(tables); });
+  parts_->tell([tables = std::move(tables)](Parts& parts) { parts.live.note_written(tables); });
 }
 
 void DataService::note_unknown_writes() {
-  parts_->loop.post([this] { parts_->live.note_unknown_writes(); });
+  parts_->tell([](Parts& parts) { parts.live.note_unknown_writes(); });
 }
 
 void DataService::on_own_write(Callback<const std::vector<postgres::Oid>&> tell) {
-  parts_->tell_other_nodes = std::move(tell);
+  parts_->part().tell_other_nodes = std::move(tell);
 }
 
 void DataService::join(SubscriberPtr subscriber) {
-  parts_->loop.post([this, subscriber = std::move(subscriber)] { parts_->live.join(subscriber); });
+  parts_->tell([subscriber = std::move(subscriber)](Parts& parts) { parts.live.join(subscriber); });
 }
 
-void DataService::leave(SubscriberPtr subscriber, Task done) {
-  parts_->loop.post([this, subscriber = std::move(subscriber), done = std::move(done)]() mutable {
-    parts_->live.leave(subscriber);
-    done();
+void DataService::leave(SubscriberPtr subscriber, net::Loop& caller, Task done) {
+  parts_->tell([subscriber = std::move(subscriber), &caller, done = std::move(done)](Parts& parts) mutable {
+    parts.live.leave(subscriber);
+    if (done) caller.post(std::move(done));
   });
 }
 
 void DataService::report_costs(Callback<std::string> done) {
-  parts_->loop.post([this, done = std::move(done)]() mutable { done(parts_->live.costs_json()); });
+  parts_->tell([done = std::move(done)](Parts& parts) mutable { done(parts.live.costs_json()); });
 }
 
-bool DataService::is_reachable() const { return parts_->is_reachable; }
+bool DataService::is_reachable() const { return parts_->part().schemas.newest() != nullptr; }
 
-Installation DataService::installation() const { return parts_->live.installation(); }
+Installation DataService::installation() const { return parts_->part().live.installation(); }
 
 }  // namespace fanlight::data

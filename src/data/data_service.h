@@ -6,7 +6,9 @@
 
 #include "data/capture/install/installation.h"
 #include "data/live/subscriptions/subscriber.h"
+#include "data/read/reader.h"
 #include "identity/access/access.h"
+#include "net/service.h"
 
 // Collections and live queries. A captured change only prompts a read: every row that a subscriber gets was
 // read from PostgreSQL as that subscriber. All of this runs on the data thread, so that workers never wait
@@ -20,12 +22,14 @@ class DataService final : public identity::RuleQueries, Pinned {
   explicit DataService(const config::Config& config);
   ~DataService();
 
-  void start();
-  void stop();
+  void start() { thread_.start(); }
+  void stop() { thread_.stop(); }
 
-  // Each `done` runs on the data thread.
-  void read(identity::IdentityPtr identity, QueryRequest request, Callback<PageResult> done);
-  void write(identity::IdentityPtr identity, WriteRequest request, Callback<WriteResult> done);
+  // These parse the request on the calling thread, and answer on the caller's loop.
+  void read(identity::IdentityPtr identity, QueryRequest request, net::Loop& caller,
+            Callback<Result<Reading, DataError>> done);
+  void write(identity::IdentityPtr identity, WriteRequest request, net::Loop& caller,
+             Callback<WriteResult> done);
 
   // Refreshes the live queries that read these tables, except for tables that capture covers. Call it after
   // the write has committed. This node's writes are reported the same way, and another node's may be too.
@@ -46,7 +50,7 @@ class DataService final : public identity::RuleQueries, Pinned {
   void reload(config::Config config, Task done);
 
   void join(SubscriberPtr subscriber);
-  void leave(SubscriberPtr subscriber, Task done);
+  void leave(SubscriberPtr subscriber, net::Loop& caller, Task done);
 
   // What the live queries cost, as a JSON object.
   void report_costs(Callback<std::string> done);
@@ -56,7 +60,9 @@ class DataService final : public identity::RuleQueries, Pinned {
 
  private:
   class Parts;
-  std::unique_ptr<Parts> parts_;
+
+  net::LoopThread thread_;
+  std::unique_ptr<net::Service<Parts>> parts_;
 };
 
 }  // namespace fanlight::data

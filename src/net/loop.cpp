@@ -55,10 +55,11 @@ Loop::Loop() : native_{std::make_unique<uv_loop_t>()}, bell_{::eventfd(0, EFD_CL
 }
 
 Loop::~Loop() {
-  posted_.clear();
   wake_.reset();
   before_sleep_.reset();
   stay_awake_.reset();
+  while (offloaded_ > 0) uv_run(native(), UV_RUN_ONCE);
+  posted_.clear();
   uv_run(native(), UV_RUN_NOWAIT);
   uv_loop_close(native());
 }
@@ -93,6 +94,19 @@ Async<> Loop::sleep(Duration span) {
   Timer timer{*this, [this, &woken] { post(woken.callback()); }};
   timer.start(span);
   co_await woken;
+}
+
+void Loop::offload(Task work) {
+  struct Job : uv_work_t {
+    Task work;
+  };
+  ++offloaded_;
+  uv_queue_work(
+      native(), new Job{{}, std::move(work)}, [](uv_work_t* job) { static_cast<Job*>(job)->work(); },
+      [](uv_work_t* job, int /*status*/) {
+        --static_cast<Loop*>(job->loop->data)->offloaded_;
+        delete static_cast<Job*>(job);
+      });
 }
 
 bool Loop::run_posted() {

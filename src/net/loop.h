@@ -68,6 +68,20 @@ class Loop : Pinned {
 
   Async<> sleep(Duration span);
 
+  // Runs work that takes long on one of libuv's helper threads. It must own all that it uses, and may post to
+  // this loop, which waits for it before it is destroyed.
+  void offload(Task work);
+
+  // For commands: runs the loop until the coroutine has ended.
+  template <class Value>
+  [[nodiscard]] Value run_until(Async<Value> work) {
+    std::optional<Value> value;
+    Scope scope;
+    post([&] { scope.spawn(keep_and_stop(std::move(work), value)); });
+    run();
+    return std::move(*value);
+  }
+
   void at_turn_end(Task task) { turn_end_.push_back(std::move(task)); }
 
   [[nodiscard]] uv_loop_s* native() const { return native_.get(); }
@@ -75,6 +89,12 @@ class Loop : Pinned {
  private:
   friend class ManualLoop;
   friend class Timer;
+
+  template <class Value>
+  Async<> keep_and_stop(Async<Value> work, std::optional<Value>& value) {
+    value.emplace(co_await std::move(work));
+    stop();
+  }
 
   void finish_turn();
   bool run_posted();
@@ -92,6 +112,7 @@ class Loop : Pinned {
   std::vector<Task> posted_;
   std::vector<Task> running_;
   std::vector<Task> turn_end_;
+  size_t offloaded_ = 0;
   std::optional<Instant> manual_now_;  // set in a ManualLoop, which then also fires the timers
 };
 

@@ -58,14 +58,14 @@ void check_own_cursor(const data::Query& query, data::QueryRequest request) {
   }
   row.extras = '[' + row.extras + ']';
   request.parameters.emplace_back("after", data::cursor_at(query, row));
-  const auto next = parse_query(data::sample_schema(), request);
+  const auto next = parse_query(data::sample_schema(), request, "");
   require(
       next ? (*next)->selection.order == query.selection.order : next.error().code == "CURSOR_WITH_OFFSET",
       "our own cursor goes on in the same order", next ? "" : next.error().message);
 }
 
 void check_read(const data::QueryRequest& request) {
-  const auto parsed = parse_query(data::sample_schema(), request);
+  const auto parsed = parse_query(data::sample_schema(), request, "");
   if (!parsed) return check_refusal(parsed.error());
   const data::Query& query = **parsed;
   check_statement(data::count_statement(query));
@@ -84,7 +84,7 @@ void check_read(const data::QueryRequest& request) {
 }
 
 void check_write(const data::WriteRequest& request) {
-  const auto write = parse_write(data::sample_schema(), request);
+  const auto write = parse_write(data::sample_schema(), request, "");
   if (!write) return check_refusal(write.error());
   for (const data::RowWrite& row : write->rows) check_statement(write_statement(*write, row, true));
   if (data::fits_one_statement(*write)) check_statement(data::bulk_statement(*write, true));

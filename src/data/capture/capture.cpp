@@ -65,13 +65,6 @@ class DatabaseCapture final : public Capture {
   [[nodiscard]] Installation installation() const override { return installer_.installation(); }
 
  private:
-  struct Round {
-    CoverageTable::Stamp stamp = 0;
-    std::vector<Task> callers;
-    // A round has only the statements that are due.
-    postgres::StatementHandle poll, horizon, signatures, writers;
-  };
-
   struct StreamWait {
     Lsn horizon = 0;
     Instant deadline;
@@ -80,7 +73,7 @@ class DatabaseCapture final : public Capture {
 
   // Starts a round as soon as possible. It posts a task, since a timer would add a millisecond.
   void hurry() {
-    if (std::exchange(is_hurried_, true) || is_in_round_) return;
+    if (std::exchange(is_hurried_, true) || !round_.is_idle()) return;
     loop_.post([this] { start_round(); });
   }
 
@@ -97,7 +90,7 @@ class DatabaseCapture final : public Capture {
       give_up_on_stream();
       stream_.reset();
     }
-    if (!stream_ && plan.wants_stream && monotonic_now() >= next_stream_at_) open_stream();
+    if (!stream_ && plan.wants_stream && loop_.now() >= next_stream_at_) open_stream();
     round_timer_.start(0ms);
   }
 
@@ -108,70 +101,71 @@ class DatabaseCapture final : public Capture {
   }
 
   void start_round() {
-    if (is_in_round_) return;
-    const Instant now = monotonic_now();
+    if (round_.is_idle()) round_.spawn(run_round());
+  }
+
+  Async<> run_round() {
+    const Instant now = loop_.now();
     const bool asks_for_wake_up = !std::exchange(is_hurried_, false) && !is_flooded_;
     const ChangeRoutes& logged = coverage_.routes(CaptureMethod::trigger);
     if (logged.empty()) stop_log();
-    Round round{.stamp = coverage_.stamp(), .callers = std::exchange(callers_, {})};
+    const CoverageTable::Stamp stamp = coverage_.stamp();
+    std::vector<Task> callers = std::exchange(callers_, {});
     const bool has_full_wal = coverage_.has_full(CaptureMethod::wal);
-    if (!has_full_wal && !coverage_.has_full(CaptureMethod::trigger))
-      finish(std::exchange(round.callers, {}));
-    if (coverage_.relations().empty()) return;
+    if (!has_full_wal && !coverage_.has_full(CaptureMethod::trigger)) finish(std::exchange(callers, {}));
+    if (coverage_.relations().empty()) {
+      if (is_hurried_) schedule_round();
+      co_return;
+    }
 
+    // A round has only the statements that are due.
+    postgres::StatementHandle poll, horizon, signatures, writers;
     postgres::Batch batch = begin_capture_transaction(true);
-    if (!logged.empty()) round.poll = batch.add(log_.poll(logged, now, asks_for_wake_up));
+    if (!logged.empty()) poll = batch.add(log_.poll(logged, now, asks_for_wake_up));
     awaits_wake_up_ |= asks_for_wake_up;
-    if (has_full_wal && !round.callers.empty()) round.horizon = batch.add(WalStream::horizon_query());
-    if (!round.callers.empty() || !round.poll || now - signatures_checked_at_ >= signature_interval) {
+    if (has_full_wal && !callers.empty()) horizon = batch.add(WalStream::horizon_query());
+    if (!callers.empty() || !poll || now - signatures_checked_at_ >= signature_interval) {
       signatures_checked_at_ = now;
-      round.signatures = batch.add(signatures_query(coverage_.relations()));
+      signatures = batch.add(signatures_query(coverage_.relations()));
     }
     // The writers are looked up on this connection, so that the look-up follows every poll that did not yet
     // include the waiting table.
     if (coverage_.waits_for_writers() && now - writers_seen_at_ >= writers_interval) {
       writers_seen_at_ = now;
-      round.writers = batch.add(coverage_.writers_query());
+      writers = batch.add(coverage_.writers_query());
     }
-    if (round.poll && !log_.is_following()) batch.add({"listen fanlight"});
-    is_in_round_ = true;
-    rounds_.run(end_capture_transaction(std::move(batch)),
-                [this, round = std::move(round)](const postgres::BatchResult& result) mutable {
-                  result.error ? fail_round(std::move(round), *result.error)
-                               : end_round(std::move(round), result);
-                  is_in_round_ = false;
-                  schedule_round();
-                });
+    if (poll && !log_.is_following()) batch.add({"listen fanlight"});
+
+    const postgres::BatchResult result = co_await rounds_.run(end_capture_transaction(std::move(batch)));
+    if (result.error) {
+      report_.tell(*result.error);
+      stop_log();
+      coverage_.restart_all();
+      finish(std::move(callers));
+    } else {
+      if (signatures && coverage_.check_signatures(stamp, read_signatures(result[signatures])))
+        installer_.survey_now();
+      if (poll) take_poll(result[poll]);
+      if (writers) coverage_.take_writers(stamp, result[writers]);
+      finish_at(horizon ? WalStream::read_horizon(result[horizon]) : 0, std::move(callers));
+    }
+    schedule_round();
   }
 
-  void fail_round(Round round, const postgres::DatabaseError& error) {
-    report_.tell(error);
-    stop_log();
-    coverage_.restart_all();
-    finish(std::move(round.callers));
-  }
-
-  void end_round(Round round, const postgres::BatchResult& result) {
-    const Lsn horizon = round.horizon ? WalStream::read_horizon(result[round.horizon]) : 0;
-    if (round.signatures &&
-        coverage_.check_signatures(round.stamp, read_signatures(result[round.signatures])))
-      installer_.survey_now();
-    if (round.poll) take_poll(result[round.poll]);
-    if (round.writers) coverage_.take_writers(round.stamp, result[round.writers]);
+  void finish_at(Lsn horizon, std::vector<Task> callers) {
     if (!coverage_.has_full(CaptureMethod::wal) || stream_->position() >= horizon)
-      return finish(std::move(round.callers));
-    stream_waits_.push_back({horizon, monotonic_now() + longest_stream_lag, std::move(round.callers)});
+      return finish(std::move(callers));
+    stream_waits_.push_back({horizon, loop_.now() + longest_stream_lag, std::move(callers)});
     if (stream_waits_.size() == 1) lag_timer_.repeat(position_interval);
   }
 
   void schedule_round() {
-    if (std::exchange(is_hurried_, false)) return hurry();
+    if (is_hurried_) return loop_.post([this] { start_round(); });
     if (!log_.is_following()) {
       const bool is_waiting = coverage_.waits_for_writers() && rounds_.is_open();
       return round_timer_.start(is_waiting ? writers_interval : signature_interval);
     }
-    round_timer_.start(monotonic_now() < busy_until_ && !is_flooded_ ? busy_poll_interval
-                                                                     : idle_poll_interval);
+    round_timer_.start(loop_.now() < busy_until_ && !is_flooded_ ? busy_poll_interval : idle_poll_interval);
   }
 
   static void finish(std::vector<Task> callers) {
@@ -179,7 +173,7 @@ class DatabaseCapture final : public Capture {
   }
 
   void take_poll(const postgres::Rows& rows) {
-    const Instant now = monotonic_now();
+    const Instant now = loop_.now();
     TriggerLog::Outcome outcome = log_.take(rows, coverage_.routes(CaptureMethod::trigger), now);
     if (outcome.has_gap) {
       coverage_.set_running(CaptureMethod::trigger, false);
@@ -237,7 +231,7 @@ class DatabaseCapture final : public Capture {
   }
 
   void press_stream() {
-    if (monotonic_now() < stream_waits_.front().deadline) return stream_->ask_position();
+    if (loop_.now() < stream_waits_.front().deadline) return stream_->ask_position();
     const Lsn horizon = stream_waits_.back().horizon;
     give_up_on_stream();
     lagging_until_ = horizon;
@@ -251,7 +245,7 @@ class DatabaseCapture final : public Capture {
     if (is_refused) installer_.set_stream_fault(postgres::loggable(error));
     const Duration pause = is_refused ? refused_stream_pause : stream_retry_pause;
     // The loop's timers may fire a little early by this clock.
-    next_stream_at_ = monotonic_now() + pause / 2;
+    next_stream_at_ = loop_.now() + pause / 2;
     stream_timer_.start(pause);
   }
 
@@ -272,7 +266,6 @@ class DatabaseCapture final : public Capture {
   Installer installer_;
 
   std::vector<Task> callers_;  // catch_up() callbacks that wait for the next round
-  bool is_in_round_ = false;
   bool is_hurried_ = false;
   Instant signatures_checked_at_;
   Instant writers_seen_at_;
@@ -293,6 +286,7 @@ class DatabaseCapture final : public Capture {
   net::Timer round_timer_;
   net::Timer lag_timer_;
   net::Timer stream_timer_;
+  Scope round_;
 };
 
 }  // namespace

@@ -110,7 +110,7 @@ void WalStream::read_stream() {
 }
 
 void WalStream::pause_in_flood() {
-  const Instant now = monotonic_now();
+  const Instant now = pause_.loop().now();
   if (now >= window_end_) {
     // No reads are counted during a pause, so just after one, assume that the flood goes on.
     short_reads_ = has_paused_ && now < window_end_ + flood_window ? reads_of_a_flood - 2 : 0;

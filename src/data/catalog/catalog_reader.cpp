@@ -39,8 +39,7 @@ std::vector<QualifiedName> in_each_schema(const QualifiedName& name, const std::
 
 }  // namespace
 
-CatalogReader::CatalogReader(postgres::DatabaseSession& session, CatalogRequest request, Done done)
-    : session_{session}, request_{std::move(request)}, done_{std::move(done)} {
+CatalogReader::CatalogReader(CatalogRequest request) : request_{std::move(request)} {
   takers_.emplace_back(begin_catalog_read(batch_), [this](const postgres::Rows& rows, int row) {
     search_path_ = parse_search_path(rows.text(row, 0));
     reading_.catalog.login = rows.text(row, 1);
@@ -59,26 +58,35 @@ CatalogReader::CatalogReader(postgres::DatabaseSession& session, CatalogRequest 
     entry.body = absl::AsciiStrToLower(sql);
   }
   ask_for_hidden_columns();
-  send();
 }
 
 void CatalogReader::ask(postgres::Statement statement, RowTaker take) {
   takers_.emplace_back(batch_.add(std::move(statement)), std::move(take));
 }
 
-void CatalogReader::send() {
-  session_.run(std::exchange(batch_, {}),
-               [this, takers = std::exchange(takers_, {})](const postgres::BatchResult& result) mutable {
-                 if (result.error) return done_(fail_with(*result.error));
-                 for (auto& [statement, take] : takers) {
-                   const postgres::Rows& rows = result[statement];
-                   for (int row = 0; take && row < rows.size(); ++row) take(rows, row);
-                 }
-                 advance();
-               });
+Async<CatalogReader::Outcome> CatalogReader::read(postgres::DatabaseSession& session) {
+  for (; !batch_.empty(); ask_for_the_rest()) {
+    postgres::Batch batch = std::exchange(batch_, {});
+    const postgres::BatchResult result = co_await session.run(std::move(batch));
+    if (result.error) co_return fail_with(*result.error);
+    for (auto& [statement, take] : std::exchange(takers_, {})) {
+      for (int row = 0; row < result[statement].size(); ++row) take(result[statement], row);
+    }
+  }
+  assemble();
+
+  // Printing a policy locks its tables. That comes last, so that a migration can hold up nothing else.
+  const postgres::StatementHandle fingerprint = batch_.add(reading_.probe);
+  const postgres::StatementHandle policy_texts = batch_.add(policy_texts_statement(asked_.tables.oids));
+  batch_.add({"commit"});
+  const postgres::BatchResult result = co_await session.run(std::move(batch_));
+  if (!result.has_succeeded(fingerprint)) co_return fail_with(*result.error);
+  reading_.fingerprint = result[fingerprint].text(0, 0);
+  if (result.has_succeeded(policy_texts)) take_policy_texts(result[policy_texts]);
+  co_return std::move(reading_);
 }
 
-void CatalogReader::advance() {
+void CatalogReader::ask_for_the_rest() {
   Catalog& catalog = reading_.catalog;
   Selection tables{catalog.junctions};
   Selection functions;
@@ -111,7 +119,6 @@ void CatalogReader::advance() {
   ask_for_write_rules();
   ask_for_types();
   ask_for_roles();
-  batch_.empty() ? finish() : send();
 }
 
 std::vector<QualifiedName> CatalogReader::places_of(const std::string& table) const {
@@ -257,7 +264,7 @@ void CatalogReader::ask_for_roles() {
   });
 }
 
-void CatalogReader::finish() {
+void CatalogReader::assemble() {
   Catalog& catalog = reading_.catalog;
   for (auto& [oid, table] : catalog.tables) resolve_types(table, types_);
   for (auto& [oid, entry] : functions_) {
@@ -272,18 +279,6 @@ void CatalogReader::finish() {
   for (const auto& [sign, function] : unnamed_calls_) asked_.functions.oids.insert(function);
   asked_.roles.oids.merge(role_ancestors_);
   reading_.probe = fingerprint_statement(asked_);
-
-  // Printing a policy locks its tables. That comes last, so that a migration can hold up nothing else.
-  postgres::Batch batch;
-  const postgres::StatementHandle fingerprint = batch.add(reading_.probe);
-  const postgres::StatementHandle policy_texts = batch.add(policy_texts_statement(asked_.tables.oids));
-  batch.add({"commit"});
-  session_.run(std::move(batch), [this, fingerprint, policy_texts](const postgres::BatchResult& result) {
-    if (!result.has_succeeded(fingerprint)) return done_(fail_with(*result.error));
-    reading_.fingerprint = result[fingerprint].text(0, 0);
-    if (result.has_succeeded(policy_texts)) take_policy_texts(result[policy_texts]);
-    done_(std::move(reading_));
-  });
 }
 
 void CatalogReader::take_policy_texts(const postgres::Rows& rows) {

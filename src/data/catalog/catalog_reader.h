@@ -32,19 +32,19 @@ struct CatalogReading {
 
 // Reads a Catalog once, in one snapshot. Each round trip fetches everything that the objects read so far
 // refer to, so the number of trips is the length of the longest chain of policies and functions, plus a few.
-// The reader must outlive its batches.
 class CatalogReader : Pinned {
  public:
-  using Done = Callback<Result<CatalogReading, postgres::DatabaseError>>;
+  using Outcome = Result<CatalogReading, postgres::DatabaseError>;
 
-  CatalogReader(postgres::DatabaseSession& session, CatalogRequest request, Done done);
+  explicit CatalogReader(CatalogRequest request);
+
+  Async<Outcome> read(postgres::DatabaseSession& session);
 
  private:
   using RowTaker = Callback<const postgres::Rows&, int>;
 
   void ask(postgres::Statement statement, RowTaker take);
-  void send();
-  void advance();
+  void ask_for_the_rest();
   void ask_for_tables(const Selection& wanted);
   void ask_for_functions(const Selection& wanted);
   void ask_for_junctions();
@@ -52,16 +52,14 @@ class CatalogReader : Pinned {
   void ask_for_hidden_columns();
   void ask_for_types();
   void ask_for_roles();
-  void finish();
+  void assemble();
   void take_policy_texts(const postgres::Rows& rows);
 
   [[nodiscard]] std::vector<QualifiedName> places_of(const std::string& table) const;
   [[nodiscard]] std::set<std::string> schemas_seen_by(const FunctionEntry& function) const;
   void link_mentions(FunctionEntry& entry, Selection& tables, Selection& functions);
 
-  postgres::DatabaseSession& session_;
   CatalogRequest request_;
-  Done done_;
   postgres::Batch batch_;
   std::vector<std::pair<postgres::StatementHandle, RowTaker>> takers_;
 

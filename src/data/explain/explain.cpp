@@ -35,14 +35,8 @@ Result<Explanation, DataError> explain_and_wait(const config::Config& config, id
   }
   net::Loop loop;
   postgres::DatabaseSession session{loop, direct_sessions(config.database)};
-  Result<Explanation, DataError> outcome;
-  Explainer explainer{session, config, std::move(identity), std::move(query),
-                      [&](Result<Explanation, DataError> result) {
-                        outcome = std::move(result);
-                        loop.stop();
-                      }};
-  loop.run();
-  return outcome;
+  Explainer explainer{config, std::move(identity)};
+  return loop.run_until(explainer.explain(session, std::move(query)));
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "base/text.h"
 
 namespace fanlight::data {
@@ -96,55 +96,20 @@ void report_advice(Report& report, const Explanation& explanation) {
   for (const std::string& statement : explanation.missing_indexes) report.line("{}", statement);
 }
 
-std::string json_or_null(const std::string& text) { return text.empty() ? "null" : json_string(text); }
-
-std::string as_json(const postgres::Parameter& parameter) {
-  return parameter ? json_string(*parameter) : "null";
-}
-std::string as_json(const postgres::Statement& statement);
-std::string as_json(const Explanation::Dependency& table);
-
-std::string as_json(const Explanation::Rule& policy) {
-  return fmt::format(R"({{"name":{},"permissive":{},"using":{}}})", json_string(policy.name),
-                     policy.is_permissive, json_string(policy.expression));
+JsonText result_json(const Result<ReadCost, DataError>& cost) {
+  if (!cost)
+    return json_object("error", json_object("code", cost.error().code, "message", cost.error().message));
+  return json_object("rows", cost->rows, "total", cost->total, "milliseconds",
+                     std::round(cost->milliseconds * 1000) / 1000);
 }
 
-std::string as_json(const Explanation::Step& step) {
-  return fmt::format(R"({{"name":{},"serves":{},"detail":{},"mend":{}}})", json_string(step.name),
-                     step.serves, json_string(step.detail), json_or_null(step.mend));
-}
-
-std::string as_json(const Explanation::LeakyFunction& function) {
-  return fmt::format(R"({{"name":{},"cause":{},"mend":{}}})", json_string(function.name),
-                     json_string(function.cause), json_string(function.mend));
-}
-
-std::string as_json(const Result<ReadCost, DataError>& cost) {
-  if (!cost) {
-    return fmt::format(R"({{"error":{{"code":{},"message":{}}}}})", json_string(cost.error().code),
-                       json_string(cost.error().message));
-  }
-  return fmt::format(R"({{"rows":{},"total":{},"milliseconds":{:.3f}}})", cost->rows,
-                     cost->total ? fmt::to_string(*cost->total) : "null", cost->milliseconds);
-}
-
-template <class Item>
-std::string as_json(const std::vector<Item>& items) {
-  std::vector<std::string> texts;
-  texts.reserve(items.size());
-  for (const Item& item : items) texts.push_back(as_json(item));
-  return fmt::format("[{}]", fmt::join(texts, ","));
-}
-
-std::string as_json(const postgres::Statement& statement) {
-  return fmt::format(R"({{"sql":{},"parameters":{}}})", json_string(statement.sql),
-                     as_json(statement.parameters));
-}
-
-std::string as_json(const Explanation::Dependency& table) {
-  return fmt::format(R"({{"name":{},"view":{},"followedByKey":{},"rowSecurity":{},"policies":{}}})",
-                     json_string(table.name), table.is_view, table.is_followed_by_key, table.has_row_security,
-                     as_json(table.policies));
+JsonText dependency_json(const Explanation::Dependency& table) {
+  const auto policy = [](const Explanation::Rule& each) {
+    return json_object("name", each.name, "permissive", each.is_permissive, "using", each.expression);
+  };
+  return json_object("name", table.name, "view", table.is_view, "followedByKey", table.is_followed_by_key,
+                     "rowSecurity", table.has_row_security, "policies",
+                     json_array_of(table.policies, policy));
 }
 
 }  // namespace
@@ -158,15 +123,25 @@ std::string explanation_text(const Explanation& explanation) {
 
 std::string explanation_json(const Explanation& explanation) {
   const identity::SqlIdentity& identity = explanation.identity;
-  return fmt::format(
-      R"({{"identity":{{"user":{},"databaseRole":{},"roles":{},"claims":{}}},"statements":{},"result":{},)"
-      R"("tables":{},"runAsOwner":{},"timer":{},"steps":{},"leakyFunctions":{},"missingIndexes":{}}})",
-      json_or_null(identity.uid), json_string(explanation.database_role),
-      Json::trusted(identity.app_claims)["roles"].raw(), identity.request_claims,
-      as_json(explanation.statements), as_json(explanation.cost), as_json(explanation.dependencies),
-      json_string_array(explanation.run_as_owners), json_or_null(explanation.why_timer),
-      as_json(explanation.steps), as_json(explanation.leaky_functions),
-      json_string_array(explanation.missing_indexes));
+  const auto statement = [](const postgres::Statement& each) {
+    return json_object("sql", each.sql, "parameters", each.parameters);
+  };
+  const auto step = [](const Explanation::Step& each) {
+    return json_object("name", each.name, "serves", each.serves, "detail", each.detail, "mend",
+                       null_if_empty(each.mend));
+  };
+  const auto leak = [](const Explanation::LeakyFunction& each) {
+    return json_object("name", each.name, "cause", each.cause, "mend", each.mend);
+  };
+  return json_object(
+      "identity",
+      json_object("user", null_if_empty(identity.uid), "databaseRole", explanation.database_role, "roles",
+                  Json::trusted(identity.app_claims)["roles"], "claims", raw_json(identity.request_claims)),
+      "statements", json_array_of(explanation.statements, statement), "result", result_json(explanation.cost),
+      "tables", json_array_of(explanation.dependencies, dependency_json), "runAsOwner",
+      explanation.run_as_owners, "timer", null_if_empty(explanation.why_timer), "steps",
+      json_array_of(explanation.steps, step), "leakyFunctions",
+      json_array_of(explanation.leaky_functions, leak), "missingIndexes", explanation.missing_indexes);
 }
 
 }  // namespace fanlight::data

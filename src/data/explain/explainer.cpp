@@ -45,98 +45,83 @@ DataError own_failure(const postgres::DatabaseError& error) {
   return failure;
 }
 
-std::shared_ptr<const QueryRequest> asked_by(const identity::SqlIdentity& identity, QueryRequest request) {
-  request.role = identity.role;
-  return std::make_shared<const QueryRequest>(std::move(request));
-}
-
 }  // namespace
 
-Explainer::Explainer(postgres::DatabaseSession& session, const config::Config& config,
-                     identity::IdentityPtr identity, QueryRequest request, Done done)
-    : session_{session},
-      config_{config},
-      identity_{std::move(identity)},
-      request_{asked_by(*identity_, std::move(request))},
-      done_{std::move(done)},
-      reader_{session, catalog_request(config), std::bind_front(&Explainer::on_catalog, this)} {}
-
-void Explainer::on_catalog(Result<CatalogReading, postgres::DatabaseError> reading) {
-  if (!reading) return done_(fail_with(own_failure(reading.error())));
+Async<Result<Explanation, DataError>> Explainer::explain(postgres::DatabaseSession& session,
+                                                         QueryRequest request) {
+  CatalogReader reader{catalog_request(config_)};
+  auto reading = co_await reader.read(session);
+  if (!reading) co_return fail_with(own_failure(reading.error()));
   catalog_ = std::move(reading->catalog);
   const BuiltSchema built = build_schema(config_, catalog_);
-  shape_.emplace(request_, built.schema, config_.live);
+  shape_.emplace(std::make_shared<const QueryRequest>(std::move(request)), identity_->role, built.schema,
+                 config_.live);
   auto usable =
       shape_->query.and_then([this](const QueryPtr& parsed) { return check_open_to(*parsed, *identity_); });
-  if (usable) return read(!policy_facts_of(query(), identity_->role).routing_sql.empty());
-  if (usable.error().code == "COLLECTION_UNAVAILABLE") add_mends(usable.error(), built.closures);
-  done_(fail_with(usable.error()));
+  if (!usable) {
+    if (usable.error().code == "COLLECTION_UNAVAILABLE") add_mends(usable.error(), built.closures);
+    co_return fail_with(usable.error());
+  }
+  co_await measure_read(session);
+  const auto error = co_await plan(session);
+  if (error) co_return fail_with(explanation_.cost ? own_failure(*error) : explanation_.cost.error());
+  explanation_.identity = *identity_;
+  explanation_.database_role = role().name;
+  explanation_.why_timer = timer_reason(*shape_, config_.database);
+  explanation_.steps = step_verdicts(*shape_, catalog_, identity_->role, has_policy_clause_);
+  describe_reach();
+  co_return std::move(explanation_);
 }
 
 // Appends what the server would log about a closed collection: why it is closed, and how to fix that.
 void Explainer::add_mends(DataError& error, const Closures& closures) const {
   for (const std::string& role : {std::string{}, identity_->role}) {
-    if (const auto found = closures.find({request_->path.front(), role}); found != closures.end())
+    if (const auto found = closures.find({shape_->request->path.front(), role}); found != closures.end())
       error.message += "; " + found->second;
   }
 }
 
-void Explainer::read(bool finds_policy_clause) {
-  read_.emplace(*shape_->query, identity_, options(),
-                QueryRead::Extent{.finds_policy_clause = finds_policy_clause});
-  session_.run(read_->batch(), std::bind_front(&Explainer::on_read, this, monotonic_now()));
-}
-
-void Explainer::on_read(Instant began, const postgres::BatchResult& result) {
-  const double milliseconds = 1000 * to_seconds(monotonic_now() - began);
-  auto reading = read_->interpret(result);
-  if (reading) {
-    explanation_.cost = ReadCost{reading->rows.size(), reading->total, milliseconds};
-    has_policy_clause_ = reading->policy_clause.has_value();
-  } else if (reading.error().remedy == ReadFailure::Remedy::no_clause) {
-    return read(false);
-  } else {
-    explanation_.cost = fail_with(reading.error().error);
+Async<> Explainer::measure_read(postgres::DatabaseSession& session) {
+  for (bool finds_clause = !policy_facts_of(query(), identity_->role).routing_sql.empty();;
+       finds_clause = false) {
+    QueryRead read{*shape_->query, identity_, options(), {.finds_policy_clause = finds_clause}};
+    postgres::BatchResult result = co_await session.run(read.batch());
+    const double milliseconds = 1000 * to_seconds(result.took);
+    const auto reading = read.interpret(std::move(result));
+    if (!reading && reading.error().remedy == ReadFailure::Remedy::no_clause) continue;
+    has_policy_clause_ = reading && reading->policy_clause;
+    if (reading) explanation_.cost = ReadCost{reading->row_count(), reading->total, milliseconds};
+    if (!reading) explanation_.cost = fail_with(reading.error().error);
+    co_return;
   }
-  plan();
 }
 
-void Explainer::plan() {
+Async<std::optional<postgres::DatabaseError>> Explainer::plan(postgres::DatabaseSession& session) {
   if (query().wants_rows) explanation_.statements.push_back(rows_statement(query()));
   if (query().wants_total) explanation_.statements.push_back(count_statement(query()));
   ReadTransaction transaction{options()};
   const auto add = [&](postgres::Statement statement) {
     return transaction.read(*identity_, query(), std::move(statement));
   };
-  PlanStatements asked;
-  asked.secured =
+  const postgres::StatementHandle secured =
       add({"select o from pg_catalog.unnest($1::pg_catalog.oid[]) o"
            " where pg_catalog.row_security_active(o)",
            {postgres::oid_array(shape_->tables)}});
-  asked.storage = add(storage_statement(query()));
+  const postgres::StatementHandle storage = add(storage_statement(query()));
+  std::vector<postgres::StatementHandle> planned;
   for (const postgres::Statement& statement : explanation_.statements)
-    asked.plans.push_back(add(plan_statement(statement)));
-  session_.run(transaction.finish(), std::bind_front(&Explainer::on_plans, this, std::move(asked)));
-}
+    planned.push_back(add(plan_statement(statement)));
 
-void Explainer::on_plans(const PlanStatements& asked, const postgres::BatchResult& result) {
-  if (result.error)
-    return done_(fail_with(explanation_.cost ? own_failure(*result.error) : explanation_.cost.error()));
-  const postgres::Rows& secured = result[asked.secured];
-  for (int row = 0; row < secured.size(); ++row)
-    secured_.insert(*parse_number<postgres::Oid>(secured.text(row, 0)));
+  const postgres::BatchResult result = co_await session.run(transaction.finish());
+  if (result.error) co_return result.error;
+  for (int row = 0; row < result[secured].size(); ++row)
+    secured_.insert(*parse_number<postgres::Oid>(result[secured].text(row, 0)));
   std::vector<Json> plans;
-  plans.reserve(asked.plans.size());
-  for (const postgres::StatementHandle each : asked.plans)
+  plans.reserve(planned.size());
+  for (const postgres::StatementHandle each : planned)
     plans.push_back(Json::trusted(result[each].text(0, 0)));
-
-  explanation_.identity = *identity_;
-  explanation_.database_role = role().name;
-  explanation_.why_timer = timer_reason(*shape_, config_.database);
-  explanation_.steps = step_verdicts(*shape_, catalog_, identity_->role, has_policy_clause_);
-  explanation_.missing_indexes = missing_indexes(catalog_, query(), result[asked.storage], plans);
-  describe_reach();
-  done_(std::move(explanation_));
+  explanation_.missing_indexes = missing_indexes(catalog_, query(), result[storage], plans);
+  co_return std::nullopt;
 }
 
 const Role& Explainer::role() const { return *find_database_role(catalog_, identity_->role); }

@@ -8,27 +8,18 @@
 namespace fanlight::data {
 
 // Builds one Explanation: reads the catalog, then runs and plans the query as the identity. It changes
-// nothing. A refusal has the code that a client would get. It must outlive its batches.
+// nothing. A refusal has the code that a client would get.
 class Explainer : Pinned {
  public:
-  using Done = Callback<Result<Explanation, DataError>>;
+  Explainer(const config::Config& config, identity::IdentityPtr identity)
+      : config_{config}, identity_{std::move(identity)} {}
 
-  Explainer(postgres::DatabaseSession& session, const config::Config& config, identity::IdentityPtr identity,
-            QueryRequest request, Done done);
+  Async<Result<Explanation, DataError>> explain(postgres::DatabaseSession& session, QueryRequest request);
 
  private:
-  struct PlanStatements {
-    postgres::StatementHandle secured;
-    postgres::StatementHandle storage;
-    std::vector<postgres::StatementHandle> plans;
-  };
-
-  void on_catalog(Result<CatalogReading, postgres::DatabaseError> reading);
+  Async<> measure_read(postgres::DatabaseSession& session);
+  Async<std::optional<postgres::DatabaseError>> plan(postgres::DatabaseSession& session);
   void add_mends(DataError& error, const Closures& closures) const;
-  void read(bool finds_policy_clause);
-  void on_read(Instant began, const postgres::BatchResult& result);
-  void plan();
-  void on_plans(const PlanStatements& asked, const postgres::BatchResult& result);
   void describe_reach();
   void describe_table(const Table& table);
 
@@ -38,19 +29,14 @@ class Explainer : Pinned {
   }
   [[nodiscard]] const Role& role() const;
 
-  postgres::DatabaseSession& session_;
   const config::Config& config_;
   identity::IdentityPtr identity_;
-  std::shared_ptr<const QueryRequest> request_;
-  Done done_;
 
   Catalog catalog_;
   std::optional<Shape> shape_;
-  std::optional<QueryRead> read_;
   bool has_policy_clause_ = false;
   std::set<postgres::Oid> secured_;  // the tables whose row-level security binds the identity
   Explanation explanation_;
-  CatalogReader reader_;
 };
 
 }  // namespace fanlight::data

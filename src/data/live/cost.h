@@ -10,14 +10,14 @@ namespace fanlight::data {
 // Measures how much database work it takes to keep one shape up to date.
 class UpkeepCost {
  public:
-  void add_read(Instant::duration took) {
+  void add_read(Instant::duration took, Instant now) {
     ++reads_;
-    add(took);
+    add(took, now);
   }
 
-  void add_probe(Instant::duration took) {
+  void add_probe(Instant::duration took, Instant now) {
     ++probes_;
-    add(took);
+    add(took, now);
   }
 
   [[nodiscard]] size_t reads() const { return reads_; }
@@ -31,8 +31,7 @@ class UpkeepCost {
  private:
   static constexpr double memory = 60;
 
-  void add(Instant::duration took) {
-    const Instant now = monotonic_now();
+  void add(Instant::duration took, Instant now) {
     load_ = load(now) + to_seconds(took) / memory;
     updated_ = now;
   }

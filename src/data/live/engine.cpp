@@ -53,7 +53,6 @@ LiveEngine::LiveEngine(net::Loop& loop, const config::Config& config, SchemaWatc
                              {.on_commit = std::bind_front(&LiveEngine::on_commit, this),
                               .on_coverage = std::bind_front(&LiveEngine::on_coverage, this)})},
       jitter_{random_number()},
-      rest_{loop, [this] { start_round(); }},
       ticker_{loop, [this] { tick(); }} {
   ticker_.repeat(100ms);
 }
@@ -88,8 +87,10 @@ void LiveEngine::join(const SubscriberPtr& subscriber) {
   LiveQuery& query = registry_.add(subscriber);
   const auto usable = query.shape->query.and_then(
       [&](const QueryPtr& parsed) { return check_open_to(*parsed, *query.identity); });
-  query.is_refused = !usable;
-  if (!usable) return subscriber->offer(fail_with(usable.error()));
+  if (!usable) {
+    query.progress.refuse();
+    return subscriber->offer(fail_with(usable.error()));
+  }
   subscriber->first_round = last_round_ + 1;
   invalidate(query);
 }
@@ -162,56 +163,80 @@ void LiveEngine::count_coverage() const {
 }
 
 void LiveEngine::invalidate(LiveQuery& query) {
-  if (query.is_refused || std::exchange(query.is_invalidated, true)) return;
+  if (!query.progress.invalidate()) return;
   invalidated_.push_back(query.shared_from_this());
   want_round();
 }
 
 void LiveEngine::want_round() {
-  if (state_ != State::idle) return;
+  if (rounds_.is_idle()) rounds_.spawn(run_rounds());
+}
+
+Async<> LiveEngine::run_rounds() {
+  do {
+    co_await wait_for_turn();
+    for (;;) {
+      is_in_round_ = true;
+      const bool has_run = co_await run_round();
+      is_in_round_ = false;
+      if (has_run) break;
+      co_await loop_.sleep(retry_after_failed_round);
+    }
+    count_settled_commits();
+  } while (!registry_.is_empty() && (!invalidated_.empty() || !written_.empty() || !changes_.is_empty()));
+  if (!registry_.is_empty()) co_return;
+  current_.snapshot.clear();
+  snapshots_.release_all();
+}
+
+Async<> LiveEngine::wait_for_turn() {
   const auto for_load = std::chrono::ceil<Duration>(spacing_per_commit * last_round_commits_);
   const Duration spacing =
       std::min(std::clamp(for_load, round_spacing, max_round_spacing), config_.live.max_wait);
-  const Instant now = monotonic_now();
+  const Instant now = loop_.now();
   earned_until_ = std::max(earned_until_, now - free_rounds * round_spacing) + spacing;
-  state_ = State::resting;
-  if (earned_until_ > now) return rest_.start(std::chrono::ceil<Duration>(earned_until_ - now));
+  if (earned_until_ > now) co_return co_await loop_.sleep(std::chrono::ceil<Duration>(earned_until_ - now));
   // Start at the end of this loop turn, so that changes from the rest of the turn join the same round.
-  loop_.at_turn_end([this] { start_round(); });
+  Pending<> turn_end;
+  loop_.at_turn_end(turn_end.callback());
+  co_await turn_end;
 }
 
-void LiveEngine::start_round() {
-  state_ = State::running;
-  round_began_ = monotonic_now();
+// Returns false if the database gave no snapshot.
+Async<bool> LiveEngine::run_round() {
+  round_began_ = loop_.now();
   ++last_round_;
   invalidate_written();
-  invalidated_in_round_ = std::exchange(invalidated_, {});
-  for (const LiveQueryPtr& query : invalidated_in_round_) query->is_invalidated = false;
-  snapshots_.take([this](std::optional<Snapshot> snapshot) {
-    if (!snapshot) return fail_round();
-    capture_->catch_up([this, taken = monotonic_now(), snapshot = std::move(*snapshot)] {
-      capture_lag.observe(to_seconds(monotonic_now() - taken));
-      look_up(snapshot);
-    });
-  });
-}
+  std::vector<LiveQueryPtr> unsure = std::exchange(invalidated_, {});
+  for (const LiveQueryPtr& query : unsure) query->progress.begin_round();
 
-void LiveEngine::look_up(const Snapshot& snapshot) {
-  CurrentSnapshot next{last_round_, snapshot.name};
-  Delta delta = changes_.take_seen_by(snapshot);
+  const std::optional<Snapshot> snapshot = co_await snapshots_.take();
+  if (!snapshot) {
+    current_.snapshot.clear();
+    put_off(unsure);
+    co_return false;
+  }
+  const Instant taken = loop_.now();
+  Pending<> caught_up;
+  capture_->catch_up(caught_up.callback());
+  co_await caught_up;
+  capture_lag.observe(to_seconds(loop_.now() - taken));
+
+  // Look the changed rows up in both snapshots.
+  const CurrentSnapshot next{last_round_, snapshot->name};
+  Delta delta = changes_.take_seen_by(*snapshot);
   unsettled_commits_ += last_round_commits_ = delta.commits;
+  std::deque<Matcher> matchers;
   std::vector<Probe> looks;
   for (auto& [table, changed] : delta.tables) {
-    Matcher& matcher = matchers_.emplace_back(table, std::move(changed));
+    Matcher& matcher = matchers.emplace_back(table, std::move(changed));
     if (const RouteIndex* index = registry_.keyed_on(table)) matcher.add_looks(looks, *index, current_, next);
   }
-  probes_.run(std::move(looks), [this, next = std::move(next)]() mutable { match(std::move(next)); });
-}
+  co_await probes_.run(std::move(looks));
 
-void LiveEngine::match(CurrentSnapshot next) {
-  std::vector<LiveQueryPtr> unsure = std::exchange(invalidated_in_round_, {});
+  // Find the queries that those rows may concern.
   std::vector<AffectedQuery> affected_queries;
-  for (const Matcher& matcher : matchers_) {
+  for (const Matcher& matcher : matchers) {
     registry_.for_each_unkeyed(matcher.table(), [&](LiveQuery& query) {
       fallback_unkeyed.add();
       unsure.push_back(query.shared_from_this());
@@ -219,17 +244,16 @@ void LiveEngine::match(CurrentSnapshot next) {
     if (const RouteIndex* index = registry_.keyed_on(matcher.table()))
       std::ranges::move(matcher.affected_queries(*index), std::back_inserter(affected_queries));
   }
-  patcher_ = std::make_unique<Patcher>(
-      Patcher::Context{.run_probes = std::bind_front(&ProbeRunner::run, &probes_),
-                       .store = store_,
-                       .config = config_.live,
-                       .before = current_,
-                       .after = next,
-                       .on_total_reused = std::bind_front(&LiveEngine::recount_in_time, this),
-                       .read = std::bind_front(&ReadLane::read, &reads_)});
-  current_ = std::move(next);
 
-  // A read that starts now sees all of this round, so no query is asked for twice.
+  // Patch or read each of them. A read that starts now sees all of this round, so no query is asked for
+  // twice.
+  Patcher patcher{{.run_probes = std::bind_front(&ProbeRunner::run, &probes_),
+                   .store = store_,
+                   .config = config_.live,
+                   .before = std::exchange(current_, next),
+                   .after = next,
+                   .on_total_reused = std::bind_front(&LiveEngine::recount_in_time, this),
+                   .read = std::bind_front(&ReadLane::read, &reads_)}};
   absl::flat_hash_set<const LiveQuery*> handled;
   for (const LiveQueryPtr& query : unsure) {
     if (handled.insert(query.get()).second) read_afresh(*query);
@@ -240,17 +264,17 @@ void LiveEngine::match(CurrentSnapshot next) {
       reason->add();
       reads_.read(*affected.query);
     } else {
-      patcher_->add(std::move(affected));
+      patcher.add(std::move(affected));
     }
   }
-  patcher_->run([this] { loop_.post([this] { end_round(); }); });
+  co_await patcher.run();
+  co_return true;
 }
 
 // Reads the query again and also drops its policy clause, since what the policies let it see may have
 // changed.
 void LiveEngine::read_afresh(LiveQuery& query) {
   registry_.set_policy_clause(query, std::nullopt);
-  query.clause_is_outdated = true;
   reads_.read(query);
 }
 
@@ -260,47 +284,29 @@ const Counter* LiveEngine::reason_to_read(const AffectedQuery& affected) {
   if (!query.shape->why_not_patched.empty()) return &fallback_unpatchable;
   if (affected.candidates.empty()) return &fallback_many_rows;
   if (probes_.leaves_out(query)) return &fallback_probe_failed;
-  const bool is_exact =
-      query.page && query.window && query.reading == LiveQuery::Reading::no && !query.is_invalidated &&
-      std::ranges::all_of(query.shape->tables,
-                          [this](postgres::Oid table) { return coverage_[table] == Coverage::full; });
+  const bool is_exact = query.page && query.window && query.progress.is_settled() &&
+                        std::ranges::all_of(query.shape->tables, [this](postgres::Oid table) {
+                          return coverage_[table] == Coverage::full;
+                        });
   return is_exact ? nullptr : &fallback_unsettled;
 }
 
 void LiveEngine::count_settled_commits() {
-  if (state_ != State::running && reads_.is_idle()) live_commits.add(std::exchange(unsettled_commits_, 0));
-}
-
-void LiveEngine::end_round() {
-  patcher_.reset();
-  matchers_.clear();
-  state_ = State::idle;
-  count_settled_commits();
-  if (registry_.is_empty()) {
-    current_.snapshot.clear();
-    snapshots_.release_all();
-  } else if (!invalidated_.empty() || !written_.empty() || !changes_.is_empty()) {
-    want_round();
-  }
+  if (!is_in_round_ && reads_.is_idle()) live_commits.add(std::exchange(unsettled_commits_, 0));
 }
 
 // Subscribers that have a result keep it, and catch up when the database is back. The others get an error.
-void LiveEngine::fail_round() {
-  current_.snapshot.clear();
-  for (const LiveQueryPtr& query : std::exchange(invalidated_in_round_, {})) {
+void LiveEngine::put_off(const std::vector<LiveQueryPtr>& queries) {
+  for (const LiveQueryPtr& query : queries) {
     for (const SubscriberPtr& subscriber : query->subscribers) {
       if (!std::exchange(subscriber->has_result, true)) subscriber->offer(fail_with(database_unavailable()));
     }
     if (!query->is_abandoned()) invalidate(*query);
   }
-  state_ = State::resting;
-  rest_.start(retry_after_failed_round);
 }
 
 void LiveEngine::on_result(LiveQuery& query) {
-  query.failures = 0;
-  query.has_tried_new_schema = false;
-  query.locked_since = never;
+  query.setbacks = {};
   cancel_recheck(query);
   const Duration slow = config_.live.recheck_interval;
   const Duration jittered = slow - Duration{jitter_() % (slow.count() / 4 + 1)};
@@ -324,32 +330,36 @@ void LiveEngine::on_failure(LiveQuery& query, ReadFailure failure, Round round) 
   using enum ReadFailure::Remedy;
   query.page.reset();
   if (failure.remedy == unlocking) {
-    const Instant now = monotonic_now();
-    query.locked_since = std::min(query.locked_since, now);
-    if (now - query.locked_since >= config_.database.statement_timeout)
+    const Instant now = loop_.now();
+    query.setbacks.locked_since = std::min(query.setbacks.locked_since, now);
+    if (now - query.setbacks.locked_since >= config_.database.statement_timeout)
       query.publish(fail_with(std::move(failure.error)), round);
     return recheck_within(query, recheck_while_locked);
   }
-  query.failures = std::min(query.failures + 1, 16);
-  if (failure.remedy == new_snapshot && query.failures <= max_quiet_retries) return invalidate(query);
+  query.setbacks.failures = std::min(query.setbacks.failures + 1, 16);
+  if (failure.remedy == new_snapshot && query.setbacks.failures <= max_quiet_retries)
+    return invalidate(query);
   if (failure.remedy != new_schema) return report(query, std::move(failure.error), round);
-  // If a migration caused the failure, the refresh moves the subscribers to a new live query, and they see no
-  // error.
-  schemas_.refresh(
-      [this, query = query.shared_from_this(), error = std::move(failure.error), round]() mutable {
-        if (query->is_abandoned() || query->page) return;
-        std::exchange(query->has_tried_new_schema, true) ? report(*query, std::move(error), round)
-                                                         : invalidate(*query);
-      });
+  retries_.spawn(retry_with_new_schema(query.shared_from_this(), std::move(failure.error), round));
+}
+
+// If a migration caused the failure, the refresh moves the subscribers to a new live query, and they see no
+// error.
+Async<> LiveEngine::retry_with_new_schema(LiveQueryPtr query, DataError error, Round round) {
+  co_await schemas_.refresh();
+  if (query->is_abandoned() || query->page) co_return;
+  std::exchange(query->setbacks.has_tried_new_schema, true) ? report(*query, std::move(error), round)
+                                                            : invalidate(*query);
 }
 
 void LiveEngine::report(LiveQuery& query, DataError error, Round round) {
   query.publish(fail_with(std::move(error)), round);
-  recheck_within(query, std::min<Duration>(125ms * (1 << query.failures), config_.live.recheck_interval));
+  recheck_within(query,
+                 std::min<Duration>(125ms * (1 << query.setbacks.failures), config_.live.recheck_interval));
 }
 
 void LiveEngine::recheck_within(LiveQuery& query, Duration delay) {
-  const Instant due = std::min(query.recheck_at, monotonic_now() + delay);
+  const Instant due = std::min(query.recheck_at, loop_.now() + delay);
   cancel_recheck(query);
   rechecks_.insert({query.recheck_at = due, &query});
 }
@@ -359,7 +369,7 @@ void LiveEngine::cancel_recheck(LiveQuery& query) {
 }
 
 void LiveEngine::tick() {
-  const Instant now = monotonic_now();
+  const Instant now = loop_.now();
   while (!rechecks_.empty() && rechecks_.begin()->first <= now) {
     LiveQuery& query = *rechecks_.begin()->second;
     cancel_recheck(query);

@@ -37,7 +37,7 @@ class LiveEngine : Pinned {
   void note_written(const std::vector<postgres::Oid>& tables);
   void note_unknown_writes();
 
-  [[nodiscard]] std::string costs_json() const { return registry_.costs_json(); }
+  [[nodiscard]] std::string costs_json() const { return registry_.costs_json(loop_.now()); }
 
   // May be called from any thread.
   [[nodiscard]] Installation installation() const { return capture_->installation(); }
@@ -53,17 +53,17 @@ class LiveEngine : Pinned {
   void invalidate_written();
 
   void want_round();
-  void start_round();
-  void look_up(const Snapshot& snapshot);
-  void match(CurrentSnapshot next);
+  Async<> run_rounds();
+  Async<> wait_for_turn();
+  Async<bool> run_round();
   void read_afresh(LiveQuery& query);
   [[nodiscard]] const Counter* reason_to_read(const AffectedQuery& affected);
-  void end_round();
-  void fail_round();
+  void put_off(const std::vector<LiveQueryPtr>& queries);
   void count_settled_commits();
 
   void on_result(LiveQuery& query);
   void on_failure(LiveQuery& query, ReadFailure failure, Round round);
+  Async<> retry_with_new_schema(LiveQueryPtr query, DataError error, Round round);
   void report(LiveQuery& query, DataError error, Round round);
   void recount_in_time(LiveQuery& query);
   void recheck_within(LiveQuery& query, Duration delay);
@@ -92,19 +92,15 @@ class LiveEngine : Pinned {
   absl::btree_set<std::pair<Instant, LiveQuery*>> rechecks_;
   std::minstd_rand jitter_;
 
-  // State of the round that is running.
-  std::vector<LiveQueryPtr> invalidated_in_round_;
-  std::deque<Matcher> matchers_;
-  std::unique_ptr<Patcher> patcher_;
   size_t last_round_commits_ = 0;
   size_t unsettled_commits_ = 0;
-
   Round last_round_ = 0;
-  enum class State : char { idle, resting, running } state_ = State::idle;
+  bool is_in_round_ = false;
   Instant round_began_;
   Instant earned_until_;
-  net::Timer rest_;
   net::Timer ticker_;
+  Scope retries_;
+  Scope rounds_;
 };
 
 }  // namespace fanlight::data

@@ -22,21 +22,22 @@ bool was_short(const LiveQuery& live) {
          live.page->rows.size() + 1 < query.limit;
 }
 
-}  // namespace
+// A query with only one user waits in that user's queue. Queries that several users share have a separate
+// queue, so that they do not wait behind any one user's reads.
+std::string queue_of(const LiveQuery& query) {
+  const std::string& uid = (*query.subscribers.begin())->identity->uid;
+  const auto is_another = [&uid](const SubscriberPtr& each) { return each->identity->uid != uid; };
+  return query.identity->stands_for_all && std::ranges::any_of(query.subscribers, is_another)
+             ? std::string(1, '\0')
+             : uid;
+}
 
-struct ReadLane::Attempt {
-  LiveQueryPtr query;
-  Round round = 0;
-  std::unique_ptr<QueryRead> read;
-  std::optional<std::uint64_t> total;  // set if the total is known without counting
-  bool reuses_total = false;
-  bool expects_short_page = false;
-  bool finds_clause = false;
-};
+}  // namespace
 
 ReadLane::ReadLane(net::Loop& loop, const config::Config& config, const CurrentSnapshot& current,
                    Registry& registry, RowStore& store, Callbacks callbacks)
-    : config_{config},
+    : loop_{loop},
+      config_{config},
       current_{current},
       registry_{registry},
       store_{store},
@@ -45,118 +46,104 @@ ReadLane::ReadLane(net::Loop& loop, const config::Config& config, const CurrentS
             postgres::Pool::Waiting::unbounded} {}
 
 void ReadLane::read(LiveQuery& query, std::optional<std::uint64_t> total) {
-  using enum LiveQuery::Reading;
-  if (query.is_refused || query.is_abandoned()) return;
-  query.known_total = query.reading == no ? total : std::nullopt;
-  if (query.reading == running) query.reading = running_but_outdated;
-  if (query.reading != no) return;
-  query.reading = queued;
-  ++attempts_;
-  const auto attempt = std::make_shared<Attempt>(Attempt{query.shared_from_this()});
-  // A query with only one user waits in that user's queue. Queries that several users share have a separate
-  // queue, so that they do not wait behind any one user's reads.
-  const std::string& uid = (*query.subscribers.begin())->identity->uid;
-  const bool is_common = query.identity->stands_for_all &&
-                         std::ranges::any_of(query.subscribers, [&uid](const SubscriberPtr& each) {
-                           return each->identity->uid != uid;
-                         });
-  pool_.run(
-      is_common ? std::string(1, '\0') : uid, [this, attempt] { return start(*attempt); },
-      [this, attempt](const postgres::BatchResult& result) {
-        finish(*attempt, result);
-        end_attempt();
-      });
-}
-
-void ReadLane::end_attempt() {
-  if (--attempts_ == 0) callbacks_.on_idle();
+  if (query.is_abandoned()) return;
+  query.known_total = query.progress.is_reading() ? std::nullopt : total;
+  if (query.progress.want_read()) scope_.spawn(keep_reading(query.shared_from_this()));
 }
 
 bool ReadLane::is_locked(const Shape& shape) {
-  const Instant now = monotonic_now();
+  const Instant now = loop_.now();
   std::erase_if(locks_, [now](const auto& entry) { return entry.second.last_met + lock_memory < now; });
   const auto lock = locks_.find(shape.version);
   return lock != locks_.end() && lock->second.met_by.size() >= users_that_prove_a_lock &&
          now < lock->second.last_met + pause_after_lock;
 }
 
-postgres::Batch ReadLane::start(Attempt& attempt) {
-  LiveQuery& live = *attempt.query;
-  const bool must_wait = is_locked(*live.shape);
-  if (live.is_abandoned() || current_.snapshot.empty() || must_wait) {
-    using enum ReadFailure::Remedy;
-    live.reading = LiveQuery::Reading::no;
-    if (!live.is_abandoned())
-      callbacks_.on_failure(
-          live,
-          must_wait ? collection_is_changing(unlocking) : ReadFailure{database_unavailable(), new_snapshot},
-          current_.round);
-    end_attempt();
-    return {};
+// Reads the query until its result is that of the current snapshot, or it has failed.
+Async<> ReadLane::keep_reading(LiveQueryPtr query) {
+  using enum ReadFailure::Remedy;
+  LiveQuery& live = *query;
+  ++reading_;
+  for (ReadFailure::Remedy remedy = none;;) {
+    auto lease = co_await pool_.lend(queue_of(live));
+    if (live.is_abandoned()) break;
+    const Round round = current_.round;
+    if (const bool must_wait = lease && is_locked(*live.shape);
+        !lease || must_wait || current_.snapshot.empty()) {
+      live.progress.end_read();
+      callbacks_.on_failure(live,
+                            must_wait ? collection_is_changing(unlocking)
+                                      : ReadFailure{database_unavailable(), lease ? new_snapshot : patience},
+                            round);
+      break;
+    }
+
+    live.progress.start_read();
+    const bool reuses_total = live.may_reuse_total(config_.live);
+    const auto total = reuses_total ? live.page->total : std::exchange(live.known_total, std::nullopt);
+    const bool expects_short_page = !total && was_short(live);
+    const QueryRead::Extent extent{
+        .counts = remedy != no_count && !total && !expects_short_page,
+        .first_rows = live.shape->window_size,
+        .finds_policy_clause = live.shape->keyed_table != 0 && !live.policy_clause && !live.has_no_clause &&
+                               !policy_facts_of(live.query(), live.identity->role).routing_sql.empty()};
+    auto reading = co_await run(live, std::move(*lease), extent);
+    Page page{*live.shape->query};
+    if (reading) page.rows = co_await reading->decode(loop_);
+    if (live.is_abandoned()) break;
+
+    bool reads_again = live.progress.end_read();
+    remedy = reading ? none : reading.error().remedy;
+    live.has_no_clause |= remedy == no_clause;
+    if (remedy == no_count || remedy == no_clause ||
+        (reading && expects_short_page && !reading->total && live.query().wants_total)) {
+      reads_again = true;
+      live.page.reset();
+    } else if (reading) {
+      page.total = reading->total ? reading->total : total;
+      if (reuses_total && (!reading->total || reading->total >= live.query().limit)) {
+        page.total = total;
+        page.total_as_of = live.counted_at;
+      }
+      // A change that came during the read may have outdated the clause.
+      if (extent.finds_policy_clause && !reads_again)
+        registry_.set_policy_clause(live, std::move(reading->policy_clause));
+      accept(live, std::move(page), round);
+    } else {
+      callbacks_.on_failure(live, std::move(reading.error()), round);
+    }
+    live.known_total.reset();
+    if (!reads_again || !live.progress.want_read()) break;
   }
-  live.reading = LiveQuery::Reading::running;
-  live.clause_is_outdated = false;
-  attempt.round = current_.round;
-  attempt.reuses_total = live.may_reuse_total(config_.live);
-  attempt.total = attempt.reuses_total ? live.page->total : std::exchange(live.known_total, std::nullopt);
-  attempt.expects_short_page = !attempt.total && was_short(live);
-  attempt.finds_clause = live.shape->keyed_table != 0 && !live.policy_clause && !live.has_no_clause &&
-                         !policy_facts_of(live.query(), live.identity->role).routing_sql.empty();
-  const bool counts =
-      !std::exchange(live.skips_next_count, false) && !attempt.total && !attempt.expects_short_page;
-  attempt.read =
-      std::make_unique<QueryRead>(*live.shape->query, live.identity,
-                                  ReadTransaction::Options{config_.database.statement_timeout,
-                                                           config_.database.time_zone, current_.snapshot},
-                                  QueryRead::Extent{counts, live.shape->window_size, attempt.finds_clause});
-  read_steps.add();
-  return attempt.read->batch();
+  if (--reading_ == 0) callbacks_.on_idle();
 }
 
-void ReadLane::finish(const Attempt& attempt, const postgres::BatchResult& result) {
-  using enum ReadFailure::Remedy;
-  LiveQuery& live = *attempt.query;
-  live.shape->cost.add_read(result.took);
-  if (live.is_abandoned()) return;
-  bool reads_again =
-      std::exchange(live.reading, LiveQuery::Reading::no) == LiveQuery::Reading::running_but_outdated;
-  auto reading = attempt.read ? attempt.read->interpret(result)
-                              : fail_with(ReadFailure{database_unavailable(), patience});
-  const ReadFailure::Remedy remedy = reading ? none : reading.error().remedy;
-  if (remedy == unlocking) {
+Async<Result<Reading, ReadFailure>> ReadLane::run(LiveQuery& live, postgres::Pool::Lease lease,
+                                                  QueryRead::Extent extent) {
+  const config::DatabaseConfig& database = config_.database;
+  QueryRead read{*live.shape->query,
+                 live.identity,
+                 {database.statement_timeout, database.time_zone, current_.snapshot},
+                 extent};
+  read_steps.add();
+  postgres::BatchResult result = co_await lease.run(read.batch());
+  live.shape->cost.add_read(result.took, loop_.now());
+  auto reading = read.interpret(std::move(result));
+  if (live.is_abandoned()) co_return reading;
+  if (!reading && reading.error().remedy == ReadFailure::Remedy::unlocking) {
     Lock& lock = locks_[live.shape->version];
     lock.met_by.insert((*live.subscribers.begin())->identity->uid);
-    lock.last_met = monotonic_now();
+    lock.last_met = loop_.now();
   } else {
     locks_.erase(live.shape->version);
   }
-  live.skips_next_count = remedy == no_count;
-  live.has_no_clause |= remedy == no_clause;
-
-  if (remedy == no_count || remedy == no_clause ||
-      (reading && attempt.expects_short_page && !reading->total && live.query().wants_total)) {
-    reads_again = true;
-    live.page.reset();
-  } else if (reading) {
-    accept(attempt, std::move(*reading));
-  } else {
-    callbacks_.on_failure(live, std::move(reading.error()), attempt.read ? attempt.round : current_.round);
-  }
-  if (reads_again) read(live);
+  co_return reading;
 }
 
-void ReadLane::accept(const Attempt& attempt, Reading reading) {
-  LiveQuery& live = *attempt.query;
+void ReadLane::accept(LiveQuery& live, Page page, Round round) {
   const Query& query = live.query();
-  store_.intern(reading.rows);
-  Page page{*live.shape->query, std::move(reading.rows), reading.total ? reading.total : attempt.total};
-  if (attempt.reuses_total && (!reading.total || reading.total >= query.limit)) {
-    page.total = attempt.total;
-    page.total_as_of = live.counted_at;
-  } else {
-    live.counted_at = wall_now();
-  }
-
+  store_.intern(page.rows);
+  if (!page.total_as_of) live.counted_at = wall_now();
   live.window.reset();
   if (live.shape->why_not_patched.empty()) {
     const size_t count = page.rows.size();
@@ -166,10 +153,8 @@ void ReadLane::accept(const Attempt& attempt, Reading reading) {
     page.rows = page_rows(query, *window);
     if (page.total || !query.wants_total) live.window = window;
   }
-  if (attempt.finds_clause && !live.clause_is_outdated)
-    registry_.set_policy_clause(live, std::move(reading.policy_clause));
   live.page = store_.intern(std::move(page));
-  live.publish(live.page, attempt.round);
+  live.publish(live.page, round);
   callbacks_.on_result(live);
 }
 

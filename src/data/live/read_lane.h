@@ -26,31 +26,31 @@ class ReadLane : Pinned {
   // `total` is the query's total in the current snapshot, if that is known.
   void read(LiveQuery& query, std::optional<std::uint64_t> total = {});
 
-  [[nodiscard]] bool is_idle() const { return attempts_ == 0; }
+  [[nodiscard]] bool is_idle() const { return reading_ == 0; }
   void forget_statements() { pool_.forget_statements(); }
 
  private:
-  struct Attempt;
-
   struct Lock {
     std::set<std::string> met_by;  // users whose reads hit the lock since the last read that did not
     Instant last_met;
   };
 
-  [[nodiscard]] postgres::Batch start(Attempt& attempt);
-  void finish(const Attempt& attempt, const postgres::BatchResult& result);
-  void accept(const Attempt& attempt, Reading reading);
-  void end_attempt();
+  Async<> keep_reading(LiveQueryPtr query);
+  Async<Result<Reading, ReadFailure>> run(LiveQuery& live, postgres::Pool::Lease lease,
+                                          QueryRead::Extent extent);
+  void accept(LiveQuery& live, Page page, Round round);
   [[nodiscard]] bool is_locked(const Shape& shape);
 
+  net::Loop& loop_;
   const config::Config& config_;
   const CurrentSnapshot& current_;
   Registry& registry_;
   RowStore& store_;
   Callbacks callbacks_;
   postgres::Pool pool_;
-  size_t attempts_ = 0;
+  size_t reading_ = 0;
   std::map<std::string, Lock> locks_;  // by a shape's version, which stands for its tables
+  Scope scope_;
 };
 
 }  // namespace fanlight::data

@@ -35,7 +35,7 @@ bool Snapshot::sees(std::uint32_t transaction) const {
 SnapshotKeeper::SnapshotKeeper(net::Loop& loop, const config::DatabaseConfig& config)
     : holders_{{{loop, holder_sessions(config)}, {loop, holder_sessions(config)}}} {}
 
-void SnapshotKeeper::take(Callback<std::optional<Snapshot>> done) {
+Async<std::optional<Snapshot>> SnapshotKeeper::take() {
   postgres::DatabaseSession& holder = holders_[1 - newest_];
   postgres::Batch batch;
   if (holder.is_in_transaction()) batch.add({"commit", {}, true});
@@ -45,12 +45,10 @@ void SnapshotKeeper::take(Callback<std::optional<Snapshot>> done) {
                  " pg_catalog.set_config('idle_in_transaction_session_timeout', '10s', true)",
                  {},
                  true});
-  holder.run(std::move(batch),
-             [this, exported, done = std::move(done)](const postgres::BatchResult& result) mutable {
-               if (result.error) return done(std::nullopt);
-               newest_ = 1 - newest_;
-               done(parse_snapshot(result[exported].text(0, 0), result[exported].text(0, 1)));
-             });
+  const postgres::BatchResult result = co_await holder.run(std::move(batch));
+  if (result.error) co_return std::nullopt;
+  newest_ = 1 - newest_;
+  co_return parse_snapshot(result[exported].text(0, 0), result[exported].text(0, 1));
 }
 
 void SnapshotKeeper::release_all() {

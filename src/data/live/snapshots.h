@@ -26,8 +26,8 @@ class SnapshotKeeper : Pinned {
  public:
   SnapshotKeeper(net::Loop& loop, const config::DatabaseConfig& config);
 
-  // Releases the older snapshot and takes a new one. `done` gets nullopt if the database cannot be reached.
-  void take(Callback<std::optional<Snapshot>> done);
+  // Releases the older snapshot and takes a new one. Gives nullopt if the database cannot be reached.
+  Async<std::optional<Snapshot>> take();
 
   // A held snapshot keeps vacuum from removing rows, so none is held longer than it is needed.
   void release_all();

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/crypto.h"
+#include "base/json_writer.h"
 #include "base/text.h"
 #include "data/query/parse/order.h"
 #include "data/query/row_id.h"
@@ -31,13 +32,11 @@ std::string cursor_at(const Query& query, const Row& row) {
       ++extras;
     }
   }
-  std::string keys;
-  for (size_t index = 0; index < query.asked_sort_keys; ++index) {
-    const SortKey& key = query.selection.order[index];
-    keys += fmt::format(R"({}[{},"{}","{}"])", index == 0 ? "" : ",", json_string(key.operand.name()),
-                        key.is_descending ? "desc" : "asc", key.has_nulls_first ? "first" : "last");
-  }
-  return to_base64url(fmt::format(R"({{"k":[{}],"v":[{}]}})", keys, values));
+  JsonText keys = json_array();
+  for (const SortKey& key : std::span{query.selection.order}.first(query.asked_sort_keys))
+    keys.push(json_array(key.operand.name(), key.is_descending ? "desc" : "asc",
+                         key.has_nulls_first ? "first" : "last"));
+  return to_base64url(json_object("k", keys, "v", json_array(raw_json(values))));
 }
 
 namespace parsing {

@@ -1,12 +1,9 @@
 #include "data/query/page.h"
 
 #include <algorithm>
-#include <iterator>
-
-#include <fmt/core.h>
 
 #include "base/crypto.h"
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "data/query/cursor.h"
 #include "data/query/values/utc_time.h"
 
@@ -67,19 +64,13 @@ void append_meta(std::string& out, const Page& page) {
   const Query& query = *page.query;
   const bool is_partial = query.wants_total && !page.total;
   const bool continues = !is_partial && has_more(page);
-  out += '{';
-  if (query.wants_total && page.total) fmt::format_to(std::back_inserter(out), R"("total":{},)", *page.total);
-  fmt::format_to(std::back_inserter(out), R"("limit":{},"offset":{},"hasMore":{})", query.limit, query.offset,
-                 continues);
-  if (continues && query.issues_cursors && !page.rows.empty()) {
-    out.append(R"(,"nextCursor":")").append(cursor_at(query, *page.rows.back())) += '"';
-  }
-  if (is_partial) out += R"(,"partial":true)";
-  if (page.total_as_of) {
-    UtcTime::of(*page.total_as_of).append_iso(out += R"(,"totalAsOf":")");
-    out += '"';
-  }
-  out += '}';
+  const bool has_cursor = continues && query.issues_cursors && !page.rows.empty();
+  std::string counted_at;
+  if (page.total_as_of) UtcTime::of(*page.total_as_of).append_iso(counted_at);
+  append_json_object(out, "total", only_if(query.wants_total && page.total, page.total), "limit", query.limit,
+                     "offset", query.offset, "hasMore", continues, "nextCursor",
+                     unless_empty(has_cursor ? cursor_at(query, *page.rows.back()) : ""), "partial",
+                     only_if(is_partial, true), "totalAsOf", unless_empty(counted_at));
 }
 
 std::string etag_of(const Query& query, const Row& row) {

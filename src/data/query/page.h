@@ -34,8 +34,11 @@ struct Page {
 
 using PagePtr = std::shared_ptr<const Page>;
 
-// Decodes the result of rows_statement(). Returns nullopt if the columns no longer have the schema's types.
-[[nodiscard]] std::optional<std::vector<RowPtr>> decode_rows(const Query& query, const postgres::Rows& rows);
+// Whether the columns of a result of rows_statement() still have the schema's types.
+[[nodiscard]] bool fits_schema(const Query& query, const postgres::Rows& rows);
+
+// Decodes a result of rows_statement() that fits the schema.
+[[nodiscard]] std::vector<RowPtr> decode_rows(const Query& query, const postgres::Rows& rows);
 
 // Decodes one row of a statement that casts each column to its type by name. It does not check the types and
 // cannot fail, because the row may already be committed, and a migration may have given that name to a new

@@ -38,7 +38,7 @@ class QueryParser {
  public:
   QueryParser(Query& query, const QueryRequest& request)
       : query_{query}, selection_{query.selection}, request_{request}, arguments_{request} {
-    usage_.role = request.role;
+    usage_.role = query.role;
   }
 
   void parse() {
@@ -65,7 +65,7 @@ class QueryParser {
   void read_path() {
     const auto& path = request_.path;
     const std::string_view name = path.empty() ? std::string_view{} : path.front();
-    const Collections& collections = query_.schema->collections_for(request_.role);
+    const Collections& collections = query_.schema->collections_for(query_.role);
     const auto found = collections.find(name);
     if (found == collections.end()) {
       throw Refusal{{404, "NOT_FOUND", fmt::format("there is no collection {}", shown(name)),
@@ -245,9 +245,11 @@ class QueryParser {
 }  // namespace
 }  // namespace parsing
 
-Result<QueryPtr, DataError> parse_query(const SchemaPtr& schema, const QueryRequest& request) {
+Result<QueryPtr, DataError> parse_query(const SchemaPtr& schema, const QueryRequest& request,
+                                        const std::string& role) {
   auto query = std::make_shared<Query>();
   query->schema = schema;
+  query->role = role;
   try {
     parsing::QueryParser{*query, request}.parse();
   } catch (parsing::Refusal& refusal) {

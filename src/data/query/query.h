@@ -17,6 +17,7 @@ struct Query {
   enum class Kind : char { list, one, count };
 
   SchemaPtr schema;
+  std::string role;
   Kind kind = Kind::list;
   const Collection* collection = nullptr;  // the collection whose rows the query returns
   // The sources that the query reads through includes, filters on relations, junctions and the path, each
@@ -45,8 +46,10 @@ struct Query {
 
 using QueryPtr = std::shared_ptr<const Query>;
 
-// Checks the request against the schema. A closed collection fails with 503 COLLECTION_UNAVAILABLE.
-[[nodiscard]] Result<QueryPtr, DataError> parse_query(const SchemaPtr& schema, const QueryRequest& request);
+// Checks the request against the schema. The grants of the database role decide which fields and relations
+// exist. A closed collection fails with 503 COLLECTION_UNAVAILABLE.
+[[nodiscard]] Result<QueryPtr, DataError> parse_query(const SchemaPtr& schema, const QueryRequest& request,
+                                                      const std::string& role);
 
 // For a statement that failed with a SQLSTATE of class 22, 42883 or 42804: names the field whose value,
 // operator or order PostgreSQL refused. If no field of the query can be the cause, a policy or a view failed,

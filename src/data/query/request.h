@@ -28,7 +28,6 @@ struct QueryRequest {
   std::string json;  // valid JSON
   bool is_live = false;
   std::optional<std::string> except_id;  // the id of a row to leave out of a count
-  std::string role;  // the reader's database role, whose grants decide which fields and relations exist
 };
 
 // A write as a client asked for it. All of it happens in one transaction, or none of it.
@@ -45,7 +44,6 @@ struct WriteRequest {
   std::string on_conflict;              // JSON that names an upsert's fields; empty for the key
   std::optional<std::string> if_match;  // comma-separated ETags, or `*`
   std::string idempotency_key;
-  std::string role;  // the writer's database role
 };
 
 struct WriteAnswer {

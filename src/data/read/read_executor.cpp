@@ -2,24 +2,20 @@
 
 #include <fmt/core.h>
 
-#include "data/budget.h"
-
 namespace fanlight::data {
 namespace {
 
-// The pool limits how many requests may wait. These limit the total text of the unusually long ones among
-// them.
-constexpr size_t long_request = 16 * kilobyte;
-constexpr size_t max_bytes_waiting = 64 * megabyte;
+// A parsed query can be twenty times as large as its text, so a longer one is parsed only once it has a
+// session.
+constexpr size_t longest_parsed_ahead = 512;
+
+size_t length_of(const QueryRequest& request) {
+  size_t length = request.json.size();
+  for (const auto& [name, value] : request.parameters) length += name.size() + value.size();
+  return length;
+}
 
 }  // namespace
-
-struct ReadExecutor::Attempt {
-  Job job;
-  size_t counted_size = 0;
-  QueryPtr query;
-  std::unique_ptr<QueryRead> read;  // null until the attempt gets a session
-};
 
 ReadExecutor::ReadExecutor(net::Loop& loop, const config::DatabaseConfig& config, SchemaWatch& schemas)
     : loop_{loop},
@@ -28,78 +24,55 @@ ReadExecutor::ReadExecutor(net::Loop& loop, const config::DatabaseConfig& config
       pool_{loop, request_sessions(config), SessionBudget{config.pool_size}.requests,
             postgres::Pool::Waiting::bounded} {}
 
-void ReadExecutor::use(SchemaPtr schema) {
-  schema_ = std::move(schema);
-  pool_.forget_statements();
+Result<ReadExecutor::Job, DataError> ReadExecutor::prepare(identity::IdentityPtr identity,
+                                                           QueryRequest request) const {
+  Job job{std::move(identity), std::move(request)};
+  const SchemaPtr schema = schemas_.newest();
+  if (!schema || length_of(job.request) > longest_parsed_ahead) return job;
+  return prepare(job, schema, true).map([&job] { return std::move(job); });
 }
 
-void ReadExecutor::note_reachable(bool is_reachable) {
-  is_reachable_ = is_reachable;
-  for (Task& task : std::exchange(early_, {})) task();
+Result<void, DataError> ReadExecutor::prepare(Job& job, const SchemaPtr& schema, bool counts) const {
+  if (job.prepared && job.prepared->query()->schema == schema) return {};
+  return parse_query_as(*job.identity, schema, job.request).map([&](QueryPtr query) {
+    job.prepared = std::make_unique<QueryRead>(
+        std::move(query), job.identity,
+        ReadTransaction::Options{config_.statement_timeout, config_.time_zone}, QueryRead::Extent{counts});
+  });
 }
 
-void ReadExecutor::serve(Job job) {
-  if (!has_tried()) return after_first_try([this, job = std::move(job)]() mutable { serve(std::move(job)); });
-  if (!schema()) return job.done(fail_with(database_unavailable()));
-  const size_t size = job.request.json.size() > long_request ? job.request.json.size() : 0;
-  if (size > 0 && bytes_waiting_ > max_bytes_waiting) {
-    return job.done(fail_with(
+Async<ReadExecutor::Outcome> ReadExecutor::read(Job job) {
+  using enum ReadFailure::Remedy;
+  const Instant deadline = loop_.now() + config_.statement_timeout;
+  const LongRequests::Share share = long_reads_.take(job.request.json.size());
+  if (!share) {
+    co_return fail_with(
         DataError{503, "DB_POOL_EXHAUSTED",
                   fmt::format("{} MB of long queries are waiting for a connection (database.pool_size)",
-                              max_bytes_waiting / megabyte)}));
+                              LongRequests::max_total / megabyte)});
   }
-  bytes_waiting_ += size;
-  auto attempt = std::make_unique<Attempt>(Attempt{.job = std::move(job), .counted_size = size});
-  Attempt& waiting = *attempt;
-  pool_.run(
-      waiting.job.identity->uid, [this, &waiting] { return start(waiting); },
-      [this, attempt = std::move(attempt)](const postgres::BatchResult& result) {
-        finish(*attempt, result);
-      });
-}
+  bool counts = true;
+  for (int retries_left = 2;;) {
+    SchemaPtr schema = co_await schemas_.current();
+    if (!schema) co_return fail_with(database_unavailable());
+    auto lease = co_await pool_.lend(job.identity->uid);
+    if (!lease) co_return fail_with(*lack_of_connection(lease.error()));
+    if (SchemaPtr newer = schemas_.newest()) schema = std::move(newer);
+    if (auto parsed = prepare(job, schema, counts); !parsed) co_return fail_with(std::move(parsed.error()));
 
-// A parsed query can be twenty times as large as its text, so a request is parsed only once it has a session.
-postgres::Batch ReadExecutor::start(Attempt& attempt) {
-  Job& job = attempt.job;
-  auto query = parse_query(schema_, job.request);
-  const auto usable =
-      query.and_then([&job](const QueryPtr& parsed) { return check_open_to(*parsed, *job.identity); });
-  if (!usable) {
-    bytes_waiting_ -= attempt.counted_size;
-    loop_.answer(std::move(job.done), PageResult{fail_with(usable.error())});
-    return {};
-  }
-  attempt.query = std::move(*query);
-  attempt.read = std::make_unique<QueryRead>(
-      attempt.query, job.identity, ReadTransaction::Options{config_.statement_timeout, config_.time_zone},
-      QueryRead::Extent{job.counts});
-  return attempt.read->batch();
-}
+    const std::unique_ptr<QueryRead> read = std::move(job.prepared);
+    auto reading = read->interpret(co_await lease->run(read->batch()));
+    if (reading) co_return std::move(*reading);
 
-void ReadExecutor::finish(Attempt& attempt, const postgres::BatchResult& result) {
-  bytes_waiting_ -= attempt.counted_size;
-  if (!attempt.read) {
-    const auto lack = lack_of_connection(result.error.value_or(postgres::DatabaseError{}));
-    return attempt.job.done(fail_with(lack.value_or(database_unavailable())));
+    ReadFailure& failure = reading.error();
+    if (failure.remedy == unlocking && loop_.now() < deadline) continue;
+    if (failure.remedy == none || failure.remedy == patience || retries_left-- == 0)
+      co_return fail_with(std::move(failure.error));
+    counts &= failure.remedy != no_count;
+    if (failure.remedy != new_schema) continue;
+    const SchemaPtr refreshed = co_await schemas_.refresh();
+    if (refreshed == schema) co_return fail_with(std::move(failure.error));
   }
-  auto reading = attempt.read->interpret(result);
-  if (!reading) return recover(std::move(attempt.job), attempt.query->schema, std::move(reading.error()));
-  attempt.job.done(
-      std::make_shared<const Page>(Page{attempt.query, std::move(reading->rows), reading->total}));
-}
-
-void ReadExecutor::recover(Job job, const SchemaPtr& used, ReadFailure failure) {
-  using enum ReadFailure::Remedy;
-  if (failure.remedy == unlocking && monotonic_now() < job.began + config_.statement_timeout)
-    return serve(std::move(job));
-  if (failure.remedy == none || failure.remedy == patience || job.retries_left-- == 0) {
-    return job.done(fail_with(std::move(failure.error)));
-  }
-  job.counts &= failure.remedy != no_count;
-  if (failure.remedy != new_schema) return serve(std::move(job));
-  schemas_.refresh([this, used, job = std::move(job), error = std::move(failure.error)]() mutable {
-    schema_ == used ? job.done(fail_with(std::move(error))) : serve(std::move(job));
-  });
 }
 
 }  // namespace fanlight::data

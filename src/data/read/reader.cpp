@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/sizes.h"
 #include "base/text.h"
 #include "data/query/sql/sql.h"
 
@@ -9,6 +10,9 @@ namespace fanlight::data {
 namespace {
 
 using Remedy = ReadFailure::Remedy;
+
+// Decoding this much takes about a millisecond.
+constexpr size_t most_decoded_on_a_loop = 256 * kilobyte;
 
 }  // namespace
 
@@ -43,6 +47,29 @@ Result<void, DataError> check_open_to(const Query& query, const identity::SqlIde
   return {};
 }
 
+Result<QueryPtr, DataError> parse_query_as(const identity::SqlIdentity& identity, const SchemaPtr& schema,
+                                           const QueryRequest& request) {
+  return parse_query(schema, request, identity.role).and_then([&identity](const QueryPtr& query) {
+    return check_open_to(*query, identity).map([&query] { return query; });
+  });
+}
+
+size_t Reading::row_count() const {
+  const size_t count = rows ? rows->size() : 0;
+  return query->looks_ahead() ? std::min(count, query->limit) : count;
+}
+
+Async<std::vector<RowPtr>> Reading::decode(net::Loop& loop) {
+  if (!rows) co_return std::vector<RowPtr>{};
+  if (rows->memory_size() <= most_decoded_on_a_loop) co_return decode_rows(*query, *rows);
+  Pending<std::vector<RowPtr>> decoded;
+  loop.offload([of = query, text = std::move(*rows),
+                done = loop.answering(Callback<std::vector<RowPtr>>{decoded.callback()})]() mutable {
+    done(decode_rows(*of, text));
+  });
+  co_return co_await decoded;
+}
+
 QueryRead::QueryRead(QueryPtr query, identity::IdentityPtr identity, const ReadTransaction::Options& options,
                      Extent extent)
     : query_{std::move(query)},
@@ -58,9 +85,10 @@ QueryRead::QueryRead(QueryPtr query, identity::IdentityPtr identity, const ReadT
   if (extent.counts && query_->wants_total) count_ = add(count_statement(*query_));
   if (extent.finds_policy_clause)
     clause_ = add({policy_facts_of(*query_, identity_->role).routing_sql, {}, true});
+  batch_ = transaction_.finish();
 }
 
-Result<Reading, ReadFailure> QueryRead::interpret(const postgres::BatchResult& result) const {
+Result<Reading, ReadFailure> QueryRead::interpret(postgres::BatchResult result) const {
   switch (transaction_.verdict(result)) {
     case ReadTransaction::Verdict::failed:
       return fail_with(explain(result));
@@ -73,17 +101,16 @@ Result<Reading, ReadFailure> QueryRead::interpret(const postgres::BatchResult& r
     case ReadTransaction::Verdict::sound:
       break;
   }
-  Reading reading;
+  Reading reading{query_};
   if (rows_) {
-    auto rows = decode_rows(*query_, result[rows_]);
-    if (!rows) return fail_with(collection_is_changing(Remedy::new_schema));
-    reading.rows = std::move(*rows);
+    if (!fits_schema(*query_, result[rows_])) return fail_with(collection_is_changing(Remedy::new_schema));
+    reading.rows = std::move(result[rows_]);
   }
   if (count_) {
     reading.total = parse_number<std::uint64_t>(result[count_].text(0, 0));
   } else if (rows_ && query_->wants_total && query_->short_page_is_total &&
-             reading.rows.size() < first_rows_) {
-    reading.total = reading.rows.size();
+             reading.row_count() < first_rows_) {
+    reading.total = reading.row_count();
   }
   if (clause_)
     reading.policy_clause = policy_clause(policy_facts_of(*query_, identity_->role), result[clause_]);

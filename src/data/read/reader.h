@@ -5,6 +5,7 @@
 #include "data/analysis/equalities.h"
 #include "data/query/page.h"
 #include "data/read/read_transaction.h"
+#include "net/loop.h"
 
 namespace fanlight::data {
 
@@ -23,8 +24,15 @@ struct ReadFailure {
   Remedy remedy = Remedy::none;
 };
 
+// What a read has returned, not yet decoded.
 struct Reading {
-  std::vector<RowPtr> rows;
+  [[nodiscard]] size_t row_count() const;
+
+  // A large result is decoded on a helper thread, so that it holds up nothing else on the loop.
+  Async<std::vector<RowPtr>> decode(net::Loop& loop);
+
+  QueryPtr query;
+  std::optional<postgres::Rows> rows;  // absent if the query wants none
   std::optional<std::uint64_t> total;
   std::optional<Clause> policy_clause;
 };
@@ -41,8 +49,9 @@ class QueryRead {
   QueryRead(QueryPtr query, identity::IdentityPtr identity, const ReadTransaction::Options& options,
             Extent extent);
 
-  [[nodiscard]] postgres::Batch batch() { return transaction_.finish(); }
-  [[nodiscard]] Result<Reading, ReadFailure> interpret(const postgres::BatchResult& result) const;
+  [[nodiscard]] postgres::Batch batch() { return std::move(batch_); }
+  [[nodiscard]] Result<Reading, ReadFailure> interpret(postgres::BatchResult result) const;
+  [[nodiscard]] const QueryPtr& query() const { return query_; }
 
  private:
   [[nodiscard]] ReadFailure explain(const postgres::BatchResult& result) const;
@@ -50,11 +59,17 @@ class QueryRead {
   QueryPtr query_;
   identity::IdentityPtr identity_;
   ReadTransaction transaction_;
+  postgres::Batch batch_;
   size_t first_rows_;
   postgres::StatementHandle clause_;
   postgres::StatementHandle rows_;
   postgres::StatementHandle count_;
 };
+
+// Parses the request for the identity's role, and applies check_open_to().
+[[nodiscard]] Result<QueryPtr, DataError> parse_query_as(const identity::SqlIdentity& identity,
+                                                         const SchemaPtr& schema,
+                                                         const QueryRequest& request);
 
 // Fails if something that the query reads is closed to the identity's role.
 [[nodiscard]] Result<void, DataError> check_open_to(const Query& query,

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "data/read/read_executor.h"
-#include "data/read/rule_transaction.h"
+#include "data/schema/watch.h"
+#include "drivers/postgres/pool.h"
 #include "identity/access/access.h"
 
 namespace fanlight::data {
@@ -10,26 +10,17 @@ namespace fanlight::data {
 // channel does not wait behind reads.
 class RuleLane : Pinned {
  public:
-  struct Job {
-    identity::RuleQueries::Check check;  // each query is removed once it is answered
-    Callback<identity::Grant> done;
-    identity::Grant grant = identity::Grant::denied;
-    int retries_left = 2;
-  };
+  using Check = identity::RuleQueries::Check;
 
-  RuleLane(net::Loop& loop, const config::DatabaseConfig& config, SchemaWatch& schemas,
-           ReadExecutor& executor);
+  RuleLane(net::Loop& loop, const config::DatabaseConfig& config, SchemaWatch& schemas);
 
-  void serve(Job job);
+  Async<identity::Grant> check(Check check);
 
  private:
-  void finish(Job job, const SchemaPtr& used, RuleTransaction::Verdict verdict);
-  void retry_with_new_schema(Job job, const SchemaPtr& used, std::string cause);
-  void go_on(Job job, identity::Grant grant);
+  Async<identity::Grant> ask(const config::Audience& audience, const Check& check, int& retries_left);
 
   const config::DatabaseConfig& config_;
   SchemaWatch& schemas_;
-  ReadExecutor& executor_;
   postgres::Pool pool_;
 };
 

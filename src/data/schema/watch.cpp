@@ -54,145 +54,135 @@ void log_changes(BuiltSchema before, const BuiltSchema& now) {
 
 }  // namespace
 
-class SchemaWatch::Poller : Pinned {
- public:
-  Poller(net::Loop& loop, config::Config config, Callbacks callbacks)
-      : config_{std::move(config)},
-        callbacks_{std::move(callbacks)},
-        session_{loop, {.url = config_.database.unpooled_url(), .patience = catalog_patience}},
-        timer_{loop, [this] { look(); }} {
-    timer_.start(0ms);
-  }
+SchemaWatch::SchemaWatch(net::Loop& loop, const config::Config& config, Callbacks callbacks)
+    : loop_{loop},
+      config_{config},
+      callbacks_{std::move(callbacks)},
+      session_{loop, {.url = config_.database.unpooled_url(), .patience = catalog_patience}} {
+  timer_.start(0ms);
+}
 
-  void refresh(Task done) {
-    waiting_.push_back(std::move(done));
-    if (is_looking_ || waiting_.size() > 1) return;
-    timer_.start(monotonic_now() - last_look_end_ < least_pause_between_looks ? least_pause_between_looks
-                                                                              : 0ms);
-  }
+SchemaPtr SchemaWatch::newest() const {
+  const std::lock_guard lock{served_mutex_};
+  return served_;
+}
 
-  // Takes only the collections and channels. Other settings need a restart, so the analysis must keep the
-  // values that the sessions use.
-  void reload(config::Config fresh, Task done) {
-    next_config_ = config_;
-    next_config_->collections = std::move(fresh.collections);
-    next_config_->channels = std::move(fresh.channels);
-    reloading_.push_back(std::move(done));
-    refresh([] {});
+Async<SchemaPtr> SchemaWatch::current() {
+  if (!outage_) {
+    Pending<> tried;
+    before_first_try_.emplace_back(tried.callback());
+    co_await tried;
   }
+  co_return served_;
+}
 
- private:
-  void look() {
-    if (next_config_) {
-      config_ = *std::exchange(next_config_, std::nullopt);
-      probe_.reset();
-    }
-    is_looking_ = true;
-    served_ = std::exchange(waiting_, {});
-    if (!probe_) return read_catalog();
+Async<SchemaPtr> SchemaWatch::refresh() {
+  Pending<> looked;
+  refreshing_.emplace_back(looked.callback());
+  if (refreshing_.size() == 1) look_soon();
+  co_await looked;
+  co_return served_;
+}
+
+// Takes only the collections and channels. Other settings need a restart, so the analysis must keep the
+// values that the sessions use.
+void SchemaWatch::reload(config::Config config, Task done) {
+  next_config_ = config_;
+  next_config_->collections = std::move(config.collections);
+  next_config_->channels = std::move(config.channels);
+  reloading_.push_back(std::move(done));
+  look_soon();
+}
+
+void SchemaWatch::look_soon() {
+  if (looking_.is_idle())
+    timer_.start(loop_.now() - last_look_end_ < least_pause_between_looks ? least_pause_between_looks : 0ms);
+}
+
+Async<> SchemaWatch::look() {
+  if (next_config_) {
+    config_ = *std::exchange(next_config_, std::nullopt);
+    probe_.reset();
+  }
+  std::vector<Task> served = std::exchange(refreshing_, {});
+  const auto updated = co_await update_schema();
+  if (updated) {
+    failed_looks_ = 0;
+    report_outage("");
+  } else {
+    note_failure(updated.error());
+  }
+  for (Task& done : served) done();
+  // During an outage nothing is served, not even the former collections, so a reload counts as done.
+  if (!next_config_ && (updated || !outage_.value_or("").empty())) {
+    for (Task& done : std::exchange(reloading_, {})) done();
+  }
+  last_look_end_ = loop_.now();
+  timer_.start(refreshing_.empty() && !next_config_ ? catalog_poll_interval : least_pause_between_looks);
+}
+
+Async<Result<void, postgres::DatabaseError>> SchemaWatch::update_schema() {
+  const Result<void, postgres::DatabaseError> success;
+  if (probe_) {
     postgres::Batch batch;
     begin_catalog_read(batch);
     const postgres::StatementHandle probe = batch.add(*probe_);
     batch.add({"commit", {}, true});
-    session_.run(std::move(batch), [this, probe](const postgres::BatchResult& result) {
-      if (result.error) return end_look(result.error);
-      result[probe].text(0, 0) == fingerprint_ ? end_look({}) : read_catalog();
-    });
+    const postgres::BatchResult result = co_await session_.run(std::move(batch));
+    if (result.error) co_return fail_with(*result.error);
+    if (result[probe].text(0, 0) == fingerprint_) co_return success;
   }
+  CatalogReader reader{catalog_request(config_)};
+  auto reading = co_await reader.read(session_);
+  if (!reading) co_return fail_with(reading.error());
+  adopt(std::move(*reading));
+  co_return success;
+}
 
-  void read_catalog() {
-    reader_.emplace(session_, catalog_request(config_),
-                    [this](Result<CatalogReading, postgres::DatabaseError> reading) {
-                      if (!reading) return end_look(reading.error());
-                      adopt(std::move(*reading));
-                      end_look({});
-                    });
+void SchemaWatch::adopt(CatalogReading reading) {
+  const bool is_complete = reading.catalog.has_policy_texts;
+  // Without a probe the next look reads again.
+  probe_ = is_complete ? std::optional{std::move(reading.probe)} : std::nullopt;
+  fingerprint_ = std::move(reading.fingerprint);
+
+  const std::optional<std::set<postgres::HiddenColumn>> stored = reading.catalog.hidden_columns;
+  if (stored) ever_hidden_.insert(stored->begin(), stored->end());
+  reading.catalog.hidden_columns = ever_hidden_;
+  BuiltSchema built = build_schema(config_, reading.catalog);
+  ever_hidden_.insert(built.hidden_columns.begin(), built.hidden_columns.end());
+  if (stored) store_hidden_but(*stored);
+
+  if (built.version == reported_.version) return;
+  log_changes(std::exchange(reported_, built), built);
+  callbacks_.on_schema(std::move(built.schema));
+}
+
+void SchemaWatch::store_hidden_but(const std::set<postgres::HiddenColumn>& stored) {
+  std::set<postgres::HiddenColumn> unstored;
+  std::ranges::set_difference(ever_hidden_, stored, std::inserter(unstored, unstored.end()));
+  if (unstored.empty()) return;
+  session_.run(postgres::store_hidden_columns(unstored), [](const postgres::BatchResult& result) {
+    if (result.error)
+      log::warning("the hidden columns could not be recorded: {}", postgres::loggable(*result.error));
+  });
+}
+
+void SchemaWatch::note_failure(const postgres::DatabaseError& error) {
+  if (error.kind != postgres::DatabaseError::Kind::statement) {
+    // A different PostgreSQL cluster may answer next, and its row versions would not be comparable.
+    probe_.reset();
+    report_outage(postgres::loggable(error));
+  } else if (error.sqlstate != lock_timeout_state && ++failed_looks_ >= failed_looks_before_outage) {
+    report_outage("the catalog cannot be read: " + postgres::loggable(error));
   }
+}
 
-  void adopt(CatalogReading reading) {
-    const bool is_complete = reading.catalog.has_policy_texts;
-    // Without a probe the next look reads again.
-    probe_ = is_complete ? std::optional{std::move(reading.probe)} : std::nullopt;
-    fingerprint_ = std::move(reading.fingerprint);
-
-    const std::optional<std::set<postgres::HiddenColumn>> stored = reading.catalog.hidden_columns;
-    if (stored) ever_hidden_.insert(stored->begin(), stored->end());
-    reading.catalog.hidden_columns = ever_hidden_;
-    BuiltSchema built = build_schema(config_, reading.catalog);
-    ever_hidden_.insert(built.hidden_columns.begin(), built.hidden_columns.end());
-    if (stored) store_hidden_but(*stored);
-
-    if (built.version == reported_.version) return;
-    log_changes(std::exchange(reported_, built), built);
-    callbacks_.on_schema(std::move(built.schema));
-  }
-
-  void store_hidden_but(const std::set<postgres::HiddenColumn>& stored) {
-    std::set<postgres::HiddenColumn> unstored;
-    std::ranges::set_difference(ever_hidden_, stored, std::inserter(unstored, unstored.end()));
-    if (unstored.empty()) return;
-    session_.run(postgres::store_hidden_columns(unstored), [](const postgres::BatchResult& result) {
-      if (result.error)
-        log::warning("the hidden columns could not be recorded: {}", postgres::loggable(*result.error));
-    });
-  }
-
-  void end_look(const std::optional<postgres::DatabaseError>& error) {
-    if (!error) {
-      failed_looks_ = 0;
-      report_outage("");
-    } else if (error->kind != postgres::DatabaseError::Kind::statement) {
-      // A different PostgreSQL cluster may answer next, and its row versions would not be comparable.
-      probe_.reset();
-      report_outage(postgres::loggable(*error));
-    } else if (error->sqlstate != lock_timeout_state && ++failed_looks_ >= failed_looks_before_outage) {
-      report_outage("the catalog cannot be read: " + postgres::loggable(*error));
-    }
-    for (Task& done : std::exchange(served_, {})) done();
-    // During an outage nothing is served, not even the former collections, so a reload counts as done.
-    if (!next_config_ && (!error || !outage_.value_or("").empty())) {
-      for (Task& done : std::exchange(reloading_, {})) done();
-    }
-    is_looking_ = false;
-    last_look_end_ = monotonic_now();
-    timer_.start(waiting_.empty() ? catalog_poll_interval : least_pause_between_looks);
-  }
-
-  void report_outage(const std::string& cause) {
-    if (std::exchange(outage_, cause) != cause) callbacks_.on_outage(cause);
-  }
-
-  config::Config config_;
-  std::optional<config::Config> next_config_;
-  Callbacks callbacks_;
-  postgres::DatabaseSession session_;
-  std::optional<CatalogReader> reader_;
-  net::Timer timer_;
-
-  bool is_looking_ = false;
-  Instant last_look_end_;
-  int failed_looks_ = 0;
-  std::vector<Task> waiting_;  // refresh() callbacks that wait for the next poll
-  std::vector<Task> reloading_;
-  std::vector<Task> served_;  // refresh() callbacks that the running poll will call
-  std::optional<postgres::Statement> probe_;
-  std::string fingerprint_;
-  std::set<postgres::HiddenColumn> ever_hidden_;
-
-  // What was last reported.
-  BuiltSchema reported_;
-  std::optional<std::string> outage_;
-};
-
-SchemaWatch::SchemaWatch(net::Loop& loop, const config::Config& config, Callbacks callbacks)
-    : poller_{std::make_unique<Poller>(loop, config, std::move(callbacks))} {}
-
-SchemaWatch::~SchemaWatch() = default;
-
-void SchemaWatch::refresh(Task done) { poller_->refresh(std::move(done)); }
-
-void SchemaWatch::reload(config::Config config, Task done) {
-  poller_->reload(std::move(config), std::move(done));
+void SchemaWatch::report_outage(const std::string& cause) {
+  std::unique_lock lock{served_mutex_};
+  served_ = cause.empty() ? reported_.schema : nullptr;
+  lock.unlock();
+  if (std::exchange(outage_, cause) != cause) callbacks_.on_outage(cause);
+  for (Task& done : std::exchange(before_first_try_, {})) done();
 }
 
 }  // namespace fanlight::data

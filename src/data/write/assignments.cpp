@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "base/json_writer.h"
 #include "data/query/values/type_oids.h"
 
 namespace fanlight::data::parsing {
@@ -84,7 +85,7 @@ Assignment assignment_of(const Field& field, Json value, bool takes_operators) {
 
 void refuse_field(std::string_view code, const Field& field, std::string_view complaint) {
   throw Refusal{{400, std::string{code}, fmt::format("{} {}", shown(field.name), complaint),
-                 fmt::format(R"({{"field":{}}})", json_string(field.name))}};
+                 json_object("field", field.name)}};
 }
 
 Assignment plain_assignment(const Field& field, const Literal& value) {

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "base/json_writer.h"
 #include "data/query/parse/arguments.h"
 #include "data/query/parse/projection.h"
 #include "data/query/row_id.h"
@@ -29,8 +30,12 @@ bool points_back(const Collection& parent, const Relation& relation) {
 
 class WriteParser {
  public:
-  WriteParser(const SchemaPtr& schema, const WriteRequest& request)
-      : schema_{schema}, request_{request}, body_{Json::trusted(request.json)}, write_{request.kind} {}
+  WriteParser(const SchemaPtr& schema, const WriteRequest& request, const std::string& role)
+      : schema_{schema},
+        role_{role},
+        request_{request},
+        body_{Json::trusted(request.json)},
+        write_{request.kind} {}
 
   Write parse() {
     const bool names_row = request_.path.size() % 2 == 0;
@@ -57,13 +62,13 @@ class WriteParser {
   [[nodiscard]] bool is(WriteRequest::Kind kind) const { return request_.kind == kind; }
 
   [[nodiscard]] QueryPtr query_of(const QueryRequest& request) const {
-    auto query = parse_query(schema_, request);
+    auto query = parse_query(schema_, request, role_);
     if (!query) throw Refusal{std::move(query.error())};
     return std::move(*query);
   }
 
   [[nodiscard]] QueryPtr query_of_first(size_t segments) const {
-    QueryRequest request{.dialect = QueryRequest::Dialect::url, .path = request_.path, .role = request_.role};
+    QueryRequest request{.dialect = QueryRequest::Dialect::url, .path = request_.path};
     request.path.resize(segments);
     return query_of(request);
   }
@@ -195,6 +200,7 @@ class WriteParser {
   }
 
   const SchemaPtr& schema_;
+  const std::string& role_;
   const WriteRequest& request_;
   Json body_;
   Write write_;
@@ -214,19 +220,18 @@ bool Write::has_unique_key() const {
   });
 }
 
-Result<Write, DataError> parse_write(const SchemaPtr& schema, const WriteRequest& request) {
+Result<Write, DataError> parse_write(const SchemaPtr& schema, const WriteRequest& request,
+                                     const std::string& role) {
   try {
-    return parsing::WriteParser{schema, request}.parse();
+    return parsing::WriteParser{schema, request, role}.parse();
   } catch (parsing::Refusal& refusal) {
     return fail_with(std::move(refusal.error));
   }
 }
 
 QueryRequest row_request(const WriteRequest& request, const std::string& id) {
-  QueryRequest row{.kind = QueryRequest::Kind::one,
-                   .dialect = QueryRequest::Dialect::url,
-                   .path = request.path,
-                   .role = request.role};
+  QueryRequest row{
+      .kind = QueryRequest::Kind::one, .dialect = QueryRequest::Dialect::url, .path = request.path};
   if (request.is_bulk) row.path.push_back(id);
   return row;
 }
@@ -234,8 +239,9 @@ QueryRequest row_request(const WriteRequest& request, const std::string& id) {
 DataError about_item(const WriteRequest& request, size_t index, DataError error) {
   if (!request.is_bulk) return error;
   error.message = fmt::format("item {}: {}", index, error.message);
-  error.details =
-      fmt::format(R"({{"index":{}{})", index, error.details.empty() ? "}" : ',' + error.details.substr(1));
+  JsonText details{error.details.empty() ? "{}" : error.details};
+  details.add("index", index);
+  error.details = details;
   return error;
 }
 

@@ -41,7 +41,8 @@ struct Write {
   [[nodiscard]] bool has_unique_key() const;
 };
 
-[[nodiscard]] Result<Write, DataError> parse_write(const SchemaPtr& schema, const WriteRequest& request);
+[[nodiscard]] Result<Write, DataError> parse_write(const SchemaPtr& schema, const WriteRequest& request,
+                                                   const std::string& role);
 
 // The request that reads one of the rows that an update or a delete names.
 [[nodiscard]] QueryRequest row_request(const WriteRequest& request, const std::string& id);

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "base/json_writer.h"
 #include "data/query/parse/parsing.h"
 #include "data/read/reader.h"
 
@@ -81,18 +82,18 @@ WriteFailure describe_write_failure(const Write& write, std::optional<size_t> it
             state.starts_with("42") || state == "3F000" ? maybe_migrated : WriteFailure::Remedy::none,
             item};
   }
-  DataError described{meaning->status, std::string{meaning->code}, std::string{meaning->message},
-                      R"({"sqlstate":)" + json_string(state)};
-  const auto name = [&described](std::string_view what, const std::string& text) {
+  DataError described{meaning->status, std::string{meaning->code}, std::string{meaning->message}};
+  JsonText details = json_object("sqlstate", state);
+  const auto name = [&](std::string_view what, const std::string& text) {
     described.message += fmt::format(" ({} {})", what, parsing::shown(text));
-    described.details += fmt::format(R"(,"{}":{})", what, json_string(text));
+    details.add(what, text);
   };
   // A view or a partitioned table fails under the name of a table beneath it.
   const Table& table = write.collection().source->table;
   const bool is_own_table = table.kind != Table::Kind::ordinary || error.table == table.name.name;
   if (const Field* field = blamed_field(write, item, error, is_own_table)) name("field", field->name);
   if (error.table == table.name.name && !error.constraint.empty()) name("constraint", error.constraint);
-  described.details += '}';
+  described.details = details;
   return {std::move(described), meaning->remedy, item};
 }
 

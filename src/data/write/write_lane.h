@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "data/data_client.h"
 #include "data/read/read_executor.h"
 #include "data/write/write_transaction.h"
 
@@ -15,12 +16,8 @@ class WriteLane : Pinned {
   struct Job {
     identity::IdentityPtr identity;
     WriteRequest request;
-    Callback<WriteResult> done;
-    int retries_left = 5;
-    WriteTransaction::Manner manner = WriteTransaction::Manner::one_statement;
-    std::optional<WriteTransaction> transaction;
+    std::optional<Write> prepared;  // used only if its schema is still current
   };
-  using JobPtr = std::unique_ptr<Job>;
 
   struct Callbacks {
     absl::AnyInvocable<bool()> asks_for_tables;
@@ -31,19 +28,23 @@ class WriteLane : Pinned {
   WriteLane(net::Loop& loop, const config::DatabaseConfig& config, SchemaWatch& schemas,
             ReadExecutor& executor, Callbacks callbacks);
 
-  void serve(JobPtr job);
+  // Parses the request. Workers call this, to spare the data thread.
+  [[nodiscard]] Result<Job, DataError> prepare(identity::IdentityPtr identity, WriteRequest request) const;
+
+  Async<WriteResult> write(Job job);
 
  private:
-  void recover(JobPtr job, WriteFailure failure);
-  void tell_missing_from_protected(JobPtr job, WriteFailure failure);
-  void prune_keys();
+  Async<bool> is_visible(const Job& job, const std::string& id);
+  Async<> keep_pruning_keys();
+  Async<postgres::BatchResult> run_alone(postgres::Statement statement);
 
+  net::Loop& loop_;
   const config::DatabaseConfig& config_;
   SchemaWatch& schemas_;
   ReadExecutor& executor_;
   Callbacks callbacks_;
-  size_t bytes_waiting_ = 0;
-  net::Timer pruning_;
+  LongRequests long_writes_;
+  Scope scope_;
 };
 
 }  // namespace fanlight::data

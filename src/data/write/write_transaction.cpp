@@ -7,7 +7,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <fmt/format.h>
 
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "base/text.h"
 #include "data/query/sql/sql.h"
 #include "data/read/reader.h"
@@ -64,6 +64,25 @@ WriteFailure schema_has_moved() {
   return {collection_is_changing({}).error, WriteFailure::Remedy::new_schema};
 }
 
+// Whether a security check has failed, for another reason than a timeout.
+bool has_tripped(const postgres::BatchResult& result, postgres::StatementHandle guard) {
+  return result.failed_at(guard) && result.error->kind == postgres::DatabaseError::Kind::statement &&
+         result.error->sqlstate != "57014";
+}
+
+// Whether a commit that ended with this error may have taken effect. 08007 and 40003 are PostgreSQL's own
+// codes for an unknown outcome, as from a foreign table's server.
+bool leaves_doubt(const postgres::DatabaseError& error) {
+  return error.may_have_run || error.sqlstate == "08007" || error.sqlstate == "40003";
+}
+
+WriteFailure explain_claim(const Write& write, const postgres::DatabaseError& error) {
+  if (error.sqlstate != "42501" && error.sqlstate != "42P01" && error.sqlstate != "3F000")
+    return describe_write_failure(write, std::nullopt, error);
+  return {{503, "IDEMPOTENCY_UNAVAILABLE",
+           "the server cannot use the table fanlight.idempotency_keys; see fanlight setup"}};
+}
+
 }  // namespace
 
 WriteTransaction::WriteTransaction(Write write, const identity::SqlIdentity& identity,
@@ -79,15 +98,70 @@ WriteTransaction::WriteTransaction(Write write, const identity::SqlIdentity& ide
 }
 
 // The isolation level is the database's default, which the application's own rules may rely on.
-postgres::Batch WriteTransaction::first_batch() {
-  if (!key_) return writing_batch({keyword("begin")});
-  return {keyword("begin"),
-          {"select pg_catalog.set_config('statement_timeout', $1, true),"
-           " pg_catalog.set_config('idle_in_transaction_session_timeout', $1, true)",
-           {fmt::to_string(options_.timeout.count())},
-           true},
-          key_->claim(),
-          key_->look_up()};
+Async<WriteTransaction::Outcome> WriteTransaction::run(Sender send) {
+  postgres::Batch batch{keyword("begin")};
+  postgres::BatchResult result;
+  const auto send_batch = [&] { return send(std::exchange(batch, {})); };
+  const auto roll_back = [&] { return send({keyword("rollback")}); };
+
+  if (key_) {
+    batch.add(
+        {"select pg_catalog.set_config('statement_timeout', $1, true),"
+         " pg_catalog.set_config('idle_in_transaction_session_timeout', $1, true)",
+         {fmt::to_string(options_.timeout.count())},
+         true});
+    batch.add(key_->claim());
+    const postgres::StatementHandle stored = batch.add(key_->look_up());
+    result = co_await send_batch();
+    if (result.error) co_return fail_with(explain_claim(write_, *result.error));
+    if (auto earlier = IdempotencyKey::earlier_answer(result[stored])) {
+      co_await roll_back();
+      co_return std::move(*earlier).map_error([](DataError error) { return WriteFailure{std::move(error)}; });
+    }
+  }
+
+  const Writing writing = add_writing(batch);
+  if (commits_at_once_) add_commit(batch);
+  result = co_await send_batch();
+  if (result.error)
+    co_return fail_with(commits_at_once_ && leaves_doubt(*result.error) ? lose_commit()
+                                                                        : explain(writing, result));
+  if (auto failure = check_writing(writing, result)) {
+    if (!commits_at_once_) co_await roll_back();
+    co_return fail_with(std::move(*failure));
+  }
+  std::vector<Row> rows = returned_rows(result[writing.writes]);
+  std::vector<postgres::Oid> tables;
+  for (int row = 0; writing.tables && row < result[writing.tables].size(); ++row)
+    tables.push_back(parse_number<postgres::Oid>(result[writing.tables].text(row, 0)).value_or(0));
+
+  if (!rows.empty() && rereads_rows()) {
+    const postgres::StatementRange rereads = add_rereads(batch, rows);
+    // A view may read tables that the write has not locked.
+    const postgres::StatementHandle guard = batch.add(closing_check());
+    result = co_await send_batch();
+    if (has_tripped(result, guard)) co_return fail_with(schema_has_moved());
+    if (result.error) co_return fail_with(describe_write_failure(write_, std::nullopt, *result.error));
+    take_reread_rows(rows, result[rereads]);
+  }
+
+  Outcome answer = make_answer(rows);
+  if (!answer) {
+    co_await roll_back();
+    co_return answer;
+  }
+  if (!commits_at_once_) {
+    if (key_) batch = {keyword("set local role none"), key_->store(*answer)};
+    add_commit(batch);
+    result = co_await send_batch();
+    if (result.error)
+      answer = fail_with(leaves_doubt(*result.error)
+                             ? lose_commit()
+                             : describe_write_failure(write_, std::nullopt, *result.error));
+    if (result.error && !leaves_doubt(*result.error)) co_return answer;
+  }
+  written_tables_.insert(written_tables_.end(), tables.begin(), tables.end());
+  co_return answer;
 }
 
 bool WriteTransaction::is_leaky() const {
@@ -129,8 +203,8 @@ postgres::Statement WriteTransaction::opening_statement() const {
 }
 
 // Security is checked before and after the rows, for the reasons that ReadTransaction gives.
-postgres::Batch WriteTransaction::writing_batch(postgres::Batch batch) {
-  stage_ = Stage::writing;
+WriteTransaction::Writing WriteTransaction::add_writing(postgres::Batch& batch) const {
+  Writing writing;
   const bool must_clean = is_leaky();
   const bool is_delete = write_.kind == WriteRequest::Kind::remove;
   // Return rows only if they are needed: without RETURNING, a user may insert a row that they may not read.
@@ -139,142 +213,97 @@ postgres::Batch WriteTransaction::writing_batch(postgres::Batch batch) {
                 : request_.wants_rows || (write_.kind == WriteRequest::Kind::update && !request_.is_bulk);
 
   if (must_clean) batch.append({keyword("discard plans"), keyword("reset all")});
-  opening_ = batch.add(opening_statement());
-  if (write_.parent) precondition_ = batch.add(planned_for(identity_, rows_statement(*write_.parent)));
+  writing.opening = batch.add(opening_statement());
+  if (write_.parent) writing.precondition = batch.add(planned_for(identity_, rows_statement(*write_.parent)));
   if (request_.if_match && !is_delete)
-    precondition_ = batch.add(planned_for(identity_, lock_statement(*write_.target)));
-  add_writes(batch, returns_rows);
+    writing.precondition = batch.add(planned_for(identity_, lock_statement(*write_.target)));
+  if (options_.manner == Manner::deletes_together) {
+    writing.joint_delete = add_joint_delete(batch);
+  } else {
+    writing.writes = add_writes(batch, returns_rows);
+  }
   // A delete's ETag is checked on the row that the delete returns. Locking the row first would need the
   // UPDATE privilege.
-  if (request_.if_match && is_delete) precondition_ = writes_.front();
-  guard_ = batch.add(closing_check());
+  if (request_.if_match && is_delete) writing.precondition = writing.writes.front();
+  writing.guard = batch.add(closing_check());
   // Deferred triggers must run while the identity is in place, and before we ask what was written.
   if (key_ || must_clean || options_.finds_written_tables || (returns_rows && rereads_rows()))
     batch.add(keyword("set constraints all immediate"));
-  if (options_.finds_written_tables) tables_ = batch.add(written_tables_statement());
-  if (commits_at_once_) batch.append(committing_batch());
-  return batch;
+  if (options_.finds_written_tables) writing.tables = batch.add(written_tables_statement());
+  return writing;
 }
 
-void WriteTransaction::add_writes(postgres::Batch& batch, bool returns_rows) {
-  if (options_.manner == Manner::deletes_together) return add_joint_delete(batch);
-  if (options_.manner == Manner::one_statement) {
-    // A braced list would copy the statement, which holds all the rows.
-    postgres::Batch bulk;
-    bulk.add(planned_for(identity_, bulk_statement(write_, returns_rows)));
-    writes_ = batch.append(std::move(bulk));
-  } else {
-    writes_ = batch.add_each(write_.rows, [&](const RowWrite& row) {
+postgres::StatementRange WriteTransaction::add_writes(postgres::Batch& batch, bool returns_rows) const {
+  if (options_.manner == Manner::row_by_row) {
+    return batch.add_each(write_.rows, [&](const RowWrite& row) {
       return planned_for(identity_, write_statement(write_, row, returns_rows));
     });
   }
+  // A braced list would copy the statement, which holds all the rows.
+  postgres::Batch bulk;
+  bulk.add(planned_for(identity_, bulk_statement(write_, returns_rows)));
+  return batch.append(std::move(bulk));
 }
 
 // In a joint delete, the policies see the rows as they were before any was deleted. So the deletes are first
 // tried one by one, and rolled back. There, a row that is not found may have been deleted by an earlier row's
 // cascade, or may be protected or hidden. Only if both ways delete the same number of rows were all such
 // misses due to cascades.
-void WriteTransaction::add_joint_delete(postgres::Batch& batch) {
+WriteTransaction::JointDelete WriteTransaction::add_joint_delete(postgres::Batch& batch) const {
+  JointDelete joint;
   const postgres::Statement tally = deleted_rows_statement(*write_.collection().source);
   batch.add(keyword("savepoint in_order"));
-  joint_delete_.in_order.before = batch.add(tally);
-  joint_delete_.tries = batch.add_each(write_.rows, [this](const RowWrite& row) {
+  joint.in_order.before = batch.add(tally);
+  joint.tries = batch.add_each(write_.rows, [this](const RowWrite& row) {
     return planned_for(identity_, write_statement(write_, row, false));
   });
-  joint_delete_.in_order.after = batch.add(tally);
+  joint.in_order.after = batch.add(tally);
   batch.add(keyword("rollback to in_order"));
-  joint_delete_.together.before = batch.add(tally);
-  joint_delete_.statement = batch.add(planned_for(identity_, joint_delete_statement(write_)));
-  joint_delete_.together.after = batch.add(tally);
+  joint.together.before = batch.add(tally);
+  joint.statement = batch.add(planned_for(identity_, joint_delete_statement(write_)));
+  joint.together.after = batch.add(tally);
+  return joint;
 }
 
-postgres::Batch WriteTransaction::committing_batch() {
-  postgres::Batch batch;
-  if (key_) batch = {keyword("set local role none"), key_->store(*outcome_)};
+void WriteTransaction::add_commit(postgres::Batch& batch) const {
   if (is_leaky()) batch.add(keyword("reset all"));
   batch.add(keyword("commit"));
-  return batch;
 }
 
-postgres::Batch WriteTransaction::roll_back(Outcome outcome) {
-  stage_ = Stage::rolling_back;
-  written_tables_.clear();
-  outcome_ = std::move(outcome);
-  return {keyword("rollback")};
-}
-
-postgres::Batch WriteTransaction::next_batch(const postgres::BatchResult& result) {
-  if (stage_ == Stage::claiming) {
-    auto earlier = IdempotencyKey::earlier_answer(result.rows.back());
-    if (!earlier) return writing_batch({});
-    return roll_back(
-        std::move(*earlier).map_error([](DataError error) { return WriteFailure{std::move(error)}; }));
-  }
-  if (stage_ == Stage::rereading) {
-    take_reread_rows(result);
-  } else if (stage_ != Stage::writing) {
-    return {};
-  } else if (auto failure = take_written_rows(result)) {
-    outcome_ = fail_with(std::move(*failure));
-  } else if (!rows_.empty() && rereads_rows()) {
-    return rereading_batch();
-  }
-  if (outcome_) outcome_ = make_answer();
-  if (commits_at_once_) return {};
-  if (!outcome_) return roll_back(outcome_);
-  stage_ = Stage::committing;
-  return committing_batch();
-}
-
-std::optional<WriteFailure> WriteTransaction::take_written_rows(const postgres::BatchResult& result) {
-  if (precondition_) {
-    if (auto failure = check_precondition(result[precondition_])) return failure;
-  }
-  if (auto failure = check_counts(result)) return failure;
-  rows_ = returned_rows(result);
-  for (int row = 0; tables_ && row < result[tables_].size(); ++row)
-    written_tables_.push_back(parse_number<postgres::Oid>(result[tables_].text(row, 0)).value_or(0));
-  return std::nullopt;
-}
-
-postgres::Batch WriteTransaction::rereading_batch() {
-  stage_ = Stage::rereading;
+postgres::StatementRange WriteTransaction::add_rereads(postgres::Batch& batch,
+                                                       const std::vector<Row>& rows) const {
   // PostgreSQL has no list of arrays, so keys that hold one are looked up one at a time.
   const bool is_listable = std::ranges::none_of(write_.collection().key, [](const Field* field) {
     return field->column->type.kind == ColumnType::Kind::array;
   });
   std::vector<KeyList> lists;
   std::set<std::string_view> listed;
-  for (const Row& row : rows_) {
+  for (const Row& row : rows) {
     if (!has_whole_key(write_.collection(), row) || !listed.insert(row.key).second) continue;
     (is_listable && !lists.empty() ? lists.back() : lists.emplace_back()).emplace_back(row.key);
   }
-  postgres::Batch batch;
-  rereads_ = batch.add_each(lists, [this](const KeyList& keys) {
+  return batch.add_each(lists, [this](const KeyList& keys) {
     return planned_for(identity_, rows_by_key_statement(*write_.target, keys, false));
   });
-  // A view may read tables that the write has not locked.
-  guard_ = batch.add(closing_check());
-  return batch;
 }
 
 // A row keeps the values that the write returned unless rereading its key finds exactly one row. A trigger
 // may have hidden or deleted it, and nothing makes the key of a view unique.
-void WriteTransaction::take_reread_rows(const postgres::BatchResult& result) {
+void WriteTransaction::take_reread_rows(std::vector<Row>& rows, postgres::RangeRows reread) const {
   absl::flat_hash_map<std::string, std::vector<RowPtr>> by_key;
-  for (const postgres::Rows& rows : result[rereads_]) {
-    for (const RowPtr& row : decode_rows(*write_.target, rows).value_or(std::vector<RowPtr>{}))
-      by_key[row->key].push_back(row);
+  for (const postgres::Rows& found : reread) {
+    if (!fits_schema(*write_.target, found)) continue;
+    for (const RowPtr& row : decode_rows(*write_.target, found)) by_key[row->key].push_back(row);
   }
-  for (Row& row : rows_) {
+  for (Row& row : rows) {
     const std::vector<RowPtr>& found = by_key[row.key];
     if (found.size() == 1 && has_whole_key(write_.collection(), row)) row = *found.front();
   }
 }
 
-WriteTransaction::Outcome WriteTransaction::make_answer() const {
+WriteTransaction::Outcome WriteTransaction::make_answer(const std::vector<Row>& rows) const {
   WriteAnswer answer;
-  for (const Row& row : rows_) {
+  for (const Row& row : rows) {
     if (!request_.is_bulk) answer.etag = etag_of(*write_.target, row);
     if (request_.wants_rows) answer.json.append(answer.json.empty() ? "" : ",").append(row.json);
   }
@@ -288,9 +317,12 @@ WriteTransaction::Outcome WriteTransaction::make_answer() const {
   return answer;
 }
 
-std::optional<WriteFailure> WriteTransaction::check_counts(const postgres::BatchResult& result) const {
-  if (options_.manner == Manner::deletes_together) return check_joint_delete(result);
-  const postgres::RangeRows written = result[writes_];
+std::optional<WriteFailure> WriteTransaction::check_writing(const Writing& writing,
+                                                            const postgres::BatchResult& result) const {
+  if (auto failure = writing.precondition ? check_precondition(result[writing.precondition]) : std::nullopt)
+    return failure;
+  if (options_.manner == Manner::deletes_together) return check_joint_delete(writing.joint_delete, result);
+  const postgres::RangeRows written = result[writing.writes];
   if (options_.manner == Manner::one_statement)
     return std::cmp_equal(written.front().affected(), write_.rows.size()) ? std::nullopt
                                                                           : std::optional{bulk_has_failed()};
@@ -300,19 +332,18 @@ std::optional<WriteFailure> WriteTransaction::check_counts(const postgres::Batch
   return std::nullopt;
 }
 
-std::optional<WriteFailure> WriteTransaction::check_joint_delete(const postgres::BatchResult& result) const {
+std::optional<WriteFailure> WriteTransaction::check_joint_delete(const JointDelete& joint,
+                                                                 const postgres::BatchResult& result) const {
   const auto number_at = [&result](postgres::StatementHandle statement, size_t row = 0) {
     return parse_number<std::int64_t>(result[statement].text(static_cast<int>(row), 0)).value_or(0);
   };
   for (size_t item = 0; item < write_.rows.size(); ++item) {
-    if (const auto count = static_cast<int>(number_at(joint_delete_.statement, item)); count != 1)
+    if (const auto count = static_cast<int>(number_at(joint.statement, item)); count != 1)
       return miscounted(write_, item, count);
   }
-  const std::int64_t in_order =
-      number_at(joint_delete_.in_order.after) - number_at(joint_delete_.in_order.before);
-  const std::int64_t together =
-      number_at(joint_delete_.together.after) - number_at(joint_delete_.together.before);
-  const postgres::RangeRows tries = result[joint_delete_.tries];
+  const std::int64_t in_order = number_at(joint.in_order.after) - number_at(joint.in_order.before);
+  const std::int64_t together = number_at(joint.together.after) - number_at(joint.together.before);
+  const postgres::RangeRows tries = result[joint.tries];
   const auto misses = std::ranges::count(tries, 0, &postgres::Rows::affected);
   if (misses == 0 || (in_order == together && together > 0)) return std::nullopt;
   WriteFailure failure{row_is_protected()};
@@ -321,14 +352,14 @@ std::optional<WriteFailure> WriteTransaction::check_joint_delete(const postgres:
 }
 
 // Returns the written rows in the order of the request.
-std::vector<Row> WriteTransaction::returned_rows(const postgres::BatchResult& result) const {
-  if (write_.kind == WriteRequest::Kind::remove || write_.rows.empty() || result[writes_.front()].size() == 0)
+std::vector<Row> WriteTransaction::returned_rows(postgres::RangeRows written) const {
+  if (write_.kind == WriteRequest::Kind::remove || write_.rows.empty() || written.front().size() == 0)
     return {};
   const bool has_places =
       options_.manner == Manner::one_statement && write_.kind == WriteRequest::Kind::update;
   std::vector<Row> returned(write_.rows.size());
   size_t item = 0;
-  for (const postgres::Rows& rows : result[writes_]) {
+  for (const postgres::Rows& rows : written) {
     for (int row = 0; row < rows.size(); ++row, ++item) {
       if (has_places) item = parse_number<size_t>(rows.text(row, rows.columns() - 1)).value_or(0) - 1;
       returned.at(item) = decode_cast_row(*write_.target, rows, row);
@@ -344,52 +375,31 @@ std::optional<WriteFailure> WriteTransaction::check_precondition(const postgres:
   const std::string etag = etag_of(*write_.target, decode_cast_row(*write_.target, rows));
   if (matches_etag(*request_.if_match, etag)) return std::nullopt;
   return WriteFailure{{412, "PRECONDITION_FAILED", "the row has changed since that ETag was read",
-                       fmt::format(R"({{"collection":{},"id":{},"expected":{},"current":{}}})",
-                                   json_string(write_.collection().name), json_string(write_.rows.front().id),
-                                   json_string(*request_.if_match), json_string(etag))}};
+                       json_object("collection", write_.collection().name, "id", write_.rows.front().id,
+                                   "expected", *request_.if_match, "current", etag)}};
 }
 
-WriteTransaction::Outcome WriteTransaction::conclude(const postgres::BatchResult& result) {
-  if (!result.error || stage_ == Stage::rolling_back) return std::move(outcome_);
-  const postgres::DatabaseError& error = *result.error;
-  const bool has_sent_commit = stage_ == Stage::committing || (stage_ == Stage::writing && commits_at_once_);
-  // 08007 and 40003 are PostgreSQL's own codes for an unknown outcome, as from a foreign table's server.
-  if (has_sent_commit && (error.may_have_run || error.sqlstate == "08007" || error.sqlstate == "40003")) {
-    if (options_.finds_written_tables) written_tables_.push_back(write_.collection().source->table.oid);
-    return fail_with(
-        WriteFailure{{504, "WRITE_OUTCOME_UNKNOWN",
-                      "the database's answer to the commit was lost, so the write may have happened; read "
-                      "the row, or repeat the request if it had an Idempotency-Key"}});
-  }
-  written_tables_.clear();
-  return fail_with(explain(result));
+WriteFailure WriteTransaction::lose_commit() {
+  if (options_.finds_written_tables) written_tables_.push_back(write_.collection().source->table.oid);
+  return {{504, "WRITE_OUTCOME_UNKNOWN",
+           "the database's answer to the commit was lost, so the write may have happened; read the row, or "
+           "repeat the request if it had an Idempotency-Key"}};
 }
 
-WriteFailure WriteTransaction::explain(const postgres::BatchResult& result) const {
-  const postgres::DatabaseError& error = *result.error;
-  const std::string& state = error.sqlstate;
-  if (stage_ == Stage::claiming && (state == "42501" || state == "42P01" || state == "3F000")) {
-    return {{503, "IDEMPOTENCY_UNAVAILABLE",
-             "the server cannot use the table fanlight.idempotency_keys; see fanlight setup"}};
-  }
-  if (stage_ == Stage::rereading && error.kind == postgres::DatabaseError::Kind::statement &&
-      result.failed_at(guard_) && state != "57014")
-    return schema_has_moved();
-  std::optional<size_t> item;
-  if (stage_ == Stage::writing && error.kind == postgres::DatabaseError::Kind::statement) {
-    if ((result.failed_at(opening_) || result.failed_at(guard_)) && state != "57014")
-      return schema_has_moved();
-    // The closing security check has not passed here, so nothing of the row is shown, not even its ETag.
-    if (result.has_succeeded(precondition_)) {
-      if (auto failure = check_precondition(result[precondition_])) {
-        failure->error.details.clear();
-        return std::move(*failure);
-      }
+WriteFailure WriteTransaction::explain(const Writing& writing, const postgres::BatchResult& result) const {
+  if (result.error->kind != postgres::DatabaseError::Kind::statement)
+    return describe_write_failure(write_, std::nullopt, *result.error);
+  if (has_tripped(result, writing.opening) || has_tripped(result, writing.guard)) return schema_has_moved();
+  // The closing security check has not passed here, so nothing of the row is shown, not even its ETag.
+  if (result.has_succeeded(writing.precondition)) {
+    if (auto failure = check_precondition(result[writing.precondition])) {
+      failure->error.details.clear();
+      return std::move(*failure);
     }
-    item = result.failed_in(writes_);
-    if (item && options_.manner == Manner::one_statement) return bulk_has_failed();
   }
-  return describe_write_failure(write_, item, error);
+  const std::optional<size_t> item = result.failed_in(writing.writes);
+  if (item && options_.manner == Manner::one_statement) return bulk_has_failed();
+  return describe_write_failure(write_, item, *result.error);
 }
 
 }  // namespace fanlight::data

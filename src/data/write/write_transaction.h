@@ -3,15 +3,14 @@
 #include <optional>
 #include <vector>
 
-#include "base/pinned.h"
+#include "base/async.h"
 #include "data/query/page.h"
 #include "data/write/idempotency.h"
 #include "data/write/write_failure.h"
 
 namespace fanlight::data {
 
-// The one kind of transaction in which rows are written for clients. It does no I/O: it takes each batch's
-// result and returns the next batch.
+// The one kind of transaction in which rows are written for clients.
 //
 // Most single writes are one batch, COMMIT included. If the result must be checked first (an ETag, a parent,
 // many rows), the commit or rollback is a second batch. Claiming an Idempotency-Key adds a batch before the
@@ -37,24 +36,18 @@ class WriteTransaction : Pinned {
   WriteTransaction(Write write, const identity::SqlIdentity& identity, const WriteRequest& request,
                    Options options);
 
-  [[nodiscard]] postgres::Batch first_batch();
-
-  // Call this after each batch that succeeded. Returns an empty batch once the transaction has ended.
-  [[nodiscard]] postgres::Batch next_batch(const postgres::BatchResult& result);
-
-  // Gives the outcome, from the last batch's result. A failure's error does not yet name the bulk item;
+  // `send` runs each batch on the same session. A failure's error does not yet name the bulk item;
   // about_item() adds that.
-  [[nodiscard]] Outcome conclude(const postgres::BatchResult& result);
+  using Sender = absl::AnyInvocable<Async<postgres::BatchResult>(postgres::Batch)>;
+  Async<Outcome> run(Sender send);
 
   [[nodiscard]] const Write& write() const { return write_; }
 
-  // After conclude(): the tables that were, or may have been, changed. Empty unless
+  // After run(): the tables that were, or may have been, changed. Empty unless
   // Options::finds_written_tables is set.
   [[nodiscard]] const std::vector<postgres::Oid>& written_tables() const { return written_tables_; }
 
  private:
-  enum class Stage : char { claiming, writing, rereading, committing, rolling_back };
-
   // The statements that count deleted rows before and after one way of deleting them.
   struct Tallies {
     postgres::StatementHandle before, after;
@@ -68,25 +61,37 @@ class WriteTransaction : Pinned {
     Tallies together;
   };
 
-  [[nodiscard]] postgres::Batch writing_batch(postgres::Batch batch);
+  // The statements of the writing batch.
+  struct Writing {
+    postgres::StatementHandle opening;
+    postgres::StatementHandle precondition;  // yields the parent, or the row whose ETag must match
+    postgres::StatementRange writes;         // empty for a joint delete
+    JointDelete joint_delete;
+    postgres::StatementHandle guard;
+    postgres::StatementHandle tables;
+  };
+
+  [[nodiscard]] Writing add_writing(postgres::Batch& batch) const;
   [[nodiscard]] postgres::Statement opening_statement() const;
-  void add_writes(postgres::Batch& batch, bool returns_rows);
-  void add_joint_delete(postgres::Batch& batch);
-  [[nodiscard]] postgres::Batch rereading_batch();
-  [[nodiscard]] postgres::Batch committing_batch();
-  [[nodiscard]] postgres::Batch roll_back(Outcome outcome);
+  [[nodiscard]] postgres::StatementRange add_writes(postgres::Batch& batch, bool returns_rows) const;
+  [[nodiscard]] JointDelete add_joint_delete(postgres::Batch& batch) const;
+  [[nodiscard]] postgres::StatementRange add_rereads(postgres::Batch& batch,
+                                                     const std::vector<Row>& rows) const;
+  void add_commit(postgres::Batch& batch) const;
   [[nodiscard]] postgres::Statement closing_check() const;
   [[nodiscard]] bool is_leaky() const;
   [[nodiscard]] bool rereads_rows() const;
 
-  [[nodiscard]] std::optional<WriteFailure> take_written_rows(const postgres::BatchResult& result);
-  void take_reread_rows(const postgres::BatchResult& result);
-  [[nodiscard]] Outcome make_answer() const;
-  [[nodiscard]] std::optional<WriteFailure> check_counts(const postgres::BatchResult& result) const;
-  [[nodiscard]] std::optional<WriteFailure> check_joint_delete(const postgres::BatchResult& result) const;
-  [[nodiscard]] std::vector<Row> returned_rows(const postgres::BatchResult& result) const;
+  void take_reread_rows(std::vector<Row>& rows, postgres::RangeRows reread) const;
+  [[nodiscard]] Outcome make_answer(const std::vector<Row>& rows) const;
+  [[nodiscard]] std::optional<WriteFailure> check_writing(const Writing& writing,
+                                                          const postgres::BatchResult& result) const;
+  [[nodiscard]] std::optional<WriteFailure> check_joint_delete(const JointDelete& joint,
+                                                               const postgres::BatchResult& result) const;
+  [[nodiscard]] std::vector<Row> returned_rows(postgres::RangeRows written) const;
   [[nodiscard]] std::optional<WriteFailure> check_precondition(const postgres::Rows& rows) const;
-  [[nodiscard]] WriteFailure explain(const postgres::BatchResult& result) const;
+  [[nodiscard]] WriteFailure explain(const Writing& writing, const postgres::BatchResult& result) const;
+  [[nodiscard]] WriteFailure lose_commit();
 
   Write write_;
   const identity::SqlIdentity& identity_;
@@ -94,20 +99,6 @@ class WriteTransaction : Pinned {
   Options options_;
   std::optional<IdempotencyKey> key_;
   bool commits_at_once_;
-
-  Stage stage_ = Stage::claiming;
-  // Handles of statements in the writing batch.
-  postgres::StatementHandle opening_;
-  postgres::StatementHandle precondition_;  // yields the parent, or the row whose ETag must match
-  postgres::StatementRange writes_;         // empty for a joint delete
-  JointDelete joint_delete_;
-  postgres::StatementHandle guard_;  // reused for the rereading batch's guard
-  postgres::StatementHandle tables_;
-  // Handles of statements in the rereading batch.
-  postgres::StatementRange rereads_;
-
-  std::vector<Row> rows_;  // in the order of the request
-  Outcome outcome_;
   std::vector<postgres::Oid> written_tables_;
 };
 

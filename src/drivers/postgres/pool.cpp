@@ -21,24 +21,25 @@ DatabaseError pool_exhausted() {
 Pool::Pool(net::Loop& loop, const SessionOptions& options, size_t size, Waiting waiting)
     : loop_{loop},
       is_bounded_{waiting == Waiting::bounded},
-      expiry_{loop, [this] { fail_waiting(pool_exhausted(), monotonic_now()); }} {
+      expiry_{loop, [this] { fail_waiting(pool_exhausted(), loop_.now()); }} {
   while (sessions_.size() < size) idle_.push_back(&sessions_.emplace_back(loop, options));
   if (is_bounded_) expiry_.repeat(1s);
 }
 
-void Pool::run(const std::string& owner, BatchMaker make_batch, Callback<BatchResult> done, Sequel sequel) {
+Async<Pool::Loan> Pool::lend(std::string owner) {
   loop_.check_thread();
-  Entry& entry = *owners_.try_emplace(owner).first;
+  Entry& entry = *owners_.try_emplace(std::move(owner)).first;
+  Pending<Loan> loan;
   if (is_bounded_ &&
       (waiting_ >= max_waiting_batches || entry.second.waiting.size() >= max_waiting_per_owner)) {
-    loop_.answer(std::move(done), BatchResult{.error = pool_exhausted()});
+    loan.callback()(fail_with(pool_exhausted()));
   } else {
-    entry.second.waiting.push_back(
-        {std::move(make_batch), std::move(done), monotonic_now() + max_wait_for_session, std::move(sequel)});
+    entry.second.waiting.push_back({loan.callback(), loop_.now() + max_wait_for_session});
     ++waiting_;
   }
   queue_or_forget(entry);
   dispatch();
+  co_return co_await loan;
 }
 
 // Puts the owner in line if it has work that may start, and forgets it if it has none at all.
@@ -53,53 +54,66 @@ void Pool::queue_or_forget(Entry& entry) {
   }
 }
 
+// A borrower goes on inside this call, and may ask for another session or give one back.
 void Pool::dispatch() {
+  if (std::exchange(is_dispatching_, true)) return;
   while (!idle_.empty() && !line_.empty()) {
     Entry& entry = *line_.front();
+    Owner& owner = entry.second;
     line_.pop_front();
-    entry.second.is_in_line = false;
-    if (!entry.second.waiting.empty()) start(entry);
+    owner.is_in_line = false;
+    if (owner.waiting.empty()) {
+      queue_or_forget(entry);
+      continue;
+    }
+    Callback<Loan> done = std::move(owner.waiting.front().done);
+    owner.waiting.pop_front();
+    --waiting_;
+    ++owner.running;
+    Lease lease{*this, entry, *idle_.back()};
+    idle_.pop_back();
     queue_or_forget(entry);
+    done(std::move(lease));
   }
+  is_dispatching_ = false;
 }
 
-void Pool::start(Entry& entry) {
-  CHECK(waiting_ > 0 && !idle_.empty());
-  Job job = std::move(entry.second.waiting.front());
-  entry.second.waiting.pop_front();
-  --waiting_;
-  Batch batch = job.make_batch();
-  if (batch.empty()) return;
-  DatabaseSession* session = idle_.back();
-  idle_.pop_back();
-  ++entry.second.running;
-  send(entry, *session, std::move(batch), std::move(job));
+void Pool::take_back(Entry& entry, DatabaseSession& session) {
+  CHECK(entry.second.running > 0 && idle_.size() < sessions_.size());
+  idle_.insert(session.is_open() ? idle_.end() : idle_.begin(), &session);
+  --entry.second.running;
+  queue_or_forget(entry);
 }
 
-void Pool::send(Entry& entry, DatabaseSession& session, Batch batch, Job job) {
-  session.run(std::move(batch), [this, &session, &entry, job = std::move(job)](BatchResult result) mutable {
-    // Send the next batch at once. Later the session might have reconnected, and would run it outside its
-    // transaction.
-    Batch next = job.sequel && !result.error ? job.sequel(result) : Batch{};
-    if (!next.empty()) return send(entry, session, std::move(next), std::move(job));
-    CHECK(entry.second.running > 0 && idle_.size() < sessions_.size());
-    idle_.insert(session.is_open() ? idle_.end() : idle_.begin(), &session);
-    --entry.second.running;
-    queue_or_forget(entry);
-    // If the database is unreachable, fail all waiting work now. It would otherwise fail slowly, one job
-    // after another.
-    if (result.error && result.error->kind == DatabaseError::Kind::unavailable &&
-        std::ranges::none_of(sessions_, &DatabaseSession::is_open))
-      fail_waiting({.message = result.error->message}, never);
-    dispatch();
-    job.done(std::move(result));
-  });
+// The next borrower is served later, so that cancelling one piece of work at shutdown starts no other.
+Pool::Lease::~Lease() {
+  if (session_ == nullptr) return;
+  pool_.take_back(owner_, *session_);
+  if (!pool_.is_dispatching_) pool_.loop_.post([&pool = pool_] { pool.dispatch(); });
+}
+
+Async<BatchResult> Pool::Lease::run(Batch batch) {
+  BatchResult result;
+  if (session_ == nullptr) {
+    result.error.emplace().message = "the transaction has ended early";
+    co_return result;
+  }
+  result = co_await session_->run(std::move(batch));
+  if (!result.error && session_->is_in_transaction()) co_return result;
+  pool_.take_back(owner_, *std::exchange(session_, nullptr));
+  // If the database is unreachable, fail all waiting work now. It would otherwise fail slowly, one job after
+  // another.
+  if (result.error && result.error->kind == DatabaseError::Kind::unavailable &&
+      std::ranges::none_of(pool_.sessions_, &DatabaseSession::is_open))
+    pool_.fail_waiting({.message = result.error->message}, never);
+  pool_.dispatch();
+  co_return result;
 }
 
 void Pool::fail_waiting(const DatabaseError& error, Instant due_by) {
   for (auto& [name, owner] : owners_) {
     for (; !owner.waiting.empty() && owner.waiting.front().deadline <= due_by; owner.waiting.pop_front()) {
-      loop_.answer(std::move(owner.waiting.front().done), BatchResult{.error = error});
+      loop_.answer(std::move(owner.waiting.front().done), Loan{fail_with(error)});
       --waiting_;
     }
   }

@@ -15,46 +15,58 @@ namespace fanlight::postgres {
 // whose behalf work runs. Owners take turns, and none gets more than half of the sessions, so one caller's
 // slow queries keep only that caller waiting.
 class Pool : Pinned {
+  struct Owner;
+  using Entry = std::pair<const std::string, Owner>;
+
  public:
   // A bounded pool, as used for requests, fails work as `busy` when it has waited too long or too much is
   // queued.
   enum class Waiting : char { bounded, unbounded };
 
-  // Called when a session is free. It must not call the pool. An empty batch withdraws the work.
-  using BatchMaker = absl::AnyInvocable<Batch()>;
+  // The use of one session for one transaction. It ends with the first batch that leaves no transaction open,
+  // or when it is destroyed unused. Send each further batch without waiting for anything else: later the
+  // session might have reconnected, and would run the batch outside its transaction.
+  class Lease {
+   public:
+    Lease(Pool& pool, Entry& owner, DatabaseSession& session)
+        : pool_{pool}, owner_{owner}, session_{&session} {}
+    Lease(Lease&& other) noexcept
+        : pool_{other.pool_}, owner_{other.owner_}, session_{std::exchange(other.session_, nullptr)} {}
+    ~Lease();
 
-  // Sees each result that has no error, and gives the next batch for the same connection, or an empty one.
-  // It must not call the pool.
-  using Sequel = absl::AnyInvocable<Batch(const BatchResult&)>;
+    Async<BatchResult> run(Batch batch);
+
+   private:
+    Pool& pool_;
+    Entry& owner_;
+    DatabaseSession* session_;  // null once the lease has ended
+  };
+  using Loan = Result<Lease, DatabaseError>;
 
   Pool(net::Loop& loop, const SessionOptions& options, size_t size, Waiting waiting);
 
-  // The last batch must leave no transaction open. `done` gets its result.
-  void run(const std::string& owner, BatchMaker make_batch, Callback<BatchResult> done, Sequel sequel = {});
+  // Waits for the owner's turn and a free session.
+  Async<Loan> lend(std::string owner);
 
   void forget_statements() {
     for (DatabaseSession& session : sessions_) session.forget_statements();
   }
 
  private:
-  struct Job {
-    BatchMaker make_batch;
-    Callback<BatchResult> done;
+  struct Waiter {
+    Callback<Loan> done;
     Instant deadline;
-    Sequel sequel;
   };
 
   struct Owner {
-    std::list<Job> waiting;
+    std::list<Waiter> waiting;
     size_t running = 0;
     bool is_in_line = false;
   };
-  using Entry = std::pair<const std::string, Owner>;
 
   void queue_or_forget(Entry& entry);
   void dispatch();
-  void start(Entry& entry);
-  void send(Entry& entry, DatabaseSession& session, Batch batch, Job job);
+  void take_back(Entry& entry, DatabaseSession& session);
   void fail_waiting(const DatabaseError& error, Instant due_by);
 
   net::Loop& loop_;
@@ -64,6 +76,7 @@ class Pool : Pinned {
   absl::node_hash_map<std::string, Owner> owners_;
   std::deque<Entry*> line_;
   size_t waiting_ = 0;
+  bool is_dispatching_ = false;
   net::Timer expiry_;
 };
 

@@ -56,6 +56,12 @@ void DatabaseSession::run(Batch batch, Callback<BatchResult> done) {
   link_ ? send_next() : dial();
 }
 
+Async<BatchResult> DatabaseSession::run(Batch batch) {
+  Pending<BatchResult> result;
+  run(std::move(batch), result.callback());
+  co_return co_await result;
+}
+
 bool DatabaseSession::is_in_transaction() const {
   return is_open() && PQtransactionStatus(link_->native()) == PQTRANS_INTRANS;
 }
@@ -75,7 +81,7 @@ void DatabaseSession::dial() {
 void DatabaseSession::send_next() {
   if (is_running_ || jobs_.empty() || !is_open()) return;
   is_running_ = true;
-  sent_at_ = monotonic_now();
+  sent_at_ = loop_.now();
   statements_total.add(jobs_.front().batch.size());
   link_->reset_input_size();
   bool is_sent = true;
@@ -160,7 +166,7 @@ void DatabaseSession::take(pg_result* result) {
 void DatabaseSession::finish_batch() {
   link_->cancel_expectation();
   is_running_ = false;
-  result_.took = monotonic_now() - sent_at_;
+  result_.took = loop_.now() - sent_at_;
   busy_seconds_total.add_seconds(result_.took);
   Job job = std::move(jobs_.front());
   jobs_.pop_front();
@@ -188,13 +194,7 @@ void DatabaseSession::fail_all(const DatabaseError& error) {
 BatchResult run_and_wait(const std::string& url, Batch batch) {
   net::Loop loop;
   DatabaseSession session{loop, {.url = url, .keeps_statements = false}};
-  BatchResult outcome;
-  session.run(std::move(batch), [&](BatchResult result) {
-    outcome = std::move(result);
-    loop.stop();
-  });
-  loop.run();
-  return outcome;
+  return loop.run_until(session.run(std::move(batch)));
 }
 
 }  // namespace fanlight::postgres

@@ -36,6 +36,7 @@ class DatabaseSession : Pinned {
       : loop_{loop}, options_{std::move(options)}, events_{std::move(events)} {}
 
   void run(Batch batch, Callback<BatchResult> done);
+  Async<BatchResult> run(Batch batch);
 
   // Has the prepared statements dropped, since after a migration they may have the wrong types.
   void forget_statements() { must_forget_statements_ = true; }

@@ -40,6 +40,8 @@ int Rows::size() const { return PQntuples(result_.get()); }
 
 int Rows::affected() const { return parse_number<int>(PQcmdTuples(result_.get())).value_or(0); }
 
+size_t Rows::memory_size() const { return PQresultMemorySize(result_.get()); }
+
 int Rows::columns() const { return PQnfields(result_.get()); }
 
 Oid Rows::type(int column) const { return PQftype(result_.get(), column); }

@@ -116,6 +116,7 @@ class Rows {
   [[nodiscard]] int size() const;
   [[nodiscard]] int affected() const;  // by a write, whether or not it returns them
   [[nodiscard]] int columns() const;
+  [[nodiscard]] size_t memory_size() const;
   [[nodiscard]] Oid type(int column) const;
   [[nodiscard]] std::optional<std::string_view> value(int row, int column) const;
 

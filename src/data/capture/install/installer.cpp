@@ -30,10 +30,11 @@ bool is_passing_failure(const postgres::DatabaseError& error) {
 }
 
 Installer::Installer(net::Loop& loop, const config::DatabaseConfig& config, Callbacks callbacks)
-    : mode_{config.capture},
+    : loop_{loop},
+      mode_{config.capture},
       callbacks_{std::move(callbacks)},
       session_{loop, {.url = config.unpooled_url(), .keeps_statements = mode_ != config::CaptureMode::off}},
-      timer_{loop, [this] { survey(); }} {
+      timer_{loop, [this] { surveying_.spawn(survey()); }} {
   survey_now();
 }
 
@@ -46,7 +47,7 @@ void Installer::watch(std::set<postgres::Oid> tables) {
 
 void Installer::survey_now() {
   is_outdated_ = true;
-  if (!is_busy_) timer_.start(0ms);
+  if (surveying_.is_idle()) timer_.start(0ms);
 }
 
 void Installer::set_stream_fault(std::string fault) {
@@ -55,84 +56,63 @@ void Installer::set_stream_fault(std::string fault) {
   survey_now();
 }
 
-void Installer::survey() {
-  is_busy_ = true;
+Async<> Installer::survey() {
   is_outdated_ = false;
+  const bool knew_tables = knows_tables_;
   SurveyTransaction transaction{tables_};
-  postgres::Batch batch = transaction.batch();
-  session_.run(std::move(batch), [this, transaction = std::move(transaction),
-                                  are_known = knows_tables_](const postgres::BatchResult& result) {
-    if (result.error) {
-      if (!is_passing_failure(*result.error)) installation_ = Installation::without_schema;
-      callbacks_.on_failure(*result.error);
-      is_outdated_ = false;
-      return finish(outage_pause);
-    }
-    const CaptureSurvey found = transaction.read(result);
-    const CapturePlan plan = plan_capture(found, mode_, setbacks_);
-    callbacks_.on_plan(plan);
-    if (are_known) note_progress(found, plan);
-    start_steps(plan);
-  });
+  const postgres::BatchResult result = co_await session_.run(transaction.batch());
+  if (result.error) {
+    if (!is_passing_failure(*result.error)) installation_ = Installation::without_schema;
+    callbacks_.on_failure(*result.error);
+    timer_.start(outage_pause);
+    co_return;
+  }
+  const CaptureSurvey found = transaction.read(result);
+  const CapturePlan plan = plan_capture(found, mode_, setbacks_);
+  callbacks_.on_plan(plan);
+  if (knew_tables) note_progress(found, plan);
+  co_await run_steps(plan);
+  // Each attempt holds up the table's writers for a moment, so repeated ones come ever more rarely.
+  attempts_ = plan.has_steps() ? attempts_ + 1 : 0;
+  const Duration pause = attempts_ == 0
+                             ? survey_interval
+                             : std::clamp<Duration>((attempts_ - 2) * retry_pause_step, 0ms, survey_interval);
+  timer_.start(is_outdated_ ? 0ms : pause);
 }
 
 // A plan leaves out what the login may not do and what the database has refused, so those hold nothing up.
 void Installer::note_progress(const CaptureSurvey& survey, const CapturePlan& plan) {
   const bool has_schema = survey.schema_version == postgres::latest_schema_version() && plan.refusal.empty();
   if (!has_schema && !plan.lacks_schema && plan.refusal.empty()) return;
-  const Instant now = monotonic_now();
+  const Instant now = loop_.now();
   capture_deadline_ = std::min(capture_deadline_, now + longest_wait_for_tables);
   if (!plan.has_steps() || now >= capture_deadline_)
     installation_ = has_schema ? Installation::done : Installation::without_schema;
 }
 
-void Installer::start_steps(const CapturePlan& plan) {
-  if (!plan.steps.empty()) {
-    groups_.emplace_back(plan.steps.begin(), plan.steps.end());
-  } else {
-    for (const auto& [oid, table] : plan.tables)
-      if (!table.steps.empty()) groups_.emplace_back(table.steps.begin(), table.steps.end());
+// Runs the steps that all tables need, or else each table's. After a step fails, the rest of its group is
+// skipped.
+Async<> Installer::run_steps(const CapturePlan& plan) {
+  std::vector<const std::vector<std::string>*> groups{&plan.steps};
+  for (const auto& [oid, table] : plan.tables) {
+    if (plan.steps.empty()) groups.push_back(&table.steps);
   }
-  if (groups_.empty()) {
-    attempts_ = 0;
-    return finish(survey_interval);
+  std::set<std::string> done;  // tables share some steps
+  for (const std::vector<std::string>* group : groups) {
+    for (const std::string& step : *group) {
+      if (done.contains(step)) continue;
+      postgres::Batch batch = capture_transaction({{step}}, true);
+      const postgres::BatchResult result = co_await session_.run(std::move(batch));
+      if (!result.error) {
+        done.insert(step);
+        continue;
+      }
+      if (!is_passing_failure(*result.error)) setbacks_.steps[step] = postgres::loggable(*result.error);
+      callbacks_.on_failure(*result.error);
+      if (result.error->kind != postgres::DatabaseError::Kind::statement) co_return;
+      break;
+    }
   }
-  run_next_step();
-}
-
-void Installer::run_next_step() {
-  while (!groups_.empty() && groups_.front().empty()) groups_.pop_front();
-  if (groups_.empty()) {
-    // Each attempt holds up the table's writers for a moment, so repeated ones come ever more rarely.
-    steps_done_.clear();
-    return finish(std::clamp<Duration>((attempts_++ - 1) * retry_pause_step, 0ms, survey_interval));
-  }
-  if (steps_done_.contains(groups_.front().front())) {
-    groups_.front().pop_front();
-    return run_next_step();
-  }
-  session_.run(capture_transaction({{groups_.front().front()}}, true),
-               [this](const postgres::BatchResult& result) {
-                 if (result.error) {
-                   on_step_failed(*result.error);
-                 } else {
-                   steps_done_.insert(std::move(groups_.front().front()));
-                   groups_.front().pop_front();
-                 }
-                 run_next_step();
-               });
-}
-
-void Installer::on_step_failed(const postgres::DatabaseError& error) {
-  if (!is_passing_failure(error)) setbacks_.steps[groups_.front().front()] = postgres::loggable(error);
-  groups_.front().clear();
-  if (error.kind != postgres::DatabaseError::Kind::statement) groups_.clear();
-  callbacks_.on_failure(error);
-}
-
-void Installer::finish(Duration pause) {
-  is_busy_ = false;
-  timer_.start(is_outdated_ ? 0ms : pause);
 }
 
 }  // namespace fanlight::data

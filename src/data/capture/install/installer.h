@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
 #include <set>
 #include <string>
 
@@ -34,31 +33,23 @@ class Installer : Pinned {
   [[nodiscard]] Installation installation() const { return installation_; }
 
  private:
-  void survey();
+  Async<> survey();
+  Async<> run_steps(const CapturePlan& plan);
   void note_progress(const CaptureSurvey& survey, const CapturePlan& plan);
-  void start_steps(const CapturePlan& plan);
-  void run_next_step();
-  void on_step_failed(const postgres::DatabaseError& error);
-  void finish(Duration pause);
 
-  // The steps for one table, or the steps that all tables need. After a step fails, the rest of its group is
-  // skipped.
-  using Group = std::deque<std::string>;
-
+  net::Loop& loop_;
   config::CaptureMode mode_;
   Callbacks callbacks_;
   postgres::DatabaseSession session_;
   std::set<postgres::Oid> tables_;
   CaptureSetbacks setbacks_;
-  std::deque<Group> groups_;
-  std::set<std::string> steps_done_;  // steps of this plan that have run; tables share some steps
-  bool is_busy_ = false;
   bool is_outdated_ = false;
   int attempts_ = 0;  // plans in a row that had steps
   bool knows_tables_ = false;
   Instant capture_deadline_ = never;
   std::atomic<Installation> installation_ = Installation::under_way;
   net::Timer timer_;
+  Scope surveying_;
 };
 
 // Whether a step that failed with this error may succeed later, such as after a lock timeout.

@@ -84,7 +84,7 @@ bool Matcher::stays_outside(const LiveQuery& query, const std::string& key) cons
   const auto before = before_.by_key.find(key);
   const auto after = after_.by_key.find(key);
   if (before == before_.by_key.end() || after == after_.by_key.end()) return false;
-  if (!query.shape->deciding || !query.window || query.reading != LiveQuery::Reading::no) return false;
+  if (!query.shape->deciding || !query.window || query.progress.is_reading()) return false;
   const auto is_unchanged = [&](const std::string& column) {
     const auto value = term_value(before->second, column);
     return std::ranges::count(columns_, column) > 0 && value == term_value(after->second, column) &&

@@ -5,6 +5,11 @@
 #include "data/live/steps.h"
 
 namespace fanlight::data {
+namespace {
+
+constexpr size_t largest_probe_answer = 4 * megabyte;
+
+}  // namespace
 
 void Patcher::add(AffectedQuery affected) {
   LiveQuery& live = *affected.query;
@@ -76,28 +81,32 @@ bool Patcher::take_entering(Answer& answer, const postgres::Rows& rows) const {
   const Plan& plan = *answer.plan;
   answer.entered = rows.size();
   if (!plan.query->wants_rows || answer.entered == 0) return true;
-  auto decoded = decode_rows(*plan.query, rows);
-  if (!decoded) return false;
+  // A full read decodes a large result off the loop.
+  if (!fits_schema(*plan.query, rows) || rows.memory_size() > largest_probe_answer) return false;
+  std::vector<RowPtr> decoded = decode_rows(*plan.query, rows);
   if (plan.sorts_at_once()) {
-    std::ranges::transform(*decoded, std::back_inserter(answer.order.emplace()), &Row::key);
-    std::erase_if(*decoded,
+    std::ranges::transform(decoded, std::back_inserter(answer.order.emplace()), &Row::key);
+    std::erase_if(decoded,
                   [&plan](const RowPtr& row) { return std::ranges::count(plan.after, row->key) == 0; });
   }
-  answer.entering = std::move(*decoded);
+  answer.entering = std::move(decoded);
   answer.entered = answer.entering.size();
   std::ranges::sort(answer.entering, {}, &Row::key);
   context_.store.intern(answer.entering);
   return true;
 }
 
-void Patcher::run(Task done) {
+Async<> Patcher::run() {
   for (auto& [key, plan] : plans_) write_statements(plan);
   for (Answer& answer : answers_) ask(answer);
-  context_.run_probes(std::exchange(asked_, {}),
-                      [this, done = std::move(done)]() mutable { sort_entering(std::move(done)); });
+  co_await context_.run_probes(std::move(asked_));
+  asked_.clear();
+  find_outcomes();
+  co_await context_.run_probes(std::move(asked_));
+  for (const auto& [key, outcome] : outcomes_) apply(outcome);
 }
 
-void Patcher::sort_entering(Task done) {
+void Patcher::find_outcomes() {
   for (const Answer& answer : answers_) {
     LiveQuery& live = *answer.live;
     const Plan& plan = *answer.plan;
@@ -117,10 +126,6 @@ void Patcher::sort_entering(Task done) {
     outcome.total = total;
     ask_order(outcome);
   }
-  context_.run_probes(std::exchange(asked_, {}), [this, done = std::move(done)]() mutable {
-    for (const auto& [key, outcome] : outcomes_) apply(outcome);
-    done();
-  });
 }
 
 void Patcher::ask_order(Outcome& outcome) {

@@ -15,7 +15,7 @@ namespace fanlight::data {
 class Patcher : Pinned {
  public:
   struct Context {
-    absl::AnyInvocable<void(std::vector<Probe>, Task)> run_probes;  // as ProbeRunner::run does
+    absl::AnyInvocable<Async<>(std::vector<Probe>)> run_probes;  // as ProbeRunner::run does
     RowStore& store;
     const config::LiveConfig& config;
     CurrentSnapshot before;
@@ -29,7 +29,7 @@ class Patcher : Pinned {
   // The query must have a window that is exact in the earlier snapshot.
   void add(AffectedQuery affected);
 
-  void run(Task done);
+  Async<> run();
 
  private:
   // The work that is shared by live queries with the same shape, window and candidates.
@@ -75,7 +75,7 @@ class Patcher : Pinned {
   static void write_statements(Plan& plan);
   void ask(Answer& answer);
   [[nodiscard]] bool take_entering(Answer& answer, const postgres::Rows& rows) const;
-  void sort_entering(Task done);
+  void find_outcomes();
   void ask_order(Outcome& outcome);
   void apply(const Outcome& outcome);
 

@@ -26,28 +26,34 @@ class ProbeRunner : Pinned {
  public:
   ProbeRunner(net::Loop& loop, const config::Config& config);
 
-  // Only one run may be in progress. `done` is called after the last answer, or at once if `probes` is empty.
-  void run(std::vector<Probe> probes, Task done);
+  // Only one run may be in progress. It ends after the last answer, or when the answers have stopped coming.
+  Async<> run(std::vector<Probe> probes);
 
   [[nodiscard]] bool leaves_out(const LiveQuery& query) const;
 
   void forget_statements() { pool_.forget_statements(); }
 
  private:
-  struct Group;
+  // The probes of one transaction.
+  using Group = std::vector<Probe>;
 
-  void submit(std::shared_ptr<Group> group);
-  void finish(Group& group, const postgres::BatchResult& result);
-  void blame(const Group& group, const postgres::BatchResult& result);
-  void give_up();
+  struct Run {
+    size_t unanswered = 0;
+    Task end;  // null once the run has ended
+  };
 
+  Async<> run_group(Group group, std::shared_ptr<Run> run);
+  void blame(const Group& group, const std::vector<postgres::StatementHandle>& statements,
+             const postgres::BatchResult& result);
+
+  net::Loop& loop_;
   Duration patience_;
   std::string_view time_zone_;
   postgres::Pool pool_;
-  std::vector<std::shared_ptr<Group>> unanswered_;
   absl::flat_hash_map<std::string, Instant> slow_users_;  // user id -> when probing resumes
-  Task done_;
+  std::shared_ptr<Run> run_;
   net::Timer watchdog_;
+  Scope scope_;
 };
 
 }  // namespace fanlight::data

@@ -20,11 +20,50 @@ struct CurrentSnapshot {
   std::string snapshot;  // empty while there is none
 };
 
+// Where a live query stands between a change that concerns it and its next result.
+class ReadProgress {
+ public:
+  // A query that is malformed, or whose collection is closed, is never read. That lasts until a migration.
+  void refuse() { is_refused_ = true; }
+
+  // The query must be read in a snapshot that has yet to be taken. Returns whether that is news.
+  [[nodiscard]] bool invalidate() { return !is_refused_ && !std::exchange(is_invalidated_, true); }
+  void begin_round() { is_invalidated_ = false; }
+
+  // The query must be read in the current snapshot. Returns true if the caller must queue a read; otherwise
+  // the queued one will do, or another follows the running one.
+  [[nodiscard]] bool want_read() {
+    if (stage_ == Stage::running) stage_ = Stage::outdated;
+    if (is_refused_ || stage_ != Stage::none) return false;
+    stage_ = Stage::queued;
+    return true;
+  }
+  void start_read() { stage_ = Stage::running; }
+
+  // Returns whether the query was asked for again while it was being read.
+  bool end_read() { return std::exchange(stage_, Stage::none) == Stage::outdated; }
+
+  [[nodiscard]] bool is_reading() const { return stage_ != Stage::none; }
+  [[nodiscard]] bool is_settled() const { return !is_reading() && !is_invalidated_; }
+
+ private:
+  enum class Stage : char { none, queued, running, outdated };
+
+  Stage stage_ = Stage::none;
+  bool is_refused_ = false;
+  bool is_invalidated_ = false;
+};
+
+// What has gone wrong since a live query's last result.
+struct Setbacks {
+  Instant locked_since = never;
+  int failures = 0;
+  bool has_tried_new_schema = false;
+};
+
 // One shape for one identity. Its result is read once, however many subscribers it has. Work that is under
 // way may keep it alive after its last subscriber has left.
 struct LiveQuery : std::enable_shared_from_this<LiveQuery> {
-  enum class Reading : char { no, queued, running, running_but_outdated };
-
   [[nodiscard]] bool is_abandoned() const { return subscribers.empty(); }
   [[nodiscard]] const Query& query() const { return **shape->query; }
 
@@ -47,15 +86,9 @@ struct LiveQuery : std::enable_shared_from_this<LiveQuery> {
   WallTime counted_at;
   Instant recheck_at = never;
   Instant unprobed_until;
-  Instant locked_since = never;
-  Reading reading = Reading::no;
-  bool is_refused = false;  // malformed, or a collection is closed; lasts until a migration
-  bool is_invalidated = false;
-  bool skips_next_count = false;
-  bool clause_is_outdated = false;    // the running read's policy clause must not be used
-  bool has_no_clause = false;         // reading the policy clause failed
-  bool has_tried_new_schema = false;  // since its last result
-  std::uint8_t failures = 0;          // consecutive failed reads
+  ReadProgress progress;
+  Setbacks setbacks;
+  bool has_no_clause = false;  // reading the policy clause failed
 };
 
 using LiveQueryPtr = std::shared_ptr<LiveQuery>;

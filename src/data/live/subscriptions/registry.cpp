@@ -11,23 +11,23 @@ namespace {
 const Gauge live_subscriptions{"fanlight_live_subscriptions", "Subscriptions to live queries."};
 const Gauge live_queries{"fanlight_live_queries", "Distinct results that are kept up to date."};
 
-std::string shape_key(const QueryRequest& request) {
-  return sha256(static_cast<char>(request.kind) + json_string(request.role) +
-                json_string_array(request.path) + request.json);
+std::string shape_key(const QueryRequest& request, const std::string& role) {
+  return sha256(static_cast<char>(request.kind) + json_string(role) + json_string_array(request.path) +
+                request.json);
 }
 
 }  // namespace
 
 LiveQuery& Registry::add(const SubscriberPtr& subscriber) {
   CHECK(has_schema() && subscriber->query == nullptr);
-  Family& family = families_[shape_key(*subscriber->request)];
+  const std::string& role = subscriber->identity->role;
+  Family& family = families_[shape_key(*subscriber->request, role)];
   if (!family.shape) {
-    family.shape = std::make_shared<Shape>(subscriber->request, schema_, config_);
+    family.shape = std::make_shared<Shape>(subscriber->request, role, schema_, config_);
     for (const postgres::Oid table : family.shape->tables) {
       if (table != family.shape->keyed_table) unkeyed_[table].insert(&family);
     }
   }
-  const std::string& role = subscriber->identity->role;
   // A caller that may not filter on relations keeps its own identity. With the role's shared identity, its
   // query would not be refused.
   const bool is_out_of_scope = !subscriber->identity->may_filter_on_relations && family.shape->query &&
@@ -57,7 +57,7 @@ void Registry::remove(const SubscriberPtr& subscriber) {
   if (!query->is_abandoned()) return;
   const Shape& shape = *query->shape;
   if (shape.keyed_table != 0) keyed_[shape.keyed_table].remove(*query);
-  const auto family = families_.find(shape_key(*shape.request));
+  const auto family = families_.find(shape_key(*shape.request, query->identity->role));
   CHECK(family != families_.end());
   family->second.by_identity.erase(std::cref(*query->identity));
   live_queries.add(-1);
@@ -78,7 +78,7 @@ std::vector<SubscriberPtr> Registry::use(SchemaPtr schema) {
   schema_ = std::move(schema);
   std::vector<SubscriberPtr> concerned;
   for (const auto& [key, family] : families_) {
-    Shape now{family.shape->request, schema_, config_};
+    Shape now{family.shape->request, family.by_identity.begin()->second->identity->role, schema_, config_};
     if (now.version == family.shape->version) {
       family.shape->query = std::move(now.query);
       continue;

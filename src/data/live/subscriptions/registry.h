@@ -30,7 +30,7 @@ class Registry : Pinned {
   void for_each_unkeyed(postgres::Oid table, absl::FunctionRef<void(LiveQuery&)> visit) const;
 
   // The costliest shapes and the sum for each collection, as a JSON object.
-  [[nodiscard]] std::string costs_json() const;
+  [[nodiscard]] std::string costs_json(Instant now) const;
 
   [[nodiscard]] bool has_schema() const { return schema_ != nullptr; }
   [[nodiscard]] bool is_empty() const { return families_.empty(); }

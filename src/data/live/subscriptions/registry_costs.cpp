@@ -3,7 +3,7 @@
 
 #include <fmt/format.h>
 
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "base/text.h"
 #include "data/live/subscriptions/registry.h"
 
@@ -19,14 +19,9 @@ struct CollectionCost {
   double load = 0;
 };
 
-std::string path_text(const QueryRequest& request) {
-  return json_string(escape_controls(fmt::to_string(fmt::join(request.path, "/"))));
-}
-
 }  // namespace
 
-std::string Registry::costs_json() const {
-  const Instant now = monotonic_now();
+std::string Registry::costs_json(Instant now) const {
   std::vector<std::pair<double, const Family*>> ranked;
   std::map<std::string_view, CollectionCost> by_collection;
   for (const auto& [key, family] : families_) {
@@ -38,27 +33,24 @@ std::string Registry::costs_json() const {
   std::vector<std::pair<double, const Family*>> costliest(std::min(ranked.size(), shapes_ranked));
   std::ranges::partial_sort_copy(ranked, costliest, std::greater{});
 
-  std::vector<std::string> queries;
+  JsonText queries = json_array();
   for (const auto& [load, family] : costliest) {
     size_t subscribers = 0;
     for (const auto& [identity, query] : family->by_identity) subscribers += query->subscribers.size();
     const Shape& shape = *family->shape;
     const identity::SqlIdentity& example =
         *(*family->by_identity.begin()->second->subscribers.begin())->identity;
-    queries.push_back(fmt::format(
-        R"({{"path":{},"query":{},"subscribers":{},"results":{},"reads":{},"probes":{},"load":{},"user":{}}})",
-        path_text(*shape.request),
-        shape.request->json.size() <= longest_query_shown ? json_string(shape.request->json) : "null",
-        subscribers, family->by_identity.size(), shape.cost.reads(), shape.cost.probes(), load,
-        json_string(example.uid)));
+    const QueryRequest& request = *shape.request;
+    queries.push(
+        json_object("path", escape_controls(fmt::to_string(fmt::join(request.path, "/"))), "query",
+                    request.json.size() <= longest_query_shown ? std::optional{request.json} : std::nullopt,
+                    "subscribers", subscribers, "results", family->by_identity.size(), "reads",
+                    shape.cost.reads(), "probes", shape.cost.probes(), "load", load, "user", example.uid));
   }
-  std::vector<std::string> collections;
-  collections.reserve(by_collection.size());
+  JsonText collections = json_array();
   for (const auto& [name, sum] : by_collection)
-    collections.push_back(
-        fmt::format(R"({{"name":{},"queries":{},"load":{}}})", json_string(name), sum.queries, sum.load));
-  return fmt::format(R"({{"queries":[{}],"collections":[{}]}})", fmt::join(queries, ","),
-                     fmt::join(collections, ","));
+    collections.push(json_object("name", name, "queries", sum.queries, "load", sum.load));
+  return json_object("queries", queries, "collections", collections);
 }
 
 }  // namespace fanlight::data

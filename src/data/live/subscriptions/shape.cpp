@@ -45,9 +45,9 @@ std::string_view obstacle_to_patches(const Query& query) {
 
 }  // namespace
 
-Shape::Shape(std::shared_ptr<const QueryRequest> asked, const SchemaPtr& schema,
+Shape::Shape(std::shared_ptr<const QueryRequest> asked, const std::string& role, const SchemaPtr& schema,
              const config::LiveConfig& config)
-    : request{std::move(asked)}, query{parse_query(schema, *request)}, has_shortcuts{config.shortcuts} {
+    : request{std::move(asked)}, query{parse_query(schema, *request, role)}, has_shortcuts{config.shortcuts} {
   if (!query) {
     version = query.error().message;
     return;

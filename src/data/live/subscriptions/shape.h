@@ -14,7 +14,8 @@ namespace fanlight::data {
 // A request parsed against the current schema, whoever asks it, and which steps can keep its result up to
 // date.
 struct Shape {
-  Shape(std::shared_ptr<const QueryRequest> asked, const SchemaPtr& schema, const config::LiveConfig& config);
+  Shape(std::shared_ptr<const QueryRequest> asked, const std::string& role, const SchemaPtr& schema,
+        const config::LiveConfig& config);
 
   // Why every principal of the role needs a result of their own; empty if one serves them all.
   [[nodiscard]] std::string_view why_not_shared(const std::string& role) const;

@@ -150,9 +150,12 @@ class RowDecoder {
 
 }  // namespace
 
-std::optional<std::vector<RowPtr>> decode_rows(const Query& query, const postgres::Rows& rows) {
+bool fits_schema(const Query& query, const postgres::Rows& rows) {
+  return RowDecoder{query, rows}.fits_schema();
+}
+
+std::vector<RowPtr> decode_rows(const Query& query, const postgres::Rows& rows) {
   RowDecoder decoder{query, rows};
-  if (!decoder.fits_schema()) return std::nullopt;
   const int count = query.looks_ahead() ? std::min(rows.size(), static_cast<int>(query.limit)) : rows.size();
   std::vector<RowPtr> decoded;
   decoded.reserve(count);

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "net/loop.h"
 #include "support/rows.h"
 #include "support/sample_schema.h"
 
@@ -41,15 +42,14 @@ struct WriteTransactionTest : testing::Test {
   WriteTransaction::Outcome run(const WriteRequest& request,
                                 WriteTransaction::Manner manner = WriteTransaction::Manner::one_statement) {
     sent.clear();
-    WriteTransaction transaction{
-        parse_write(sample_schema(), request).value(), writer, request, {.timeout = 1s, .manner = manner}};
-    postgres::BatchResult result = answer(transaction.first_batch());
-    while (!result.error) {
-      const postgres::Batch batch = transaction.next_batch(result);
-      if (batch.empty()) break;
-      result = answer(batch);
-    }
-    return transaction.conclude(result);
+    WriteTransaction transaction{parse_write(sample_schema(), request, writer.role).value(),
+                                 writer,
+                                 request,
+                                 {.timeout = 1s, .manner = manner}};
+    const auto send = [this](postgres::Batch batch) -> Async<postgres::BatchResult> {
+      co_return answer(batch);
+    };
+    return net::Loop{}.run_until(transaction.run(send));
   }
 
   static std::string text_of(const WriteTransaction::Outcome& outcome) {

@@ -17,7 +17,7 @@ struct MatcherTest : testing::Test {
   void watch(const std::string& name, const std::string& json, std::optional<Clause> policy = {}) {
     const LiveQueryPtr& live = queries[name] = std::make_shared<LiveQuery>();
     const QueryRequest request{.path = {"notes"}, .json = json};
-    live->shape = std::make_shared<Shape>(std::make_shared<QueryRequest>(request), sample_schema(),
+    live->shape = std::make_shared<Shape>(std::make_shared<QueryRequest>(request), "", sample_schema(),
                                           config::LiveConfig{});
     live->policy_clause = std::move(policy);
     live->window = std::make_shared<Window>();
@@ -98,9 +98,9 @@ TEST_F(MatcherTest, AnEditThatCannotMoveARowConcernsOnlyThoseWhoHoldIt) {
   watch("a", R"({"filter":{"team":"a"}})");
   change("1", "a", "a");
   EXPECT_EQ(match(), Affected{});
-  queries["a"]->reading = LiveQuery::Reading::running;
+  queries["a"]->progress.start_read();
   EXPECT_EQ(match(), (Affected{{"a", "-1+"}}));
-  queries["a"]->reading = LiveQuery::Reading::no;
+  queries["a"]->progress.end_read();
   queries["a"]->window = std::make_shared<Window>(Window{{std::make_shared<Row>(Row{.key = "1"})}});
   EXPECT_EQ(match(), (Affected{{"a", "-1+"}}));
 }

@@ -32,7 +32,7 @@ struct PatcherTest : testing::Test {
     }
     LiveQuery& live = *user.live;
     live.shape = shape;
-    std::vector<RowPtr> rows = decode_rows(live.query(), make_rows(first, &tags)).value();
+    std::vector<RowPtr> rows = decode_rows(live.query(), make_rows(first, &tags));
     store.intern(rows);
     live.window = store.intern(Window{rows, first.size() == user.before.size()});
     live.page = store.intern(Page{*shape->query, page_rows(live.query(), *live.window), user.before.size()});
@@ -58,9 +58,9 @@ struct PatcherTest : testing::Test {
 
   // Every user is told that these rows were updated, whoever may see them.
   void patch(const KeyList& keys) {
-    const auto run_probes = [this](std::vector<Probe> probes, Task done) {
+    const auto run_probes = [this](std::vector<Probe> probes) -> Async<> {
       for (Probe& probe : probes) answer(probe);
-      done();
+      co_return;
     };
     const auto read = [this](LiveQuery& live, std::optional<std::uint64_t> total) {
       user_of(live).reread = total ? fmt::format("read again, of {}", *total) : "read and count again";
@@ -74,9 +74,9 @@ struct PatcherTest : testing::Test {
     std::vector<Candidate> candidates;
     for (const std::string_view key : keys) candidates.push_back({key, true, true});
     for (const User& user : users) patcher.add({user.live, candidates});
-    bool is_done = false;
-    patcher.run([&is_done] { is_done = true; });
-    EXPECT_TRUE(is_done);
+    Scope scope;
+    scope.spawn(patcher.run());
+    EXPECT_TRUE(scope.is_idle());
   }
 
   // What came of the round for that user.
@@ -94,7 +94,7 @@ struct PatcherTest : testing::Test {
   RowStore store;
   std::shared_ptr<const Shape> shape = std::make_shared<Shape>(
       std::make_shared<QueryRequest>(QueryRequest{.path = {"tags"}, .json = R"({"orderBy":"id","limit":2})"}),
-      sample_schema(), settings);
+      "", sample_schema(), settings);
   std::deque<User> users;
 };
 

@@ -10,7 +10,7 @@ struct SqlWriterTest : testing::Test {
   static QueryPtr query(std::vector<std::string> path, std::string json) {
     return parse_query(
                sample_schema(),
-               {.dialect = QueryRequest::Dialect::body, .path = std::move(path), .json = std::move(json)})
+               {.dialect = QueryRequest::Dialect::body, .path = std::move(path), .json = std::move(json)}, "")
         .value();
   }
 
