@@ -84,8 +84,9 @@ class WorkerSubscription final : public DataClient::Subscription {
 Result<identity::IdentityPtr, DataError> data_identity(const identity::Principal& principal,
                                                        const config::Config& config) {
   return identity::sql_identity(principal, config).map_error([](const identity::IdentityRefusal& refusal) {
-    return refusal.needs_sign_in ? DataError{401, "UNAUTHORIZED", std::string{refusal.cause}}
-                                 : DataError{403, "FORBIDDEN", std::string{refusal.cause}};
+    return refusal.needs_sign_in
+               ? DataError{Fault::unauthenticated, "UNAUTHORIZED", std::string{refusal.cause}}
+               : DataError{Fault::forbidden, "FORBIDDEN", std::string{refusal.cause}};
   });
 }
 

@@ -14,7 +14,7 @@ class DataService;
 using PageResult = Result<PagePtr, DataError>;
 using WriteResult = Result<WriteAnswer, DataError>;
 
-// Returns the identity that the principal's queries run as. Fails with 401 UNAUTHORIZED or 403 FORBIDDEN if
+// Returns the identity that the principal's queries run as. Fails with UNAUTHORIZED or FORBIDDEN if
 // the principal may not use any table.
 [[nodiscard]] Result<identity::IdentityPtr, DataError> data_identity(const identity::Principal& principal,
                                                                      const config::Config& config);

@@ -2,7 +2,7 @@
 // value, a policy or a function.
 #include <algorithm>
 
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "base/text.h"
 #include "data/analysis/catalog_scan.h"
 #include "data/analysis/policy_text.h"
@@ -51,7 +51,7 @@ void check_values(const data::Table& table, std::string_view text) {
   std::string array;
   append_value(array, std::ranges::find(table.columns, "words", &data::Column::name)->type,
                postgres::array_parameter({items.begin(), items.end()}));
-  require(array == json_string_array(items), "an array is read as it was written", array);
+  require(array == json_array_of(items), "an array is read as it was written", array);
 }
 
 void check_time(std::string_view text) {

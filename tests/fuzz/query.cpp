@@ -1,5 +1,6 @@
 // The input's first line is `VERB PATH?QUERY`, and the rest is a body. The verb WS takes a Rebase frame.
 #include "data/query/query.h"
+#include "protocols/session/admission.h"
 
 #include <algorithm>
 #include <set>
@@ -38,7 +39,7 @@ void check_statement(const postgres::Statement& statement) {
 }
 
 void check_refusal(const data::DataError& error) {
-  require((error.status >= 400 && error.status < 500) || error.status == 501,
+  require(protocols::http_status(error.fault) < 500 || error.fault == data::Fault::not_supported,
           "bad input is the client's fault");
   require(!error.code.empty() && !error.message.empty(), "a refusal names its cause");
   require_json(protocols::rebase::error_json({error.code, error.message, error.details}));

@@ -39,7 +39,8 @@ std::string_view timer_reason(const Shape& shape, const config::DatabaseConfig& 
 // PostgreSQL's message for a failed statement may quote a row, so only its SQLSTATE is shown.
 DataError own_failure(const postgres::DatabaseError& error) {
   if (error.kind == postgres::DatabaseError::Kind::statement)
-    return {500, error.sqlstate, "the database failed a statement with SQLSTATE " + error.sqlstate};
+    return {Fault::internal, error.sqlstate,
+            "the database failed a statement with SQLSTATE " + error.sqlstate};
   DataError failure = database_unavailable();
   failure.message = "the database cannot be reached: " + error.message;
   return failure;

@@ -68,7 +68,7 @@ class QueryParser {
     const Collections& collections = query_.schema->collections_for(query_.role);
     const auto found = collections.find(name);
     if (found == collections.end()) {
-      throw Refusal{{404, "NOT_FOUND", fmt::format("there is no collection {}", shown(name)),
+      throw Refusal{{Fault::not_found, "NOT_FOUND", fmt::format("there is no collection {}", shown(name)),
                      R"({"missing":"collection"})"}};
     }
     selection_.collection = &found->second;
@@ -95,7 +95,8 @@ class QueryParser {
     const Collection& parent = *selection_.collection;
     const Relation* relation = find_relation(parent, name);
     if (relation == nullptr)
-      refuse("UNKNOWN_RELATION", fmt::format("{} has no relation {}", parent.name, shown(name)), 404);
+      refuse("UNKNOWN_RELATION", fmt::format("{} has no relation {}", parent.name, shown(name)),
+             Fault::not_found);
     usage_.read(*parent.source);
     if (relation->junction != nullptr) usage_.read(*relation->junction);
     require_open(*relation->target->source);

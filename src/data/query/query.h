@@ -47,13 +47,13 @@ struct Query {
 using QueryPtr = std::shared_ptr<const Query>;
 
 // Checks the request against the schema. The grants of the database role decide which fields and relations
-// exist. A closed collection fails with 503 COLLECTION_UNAVAILABLE.
+// exist. A closed collection fails with COLLECTION_UNAVAILABLE.
 [[nodiscard]] Result<QueryPtr, DataError> parse_query(const SchemaPtr& schema, const QueryRequest& request,
                                                       const std::string& role);
 
 // For a statement that failed with a SQLSTATE of class 22, 42883 or 42804: names the field whose value,
 // operator or order PostgreSQL refused. If no field of the query can be the cause, a policy or a view failed,
-// and the status is 500.
+// and the fault is internal.
 [[nodiscard]] DataError describe_bad_value(const Query& query, const postgres::DatabaseError& error);
 
 }  // namespace fanlight::data

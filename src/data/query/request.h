@@ -52,8 +52,26 @@ struct WriteAnswer {
   bool is_replayed = false;
 };
 
+// The kind of a failure. Each protocol has its own way to say it.
+enum class Fault : char {
+  bad_request,
+  unauthenticated,
+  forbidden,
+  not_found,
+  method_not_allowed,
+  conflict,
+  precondition_failed,
+  too_large,
+  key_reused,
+  rate_limited,
+  internal,
+  not_supported,
+  unavailable,
+  outcome_unknown,
+};
+
 struct DataError {
-  int status = 400;  // an HTTP status code
+  Fault fault = Fault::bad_request;
   std::string code;
   std::string message;  // names the cause, and shows no row and no other collection
   std::string details;  // a JSON object, if there are any

@@ -47,7 +47,7 @@ Async<ReadExecutor::Outcome> ReadExecutor::read(Job job) {
   const LongRequests::Share share = long_reads_.take(job.request.json.size());
   if (!share) {
     co_return fail_with(
-        DataError{503, "DB_POOL_EXHAUSTED",
+        DataError{Fault::unavailable, "DB_POOL_EXHAUSTED",
                   fmt::format("{} MB of long queries are waiting for a connection (database.pool_size)",
                               LongRequests::max_total / megabyte)});
   }

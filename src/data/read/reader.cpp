@@ -17,17 +17,18 @@ constexpr size_t most_decoded_on_a_loop = 256 * kilobyte;
 }  // namespace
 
 ReadFailure collection_is_changing(Remedy remedy) {
-  return {{503, "COLLECTION_UNAVAILABLE", "the collection is being changed by a migration; try again"},
+  return {{Fault::unavailable, "COLLECTION_UNAVAILABLE",
+           "the collection is being changed by a migration; try again"},
           remedy};
 }
 
 DataError database_unavailable() {
-  return {503, "DATABASE_UNAVAILABLE", "the database cannot be reached; try again"};
+  return {Fault::unavailable, "DATABASE_UNAVAILABLE", "the database cannot be reached; try again"};
 }
 
 std::optional<DataError> lack_of_connection(const postgres::DatabaseError& error) {
   if (error.kind == postgres::DatabaseError::Kind::busy)
-    return DataError{503, "DB_POOL_EXHAUSTED", error.message};
+    return DataError{Fault::unavailable, "DB_POOL_EXHAUSTED", error.message};
   return error.kind == postgres::DatabaseError::Kind::unavailable ? std::optional{database_unavailable()}
                                                                   : std::nullopt;
 }
@@ -35,14 +36,14 @@ std::optional<DataError> lack_of_connection(const postgres::DatabaseError& error
 Result<void, DataError> check_open_to(const Query& query, const identity::SqlIdentity& identity) {
   // Which rows match would tell what the other collection holds.
   if (query.filters_on_relations && !identity.may_filter_on_relations) {
-    return fail_with(DataError{403, "SCOPE_MISSING",
+    return fail_with(DataError{Fault::forbidden, "SCOPE_MISSING",
                                "the API key lacks the scope data:read, which a filter on a relation needs",
                                R"({"requiredScope":"data:read"})"});
   }
   for (const Source* source : sources_of(query)) {
     const auto closed = source->closed_to_roles.find(identity.role);
     if (closed != source->closed_to_roles.end())
-      return fail_with(DataError{503, "COLLECTION_UNAVAILABLE", closed->second});
+      return fail_with(DataError{Fault::unavailable, "COLLECTION_UNAVAILABLE", closed->second});
   }
   return {};
 }
@@ -122,14 +123,15 @@ ReadFailure QueryRead::explain(const postgres::BatchResult& result) const {
   const postgres::DatabaseError& error = *result.error;
   if (auto lack = lack_of_connection(error)) return {std::move(*lack), Remedy::patience};
   if (error.kind == postgres::DatabaseError::Kind::too_large) {
-    return {{400, "RESULT_TOO_LARGE", error.message + "; ask for fewer rows, fields or includes"}};
+    return {
+        {Fault::bad_request, "RESULT_TOO_LARGE", error.message + "; ask for fewer rows, fields or includes"}};
   }
 
   const std::string_view state = error.sqlstate;
-  ReadFailure failure{
-      {500, error.sqlstate, fmt::format("the database failed the query with SQLSTATE {}", state)}};
+  ReadFailure failure{{Fault::internal, error.sqlstate,
+                       fmt::format("the database failed the query with SQLSTATE {}", state)}};
   if (state == "57014") {
-    failure = {{503, error.sqlstate, "the query took longer than database.statement_timeout"},
+    failure = {{Fault::unavailable, error.sqlstate, "the query took longer than database.statement_timeout"},
                Remedy::patience};
   } else if (state.starts_with("22") || state == "42883" || state == "42804") {
     failure.error = describe_bad_value(*query_, error);

@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/crypto.h"
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "data/analysis/policy_facts.h"
 #include "data/analysis/reach.h"
 #include "data/schema/access.h"
@@ -46,9 +46,9 @@ std::set<RuleQuery> rule_queries_in(const config::Config& config) {
 std::string settings_digest(const std::vector<config::CollectionConfig>& collections) {
   std::string text;
   for (const config::CollectionConfig& each : collections) {
-    text += fmt::format("{}{}{}{}{:d}{}", json_string_array(std::vector{each.name, each.table}),
-                        json_string_array(each.key), json_string_array(each.columns),
-                        json_string_array(each.hidden), each.open, static_cast<int>(each.naming));
+    text += fmt::format("{}{}{}{}{:d}{}", json_array_of(std::vector{each.name, each.table}),
+                        json_array_of(each.key), json_array_of(each.columns), json_array_of(each.hidden),
+                        each.open, static_cast<int>(each.naming));
   }
   return sha256(text);
 }

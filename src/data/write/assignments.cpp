@@ -84,7 +84,7 @@ Assignment assignment_of(const Field& field, Json value, bool takes_operators) {
 }  // namespace
 
 void refuse_field(std::string_view code, const Field& field, std::string_view complaint) {
-  throw Refusal{{400, std::string{code}, fmt::format("{} {}", shown(field.name), complaint),
+  throw Refusal{{Fault::bad_request, std::string{code}, fmt::format("{} {}", shown(field.name), complaint),
                  json_object("field", field.name)}};
 }
 

@@ -3,13 +3,13 @@
 #include <fmt/core.h>
 
 #include "base/crypto.h"
-#include "base/json.h"
+#include "base/json_writer.h"
 
 namespace fanlight::data {
 namespace {
 
 std::string digest_parameter(const std::vector<std::string>& parts) {
-  return "\\x" + to_hex(sha256(json_string_array(parts)));
+  return "\\x" + to_hex(sha256(json_array_of(parts)));
 }
 
 }  // namespace
@@ -22,7 +22,7 @@ IdempotencyKey::IdempotencyKey(const identity::SqlIdentity& identity, const Writ
       request_{digest_parameter({identity.role, identity.app_claims,
                                  fmt::format("{} {} {} {}", static_cast<int>(request.kind), request.is_bulk,
                                              request.wants_rows, request.upserts),
-                                 json_string_array(request.path), to_hex(sha256(request.json)),
+                                 json_array_of(request.path), to_hex(sha256(request.json)),
                                  request.on_conflict, to_hex(request.if_match.value_or(""))})} {}
 
 postgres::Statement IdempotencyKey::claim() const {
@@ -48,7 +48,7 @@ std::optional<Result<WriteAnswer, DataError>> IdempotencyKey::earlier_answer(con
   if (rows.is_true(0, 0))
     return WriteAnswer{std::string{rows.text(0, 1)}, std::string{rows.text(0, 2)}, true};
   return fail_with(
-      DataError{422, "IDEMPOTENCY_KEY_REUSED",
+      DataError{Fault::key_reused, "IDEMPOTENCY_KEY_REUSED",
                 "this Idempotency-Key has been used for another request, or with other claims in the token"});
 }
 

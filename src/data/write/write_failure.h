@@ -26,7 +26,8 @@ struct WriteFailure {
                                                   const postgres::DatabaseError& error);
 
 [[nodiscard]] inline DataError row_is_protected() {
-  return {403, "FORBIDDEN", "the database's policies or triggers do not let you change this row"};
+  return {Fault::forbidden, "FORBIDDEN",
+          "the database's policies or triggers do not let you change this row"};
 }
 
 }  // namespace fanlight::data

@@ -26,7 +26,7 @@ Result<void, DataError> prepare_write(WriteLane::Job& job, const SchemaPtr& sche
   const auto open = check_open_to(*job.prepared.emplace(std::move(*write)).target, *job.identity);
   if (!open || !is_unlimited) return open;
   return fail_with(
-      DataError{403, "FORBIDDEN",
+      DataError{Fault::forbidden, "FORBIDDEN",
                 "an open collection is read-only unless database.role names a role with the grant to write"});
 }
 
@@ -56,7 +56,9 @@ Async<WriteResult> WriteLane::write(Job job) {
     if (auto parsed = prepare_write(job, schema); !parsed) co_return fail_with(std::move(parsed.error()));
     const LongRequests::Share share =
         long_writes_.take(job.request.json.size() + job.prepared->rows.size() * parsed_item_size);
-    if (!share) co_return fail_with(DataError{503, "DB_POOL_EXHAUSTED", "too many long writes are waiting"});
+    if (!share)
+      co_return fail_with(
+          DataError{Fault::unavailable, "DB_POOL_EXHAUSTED", "too many long writes are waiting"});
     auto lease = co_await executor_.pool().lend(job.identity->uid);
     if (!lease) co_return fail_with(*lack_of_connection(lease.error()));
 

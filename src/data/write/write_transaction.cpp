@@ -43,15 +43,17 @@ bool matches_etag(std::string_view list, std::string_view etag) {
 }
 
 WriteFailure no_such_row(const Collection& collection) {
-  return {{404, "NOT_FOUND", collection.name + " has no such row"}};
+  return {{Fault::not_found, "NOT_FOUND", collection.name + " has no such row"}};
 }
 
 WriteFailure miscounted(const Write& write, size_t item, int count) {
   using enum WriteFailure::Remedy;
   if (count > 1)
-    return {{409, "CONFLICT", "the id names more than one row, so the key is not unique"}, none, item};
+    return {{Fault::conflict, "CONFLICT", "the id names more than one row, so the key is not unique"},
+            none,
+            item};
   if (write.kind != WriteRequest::Kind::create) return {no_such_row(write.collection()).error, look, item};
-  return {{409, "CONFLICT",
+  return {{Fault::conflict, "CONFLICT",
            "no row was written: a trigger skipped it, it has another parent, or its parent has gone or has "
            "no value to refer to"},
           none,
@@ -79,7 +81,7 @@ bool leaves_doubt(const postgres::DatabaseError& error) {
 WriteFailure explain_claim(const Write& write, const postgres::DatabaseError& error) {
   if (error.sqlstate != "42501" && error.sqlstate != "42P01" && error.sqlstate != "3F000")
     return describe_write_failure(write, std::nullopt, error);
-  return {{503, "IDEMPOTENCY_UNAVAILABLE",
+  return {{Fault::unavailable, "IDEMPOTENCY_UNAVAILABLE",
            "the server cannot use the table fanlight.idempotency_keys; see fanlight setup"}};
 }
 
@@ -310,7 +312,7 @@ WriteTransaction::Outcome WriteTransaction::make_answer(const std::vector<Row>& 
   if (request_.is_bulk) answer.json = '[' + answer.json + ']';
   if (key_ && answer.json.size() > max_stored_answer) {
     return fail_with(WriteFailure{
-        {400, "RESULT_TOO_LARGE",
+        {Fault::bad_request, "RESULT_TOO_LARGE",
          fmt::format("an Idempotency-Key keeps {} bytes of rows; write fewer, or prefer return=minimal",
                      max_stored_answer)}});
   }
@@ -374,14 +376,15 @@ std::optional<WriteFailure> WriteTransaction::check_precondition(const postgres:
   if (rows.size() != 1) return miscounted(write_, 0, rows.size());
   const std::string etag = etag_of(*write_.target, decode_cast_row(*write_.target, rows));
   if (matches_etag(*request_.if_match, etag)) return std::nullopt;
-  return WriteFailure{{412, "PRECONDITION_FAILED", "the row has changed since that ETag was read",
+  return WriteFailure{{Fault::precondition_failed, "PRECONDITION_FAILED",
+                       "the row has changed since that ETag was read",
                        json_object("collection", write_.collection().name, "id", write_.rows.front().id,
                                    "expected", *request_.if_match, "current", etag)}};
 }
 
 WriteFailure WriteTransaction::lose_commit() {
   if (options_.finds_written_tables) written_tables_.push_back(write_.collection().source->table.oid);
-  return {{504, "WRITE_OUTCOME_UNKNOWN",
+  return {{Fault::outcome_unknown, "WRITE_OUTCOME_UNKNOWN",
            "the database's answer to the commit was lost, so the write may have happened; read the row, or "
            "repeat the request if it had an Idempotency-Key"}};
 }

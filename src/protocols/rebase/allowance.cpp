@@ -22,7 +22,8 @@ std::optional<identity::DataUse::Kind> kind_of_use(Frame::Type type) {
 
 Result<void, data::DataError> check_key(const Frame& frame, const identity::Principal& key) {
   if (frame.is_for_channel())
-    return fail_with(data::DataError{403, "SCOPE_MISSING", "API keys have no channels and no presence"});
+    return fail_with(data::DataError{data::Fault::forbidden, "SCOPE_MISSING",
+                                     "API keys have no channels and no presence"});
   const auto use = data_use_of(frame);
   return use ? check_scope(key, *use) : Result<void, data::DataError>{};
 }

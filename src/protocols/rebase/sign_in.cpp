@@ -131,8 +131,8 @@ void Session::serve_as_rechecked(const Frame& frame) {
 
 Result<identity::IdentityPtr, data::DataError> Session::data_identity() const {
   if (services().data == nullptr)
-    return fail_with(
-        data::DataError{404, "NOT_FOUND", "there is no such collection; the server has no database"});
+    return fail_with(data::DataError{data::Fault::not_found, "NOT_FOUND",
+                                     "there is no such collection; the server has no database"});
   return data::data_identity(*principal(), config());
 }
 

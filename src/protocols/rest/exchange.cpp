@@ -12,8 +12,9 @@ namespace {
 net::HttpResponse error_response(const data::DataError& error) {
   const JsonText fields = json_object("message", error.message, "code", error.code, "details",
                                       only_if(!error.details.empty(), raw_json(error.details)));
-  net::HttpResponse response = net::HttpResponse::json(error.status, json_object("error", fields));
-  if (error.status == 401) response.headers.push_back({"WWW-Authenticate", "Bearer"});
+  net::HttpResponse response =
+      net::HttpResponse::json(http_status(error.fault), json_object("error", fields));
+  if (response.status == 401) response.headers.push_back({"WWW-Authenticate", "Bearer"});
   return response;
 }
 
@@ -52,7 +53,7 @@ net::HttpResponse Exchange::noted(const data::DataError& error) const {
 
 void Exchange::answer_preflight(const net::HttpRequest& request) const {
   if (origin_.empty() && request.header("Origin")) {
-    return refuse({403, "FORBIDDEN", foreign_origin_cause});
+    return refuse({data::Fault::forbidden, "FORBIDDEN", foreign_origin_cause});
   }
   // Allow whatever headers are asked for: tracing libraries add their own, and unknown headers have no
   // effect.
@@ -67,11 +68,14 @@ void Exchange::authenticate(const net::HttpRequest& request, const identity::Dat
                             Callback<Exchange, identity::IdentityPtr> proceed) && {
   const auto other_user = request.header("x-rebase-impersonate");
   if (other_user && !identity::is_uid(*other_user))
-    return refuse({400, "BAD_REQUEST", "x-rebase-impersonate must be a user's id, of 1 to 128 bytes"});
+    return refuse({data::Fault::bad_request, "BAD_REQUEST",
+                   "x-rebase-impersonate must be a user's id, of 1 to 128 bytes"});
   if (!other_user && !request.header("Authorization"))
     return std::move(*this).proceed_as(*identity::visitor(), use, proceed);
   const auto token = request.bearer_token();
-  if (!token) return refuse({401, "UNAUTHORIZED", "the Authorization header must be Bearer and a token"});
+  if (!token)
+    return refuse({data::Fault::unauthenticated, "UNAUTHORIZED",
+                   "the Authorization header must be Bearer and a token"});
   identity::DataUse whole_use = use;
   whole_use.includes_relations =
       token->starts_with(identity::api_key_prefix) && asks_for_relations(request, use);

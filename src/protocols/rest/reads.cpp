@@ -16,17 +16,18 @@ Result<void, data::DataError> take_arguments(const net::HttpRequest& request, da
   if (read.dialect == data::QueryRequest::Dialect::url) {
     auto parameters = request.parameters();
     if (!parameters)
-      return fail_with(data::DataError{400, "BAD_REQUEST", "the query string is not percent-encoded UTF-8"});
+      return fail_with(data::DataError{data::Fault::bad_request, "BAD_REQUEST",
+                                       "the query string is not percent-encoded UTF-8"});
     read.parameters.reserve(parameters->size());
     for (auto& [name, value] : *parameters) read.parameters.emplace_back(std::move(name), std::move(value));
     return {};
   }
   if (!request.query.empty()) {
-    return fail_with(
-        data::DataError{400, "BAD_REQUEST", "a POST takes its query in the body, not in the URL"});
+    return fail_with(data::DataError{data::Fault::bad_request, "BAD_REQUEST",
+                                     "a POST takes its query in the body, not in the URL"});
   }
   const auto json = parse_optional_json(request.body);
-  if (!json) return fail_with(data::DataError{400, "INVALID_JSON", json.error()});
+  if (!json) return fail_with(data::DataError{data::Fault::bad_request, "INVALID_JSON", json.error()});
   read.json = json->raw();
   return {};
 }
@@ -102,11 +103,12 @@ void answer_read(const Exchange& exchange, const data::Page& page, const Etags& 
   const data::Query& query = *page.query;
   if (query.kind == data::Query::Kind::list) return exchange.send(list_response(page));
   if (query.kind == data::Query::Kind::count) {
-    if (!page.total) return exchange.refuse({500, "INTERNAL_ERROR", "the count failed"});
+    if (!page.total) return exchange.refuse({data::Fault::internal, "INTERNAL_ERROR", "the count failed"});
     return exchange.send(net::HttpResponse::json(200, fmt::format(R"({{"count":{}}})", *page.total)));
   }
   if (page.rows.empty())
-    return exchange.refuse({404, "NOT_FOUND", query.collection->name + " has no such row"});
+    return exchange.refuse(
+        {data::Fault::not_found, "NOT_FOUND", query.collection->name + " has no such row"});
   exchange.send(row_response(query, *page.rows.front(), held));
 }
 

@@ -27,7 +27,7 @@ bool decode_path(const Exchange& exchange, const Segments& segments, std::vector
   for (const std::string_view segment : segments) {
     auto decoded = percent_decode(segment);
     if (!decoded || !is_valid_utf8(*decoded)) {
-      exchange.refuse({400, "BAD_REQUEST", "the path is not percent-encoded UTF-8"});
+      exchange.refuse({data::Fault::bad_request, "BAD_REQUEST", "the path is not percent-encoded UTF-8"});
       return false;
     }
     path.push_back(std::move(*decoded));
@@ -49,7 +49,7 @@ void dispatch_write(Exchange exchange, const net::HttpRequest& request, Segments
   if (write.is_bulk) segments.pop_back();
   const bool names_row = segments.size() % 2 == 0;
   if (!is_known || (!write.is_bulk && names_row == (write.kind == create))) {
-    return exchange.refuse({405, "METHOD_NOT_ALLOWED",
+    return exchange.refuse({data::Fault::method_not_allowed, "METHOD_NOT_ALLOWED",
                             names_row ? "a row takes GET, PATCH and DELETE" : "a list takes GET and POST"});
   }
   if (decode_path(exchange, segments, write.path))
@@ -63,11 +63,12 @@ void dispatch(const Services& services, const net::HttpRequest& request, net::Ht
   Segments segments = segments_of(request.path);
   const std::string_view action = action_in(segments);
   if (segments == Segments{"_batch"})
-    return exchange.refuse({501, "NOT_SUPPORTED", "_batch is not supported"});
+    return exchange.refuse({data::Fault::not_supported, "NOT_SUPPORTED", "_batch is not supported"});
   const bool is_get = request.method == "GET" || request.method == "HEAD";
   const bool is_posted_read = request.method == "POST" && (action == "query" || action == "count");
   if (!is_get && !is_posted_read) return dispatch_write(std::move(exchange), request, std::move(segments));
-  if (action == "aggregate") return exchange.refuse({501, "NOT_SUPPORTED", "aggregate is not supported"});
+  if (action == "aggregate")
+    return exchange.refuse({data::Fault::not_supported, "NOT_SUPPORTED", "aggregate is not supported"});
 
   data::QueryRequest read{.dialect =
                               is_get ? data::QueryRequest::Dialect::url : data::QueryRequest::Dialect::body};

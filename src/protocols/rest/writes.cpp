@@ -17,7 +17,7 @@ namespace {
 constexpr size_t max_idempotency_key = 255;
 
 auto bad_write(std::string message) {
-  return fail_with(data::DataError{400, "BAD_REQUEST", std::move(message)});
+  return fail_with(data::DataError{data::Fault::bad_request, "BAD_REQUEST", std::move(message)});
 }
 
 // An unknown parameter is refused: it might be meant as a filter, and a write must not go ahead without its
@@ -60,7 +60,7 @@ Result<void, data::DataError> take_write_headers(const net::HttpRequest& request
 Result<void, data::DataError> take_write_body(const net::HttpRequest& request, data::WriteRequest& write) {
   if (write.kind == data::WriteRequest::Kind::remove && !write.is_bulk) return {};
   const auto json = parse_saved_json(request.body);
-  if (!json) return fail_with(data::DataError{400, "INVALID_JSON", json.error()});
+  if (!json) return fail_with(data::DataError{data::Fault::bad_request, "INVALID_JSON", json.error()});
   write.json = json->raw();
   return {};
 }
@@ -83,7 +83,7 @@ void serve_write(Exchange exchange, const net::HttpRequest& request, data::Write
   // A browser sends a plain POST to any site without a preflight.
   if (!request.header("Authorization") &&
       !net::is_origin_allowed(request, exchange.services().config.server.allowed_origins))
-    return exchange.refuse({403, "FORBIDDEN", foreign_origin_cause});
+    return exchange.refuse({data::Fault::forbidden, "FORBIDDEN", foreign_origin_cause});
   for (const auto take : {take_write_parameters, take_write_headers, take_write_body}) {
     if (const auto taken = take(request, write); !taken) return exchange.refuse(taken.error());
   }

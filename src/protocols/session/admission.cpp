@@ -1,5 +1,7 @@
 #include "protocols/session/admission.h"
 
+#include <map>
+
 #include <fmt/core.h>
 
 #include "base/json.h"
@@ -7,32 +9,43 @@
 
 namespace fanlight::protocols {
 
+int http_status(data::Fault fault) {
+  using enum data::Fault;
+  static const std::map<data::Fault, int> statuses{
+      {bad_request, 400},         {unauthenticated, 401},    {forbidden, 403},
+      {not_found, 404},           {method_not_allowed, 405}, {conflict, 409},
+      {precondition_failed, 412}, {too_large, 413},          {key_reused, 422},
+      {rate_limited, 429},        {internal, 500},           {not_supported, 501},
+      {unavailable, 503},         {outcome_unknown, 504}};
+  return statuses.at(fault);
+}
+
 data::DataError credential_error(identity::TokenError error) {
-  const auto as = [&error](int status, const char* code) {
-    return data::DataError{status, code, std::string{error.cause}};
+  const auto as = [&error](data::Fault fault, const char* code) {
+    return data::DataError{fault, code, std::string{error.cause}};
   };
   switch (error.kind) {
     case identity::TokenError::Kind::expired:
-      return as(401, "TOKEN_EXPIRED");
+      return as(data::Fault::unauthenticated, "TOKEN_EXPIRED");
     case identity::TokenError::Kind::revoked:
-      return as(401, "SESSION_REVOKED");
+      return as(data::Fault::unauthenticated, "SESSION_REVOKED");
     case identity::TokenError::Kind::disabled:
-      return as(401, "ACCOUNT_DISABLED");
+      return as(data::Fault::unauthenticated, "ACCOUNT_DISABLED");
     case identity::TokenError::Kind::forbidden:
-      return as(403, "FORBIDDEN");
+      return as(data::Fault::forbidden, "FORBIDDEN");
     case identity::TokenError::Kind::unavailable:
-      return as(503, "DATABASE_UNAVAILABLE");
+      return as(data::Fault::unavailable, "DATABASE_UNAVAILABLE");
     case identity::TokenError::Kind::lookup_failed:
-      return as(503, "ROLE_LOOKUP_FAILED");
+      return as(data::Fault::unavailable, "ROLE_LOOKUP_FAILED");
     case identity::TokenError::Kind::unverifiable:
-      return as(503, "TOKEN_CHECK_UNAVAILABLE");
+      return as(data::Fault::unavailable, "TOKEN_CHECK_UNAVAILABLE");
     default:
-      return as(401, "UNAUTHORIZED");
+      return as(data::Fault::unauthenticated, "UNAUTHORIZED");
   }
 }
 
 data::DataError rate_error(const identity::DataRate::Excess& excess, const config::RateLimitConfig& config) {
-  return {429, "RATE_LIMITED",
+  return {data::Fault::rate_limited, "RATE_LIMITED",
           fmt::format("this caller may make {} data requests in {} ({})", excess.limit,
                       config::formats::duration({}, {}).show(config.window), excess.source),
           fmt::format(R"({{"retryAfter":{}}})", excess.retry_after.count())};
@@ -42,7 +55,8 @@ Result<void, data::DataError> check_scope(const identity::Principal& principal,
                                           const identity::DataUse& use) {
   const auto scope = identity::missing_scope(principal, use);
   if (!scope) return {};
-  return fail_with(data::DataError{403, "SCOPE_MISSING", "the API key lacks the scope " + *scope,
+  return fail_with(data::DataError{data::Fault::forbidden, "SCOPE_MISSING",
+                                   "the API key lacks the scope " + *scope,
                                    fmt::format(R"({{"requiredScope":{}}})", json_string(*scope))});
 }
 

@@ -22,6 +22,7 @@ struct Denial {
   return fail_with(Denial{status, std::move(message)});
 }
 
+[[nodiscard]] int http_status(data::Fault fault);
 [[nodiscard]] data::DataError credential_error(identity::TokenError error);
 [[nodiscard]] data::DataError rate_error(const identity::DataRate::Excess& excess,
                                          const config::RateLimitConfig& config);

@@ -2,7 +2,7 @@
 
 #include "base/check.h"
 #include "base/crypto.h"
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "base/metrics.h"
 
 namespace fanlight::data {
@@ -12,7 +12,7 @@ const Gauge live_subscriptions{"fanlight_live_subscriptions", "Subscriptions to 
 const Gauge live_queries{"fanlight_live_queries", "Distinct results that are kept up to date."};
 
 std::string shape_key(const QueryRequest& request, const std::string& role) {
-  return sha256(static_cast<char>(request.kind) + json_string(role) + json_string_array(request.path) +
+  return sha256(static_cast<char>(request.kind) + json_string(role) + json_array_of(request.path) +
                 request.json);
 }
 

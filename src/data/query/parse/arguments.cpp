@@ -58,7 +58,7 @@ Arguments::Arguments(const QueryRequest& request) {
   if (!url_as_json_.empty()) url_as_json_ += '}';
   const Json object = Json::trusted(is_url ? url_as_json_ : request.json);
   if (object.raw().size() > max_query_size) {
-    refuse("PAYLOAD_TOO_LARGE", fmt::format("a query may have {} bytes", max_query_size), 413);
+    refuse("PAYLOAD_TOO_LARGE", fmt::format("a query may have {} bytes", max_query_size), Fault::too_large);
   }
   if (object.has_value() && !object.is(Json::Type::object))
     refuse("BAD_REQUEST", "a query must be a JSON object");

@@ -8,12 +8,12 @@
 
 namespace fanlight::data::parsing {
 
-void refuse(std::string_view code, std::string message, int status) {
-  throw Refusal{{status, std::string{code}, std::move(message)}};
+void refuse(std::string_view code, std::string message, Fault fault) {
+  throw Refusal{{fault, std::string{code}, std::move(message)}};
 }
 
 void refuse_unsupported(std::string_view feature) {
-  refuse("NOT_SUPPORTED", fmt::format("{} is not supported", feature), 501);
+  refuse("NOT_SUPPORTED", fmt::format("{} is not supported", feature), Fault::not_supported);
 }
 
 std::string shown(std::string_view name) {
@@ -50,7 +50,8 @@ void Usage::follow(const Relation& relation) {
 }
 
 void require_open(const Source& source) {
-  if (!source.closed_because.empty()) refuse("COLLECTION_UNAVAILABLE", source.closed_because, 503);
+  if (!source.closed_because.empty())
+    refuse("COLLECTION_UNAVAILABLE", source.closed_because, Fault::unavailable);
 }
 
 const Field* find_field(const Collection& collection, std::string_view name) {

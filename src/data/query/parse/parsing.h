@@ -31,7 +31,7 @@ struct Refusal {
   DataError error;
 };
 
-[[noreturn]] void refuse(std::string_view code, std::string message, int status = 400);
+[[noreturn]] void refuse(std::string_view code, std::string message, Fault fault = Fault::bad_request);
 [[noreturn]] void refuse_unsupported(std::string_view feature);
 
 // Formats a client's text for an error message: in quotes, and cut short if it is long.

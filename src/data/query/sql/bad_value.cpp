@@ -60,12 +60,12 @@ std::optional<DataError> describe_missing_operator(const Suspects& suspects) {
   for (const auto& [filter, is_cursor] : suspects.comparisons) {
     if (!may_lack_operators(filter->operand) || is_cursor) continue;
     return DataError{
-        400, "INVALID_FILTER_OPERATOR",
+        Fault::bad_request, "INVALID_FILTER_OPERATOR",
         fmt::format("the type of {} has no such operator", parsing::shown(filter->operand.name()))};
   }
   for (const Operand* operand : suspects.sort_keys) {
     if (!may_lack_operators(*operand)) continue;
-    return DataError{400, "INVALID_ORDER_BY",
+    return DataError{Fault::bad_request, "INVALID_ORDER_BY",
                      fmt::format("the type of {} has no order", parsing::shown(operand->name()))};
   }
   return std::nullopt;
@@ -80,9 +80,10 @@ std::optional<DataError> describe_refused_value(const Query& query, const Suspec
   if (found == all.end()) return std::nullopt;
   const Operand& operand = found->filter->operand;
   if (query.kind == Query::Kind::one && std::ranges::count(query.collection->key, operand.field) > 0) {
-    return DataError{404, "NOT_FOUND", fmt::format("{} has no such row", query.collection->name)};
+    return DataError{Fault::not_found, "NOT_FOUND",
+                     fmt::format("{} has no such row", query.collection->name)};
   }
-  return DataError{400, found->is_cursor ? "INVALID_CURSOR" : "INVALID_FILTER_VALUE",
+  return DataError{Fault::bad_request, found->is_cursor ? "INVALID_CURSOR" : "INVALID_FILTER_VALUE",
                    fmt::format("the value for {} is not of its type", parsing::shown(operand.name()))};
 }
 
@@ -95,7 +96,7 @@ DataError describe_bad_value(const Query& query, const postgres::DatabaseError& 
   const auto described = error.sqlstate.starts_with("22") ? describe_refused_value(query, suspects, error)
                                                           : describe_missing_operator(suspects);
   return described.value_or(
-      DataError{500, "INTERNAL_ERROR",
+      DataError{Fault::internal, "INTERNAL_ERROR",
                 fmt::format("reading {} failed with SQLSTATE {}, probably in a policy or a view",
                             query.collection->name, error.sqlstate)});
 }

@@ -73,7 +73,7 @@ TEST(RowId, ArrayNamesItsOwnPartsWhateverTheyHold) {
       "", ":", "::", ":::", "::::", "x:", ":y", "\\::", "\",\"", "null", "]"};
   for (const std::string& first : texts) {
     for (const std::string& second : texts) {
-      const std::string array = json_string_array(std::vector{first, second});
+      const std::string array = json_array_of(std::vector{first, second});
       EXPECT_EQ(cells.read(*id_text(Json::trusted(array))),
                 std::string{first}.append("|").append(second) + '|');
     }

@@ -155,7 +155,7 @@ TEST_F(WriteTransactionTest, AConflictNamesItsConstraintButQuotesNoOtherRow) {
   error.table = "tags";
   error.constraint = "one_name";
   const DataError told = failure_of(run(creation)).error;
-  EXPECT_EQ(told.status, 409);
+  EXPECT_EQ(told.fault, Fault::conflict);
   EXPECT_EQ(told.details, R"({"sqlstate":"23505","constraint":"one_name"})");
   EXPECT_EQ(told.message.find("private"), std::string::npos);
 }
