@@ -6,7 +6,7 @@ import * as loads from "./loads.js";
 import { withCopy, withRig, withRigs } from "./rig.js";
 import { measureWrites, writesOf } from "./single-writes.js";
 import { measureSteadyWrites } from "./steady-writes.js";
-import { measureReconnect, residentBytes, updateRate } from "./strains.js";
+import { delaysBesideLargeReads, measureReconnect, residentBytes, updateRate } from "./strains.js";
 
 const ms = (value) => `${value < 100 ? value.toFixed(1) : Math.round(value)} ms`;
 
@@ -128,6 +128,30 @@ const reconnect = {
   },
 };
 
+const largeResult = {
+  title: "`notes`: one subscriber, while another user reads 60 MB at a time",
+  load: {
+    ...loads.notes,
+    users: ["u500"],
+    related: ["documents"],
+    setup: `create table documents (id int primary key, readings int[]);
+      insert into documents select n, array_fill(n % 10, array[30000]) from generate_series(1, 1000) n;
+      alter table documents enable row level security;
+      create policy everyone on documents using (true);
+      grant select on documents to app_user`,
+  },
+  async measure(stage, options) {
+    return (await byCapture(stage, options, delaysBesideLargeReads)).map(([capture, delays]) =>
+      outcomeLine(
+        capture,
+        `median ${ms(delays[delays.length >> 1])}, longest ${ms(delays.at(-1))}, of ${delays.length} frames`,
+        "100 ms at most",
+        delays.at(-1) <= 100,
+      ),
+    );
+  },
+};
+
 const writers = {
   title: "the application's updates of `notes`, 16 writers, one subscriber",
   load: { ...loads.notes, users: ["u500"] },
@@ -201,6 +225,7 @@ export const rows = {
   "busy-tasks": steady("`tasks`: 100 inserts a second", loads.tasks, 100),
   "busy-notes": steady("`notes`: 2,000 inserts a second", loads.notes, 2000),
   reconnect,
+  "large-result": largeResult,
   writers,
   memory,
   "text-key": singleWrites("`tasks`: text keys", loads.textKeys),

@@ -2,6 +2,7 @@
 import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { setTimeout as pause } from "node:timers/promises";
 import { promisify } from "node:util";
 import { Worker } from "node:worker_threads";
 import { tokenFor } from "../support/database.js";
@@ -47,4 +48,27 @@ export async function updateRate(url, seconds) {
   const running = promisify(execFile)("pgbench", [...flags, url]);
   running.child.stdin.end("\\set id random(1, 100000)\nupdate notes set done = not done where id = :id;\n");
   return Number(/^tps = ([\d.]+)/m.exec((await running).stdout)[1]);
+}
+
+// The delays of one user's frames, in order of length, while another user reads a result of 60 MB five times.
+export async function delaysBesideLargeReads({ crowd, server, pool }) {
+  const url = `${server.http}/api/data/documents?limit=1000&count=none`;
+  const flags = ["--silent", "--fail", "--header", `Authorization: Bearer ${tokenFor("u1")}`];
+  const reads = Array.from({ length: 5 }, () => [url, "--output", "/dev/null"]);
+  let isReading = true;
+  const reading = promisify(execFile)("curl", [...flags, ...reads.flat()]).finally(() => {
+    isReading = false;
+  });
+  const delays = [];
+  const write = async () => {
+    while (isReading) {
+      const start = performance.now();
+      const frames = crowd.nextFrames(crowd.members);
+      await Promise.all([frames, pool.query("insert into notes (owner, title) values ('u500', 'new')")]);
+      delays.push(performance.now() - start);
+      await pause(25);
+    }
+  };
+  await Promise.all([reading, write()]);
+  return delays.sort((left, right) => left - right);
 }
