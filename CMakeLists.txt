@@ -32,6 +32,8 @@ pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 pkg_check_modules(toml REQUIRED IMPORTED_TARGET tomlplusplus)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+# GCC takes the files of a unit for headers, and so warns of a lambda or file-local type in a coroutine.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 if(FANLIGHT_SANITIZE)
   add_compile_options(-Og -g1 -fsanitize=${FANLIGHT_SANITIZE} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
   # The vptr check needs a spare descriptor, so it accuses any server that has run out of them.
