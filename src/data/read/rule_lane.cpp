@@ -54,7 +54,7 @@ Async<identity::Grant> RuleLane::ask(const config::Audience& audience, const Che
     if (verdict.kind == Kind::yes) co_return for_now;
     if (verdict.kind == Kind::no) co_return denied;
     if (verdict.kind == Kind::mistake) co_return refuse_all(audience, verdict.cause);
-    if (verdict.kind == Kind::unavailable || retries_left-- == 0) break;
+    if (verdict.kind == Kind::unavailable || retries_left-- <= 0) break;
     SchemaPtr refreshed = co_await schemas_.refresh();
     if (refreshed == schema && !verdict.cause.empty()) co_return refuse_all(audience, verdict.cause);
     schema = std::move(refreshed);

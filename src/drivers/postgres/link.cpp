@@ -58,13 +58,27 @@ Link::Link(net::Loop& loop, const std::string& url, Mode mode, Callbacks callbac
       callbacks_{std::move(callbacks)},
       hides_errors_{errors_may_quote_password(url)},
       timer_{loop, [this] { on_timer(); }} {
+  dialling_.spawn(dial(url, mode));
+}
+
+Link::Native Link::start_connecting(const std::string& url, Mode mode) {
   // Order matters: the URL, passed as `dbname`, overrides the options before it, and those after it override
   // the URL.
   const std::array<const char*, 6> names{"fallback_application_name", "keepalives_idle", "dbname",
                                          "client_encoding",           "replication",     nullptr};
   const std::array<const char*, 6> values{
       "fanlight", "30", url.c_str(), "UTF8", mode == Mode::replication ? "database" : nullptr, nullptr};
-  native_.reset(PQconnectStartParams(names.data(), values.data(), 1));
+  return Native{PQconnectStartParams(names.data(), values.data(), 1)};
+}
+
+// libpq blocks while it looks up the first host's name, so that step runs off the loop.
+Async<> Link::dial(std::string url, Mode mode) {
+  Pending<Native> started;
+  loop_.offload([url, mode, done = loop_.answering(Callback<Native>{started.callback()})]() mutable {
+    done(start_connecting(url, mode));
+  });
+  native_ = co_await started;
+  if (state_ == State::failed) co_return;
   // Notices can quote rows, so they stay out of the log.
   PQsetNoticeProcessor(native(), [](void*, const char*) {}, nullptr);
   timer_.start(dial_timeout);

@@ -55,7 +55,10 @@ class Link final : net::Watch::Listener, Pinned {
   struct Finish {
     void operator()(pg_conn* connection) const;
   };
+  using Native = std::unique_ptr<pg_conn, Finish>;
 
+  [[nodiscard]] static Native start_connecting(const std::string& url, Mode mode);
+  Async<> dial(std::string url, Mode mode);
   void stop_watching();
   void on_ready(net::Watch::Events ready) override;
   void continue_dialling(int status);
@@ -70,12 +73,13 @@ class Link final : net::Watch::Listener, Pinned {
   size_t reads_ = 0;
   size_t input_size_ = 0;
   std::string failure_;
-  std::unique_ptr<pg_conn, Finish> native_;
+  Native native_;
   // A duplicate of libpq's socket. libpq closes its own when the connection fails, and another thread may be
   // given that number before the watch has ended.
   Descriptor watched_;
   std::optional<net::Watch> watch_;
   net::Timer timer_;
+  Scope dialling_;
 };
 
 }  // namespace fanlight::postgres

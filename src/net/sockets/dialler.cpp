@@ -102,6 +102,7 @@ void Dialler::find(Callback<Endpoints> done) {
 
 void Dialler::refresh() {
   is_looking_up_ = true;
+  look_up_began_ = loop_.now();
   try {
     std::thread{[way_back = way_back_, url = url_] {
       Endpoints found = look_up(url, 0);
@@ -119,7 +120,9 @@ void Dialler::refresh() {
 void Dialler::settle(Endpoints found) {
   is_looking_up_ = false;
   if (found || !known_) known_ = std::move(found);
-  if (known_) stale_at_ = loop_.now() + address_life_;
+  // A slow answer is kept for longer, or every attempt might time out while it waits for a new one.
+  if (known_)
+    stale_at_ = loop_.now() + std::max<Instant::duration>(address_life_, 3 * (loop_.now() - look_up_began_));
   for (auto& done : std::exchange(waiting_, {})) loop_.answer(std::move(done), known_);
 }
 

@@ -42,6 +42,7 @@ class Dialler : Pinned {
   Duration address_life_;
   std::shared_ptr<WayBack> way_back_;
   Endpoints known_ = look_up(url_, AI_NUMERICHOST);
+  Instant look_up_began_;
   Instant stale_at_ = known_ ? never : Instant{};  // an IP address is never looked up
   bool is_looking_up_ = false;
   std::vector<Callback<Endpoints>> waiting_;
