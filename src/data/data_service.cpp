@@ -73,9 +73,8 @@ DataService::~DataService() = default;
 
 void DataService::read(identity::IdentityPtr identity, QueryRequest request, net::Loop& caller,
                        Callback<ReadExecutor::Outcome> done) {
-  auto job = parts_->part().reads.prepare(std::move(identity), std::move(request));
-  if (!job) return caller.answer(std::move(done), fail_with(std::move(job.error())));
-  parts_->ask(caller, std::move(done), &Parts::read, std::move(*job));
+  parts_->ask(caller, std::move(done), &Parts::read,
+              parts_->part().reads.prepare(std::move(identity), std::move(request)));
 }
 
 void DataService::write(identity::IdentityPtr identity, WriteRequest request, net::Loop& caller,

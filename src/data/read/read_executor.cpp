@@ -5,9 +5,10 @@
 namespace fanlight::data {
 namespace {
 
-// A parsed query can be twenty times as large as its text, so a longer one is parsed only once it has a
-// session.
+// A parsed query can be twenty times as large as its text, so only a few short ones are parsed before they
+// have a session.
 constexpr size_t longest_parsed_ahead = 512;
+constexpr long most_parsed_ahead = 256;
 
 size_t length_of(const QueryRequest& request) {
   size_t length = request.json.size();
@@ -24,12 +25,13 @@ ReadExecutor::ReadExecutor(net::Loop& loop, const config::DatabaseConfig& config
       pool_{loop, request_sessions(config), SessionBudget{config.pool_size}.requests,
             postgres::Pool::Waiting::bounded} {}
 
-Result<ReadExecutor::Job, DataError> ReadExecutor::prepare(identity::IdentityPtr identity,
-                                                           QueryRequest request) const {
-  Job job{std::move(identity), std::move(request)};
+ReadExecutor::Job ReadExecutor::prepare(identity::IdentityPtr identity, QueryRequest request) const {
+  Job job{std::move(identity), std::move(request), jobs_};
   const SchemaPtr schema = schemas_.newest();
-  if (!schema || length_of(job.request) > longest_parsed_ahead) return job;
-  return prepare(job, schema, true).map([&job] { return std::move(job); });
+  // A refusal is found again in its turn, against the schema of that time.
+  if (schema && length_of(job.request) <= longest_parsed_ahead && jobs_.use_count() <= most_parsed_ahead)
+    std::ignore = prepare(job, schema, true);
+  return job;
 }
 
 Result<void, DataError> ReadExecutor::prepare(Job& job, const SchemaPtr& schema, bool counts) const {

@@ -17,13 +17,15 @@ class ReadExecutor : Pinned {
   struct Job {
     identity::IdentityPtr identity;
     QueryRequest request;
+    std::shared_ptr<void> counted;
     std::unique_ptr<QueryRead> prepared;  // may be null, and is used only if its schema is still current
   };
 
   ReadExecutor(net::Loop& loop, const config::DatabaseConfig& config, SchemaWatch& schemas);
 
-  // Parses the request and writes its SQL, unless it is long. Workers call this, to spare the data thread.
-  [[nodiscard]] Result<Job, DataError> prepare(identity::IdentityPtr identity, QueryRequest request) const;
+  // Parses the request and writes its SQL, unless it is long or many wait. Workers call this, to spare the
+  // data thread.
+  [[nodiscard]] Job prepare(identity::IdentityPtr identity, QueryRequest request) const;
 
   Async<Outcome> read(Job job);
 
@@ -38,6 +40,7 @@ class ReadExecutor : Pinned {
   SchemaWatch& schemas_;
   postgres::Pool pool_;
   LongRequests long_reads_;
+  const std::shared_ptr<void> jobs_ = std::make_shared<char>();  // each job holds a copy, which counts them
 };
 
 }  // namespace fanlight::data

@@ -7,6 +7,8 @@
 #include "data/query/parse/parsing.h"
 #include "data/query/values/type_oids.h"
 
+#include "base/json_writer.h"
+
 namespace fanlight::data {
 namespace {
 
