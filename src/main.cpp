@@ -1,7 +1,6 @@
 // The command line: which commands and flags there are, and what each runs.
 #include <iostream>
 
-#include <fmt/core.h>
 #include <CLI/CLI.hpp>
 
 #include "base/text.h"

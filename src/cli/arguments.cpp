@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "base/saved_text.h"
-#include "base/text.h"
 #include "cli/setup/policy.h"
 #include "config/formats/formats.h"
 #include "identity/access/scope.h"

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include <absl/container/flat_hash_map.h>
 #include <boost/intrusive/list.hpp>
 

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <array>
-#include <string>
-
 #include <absl/container/btree_set.h>
 #include <absl/container/inlined_vector.h>
 #include <absl/container/node_hash_map.h>

@@ -6,7 +6,6 @@
 #include "base/embedded.h"
 #include "base/json_writer.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "cli/demo/demo_board.h"
 #include "cli/output.h"
 #include "identity/tokens/token.h"

@@ -5,7 +5,6 @@
 
 #include <fmt/core.h>
 
-#include "base/text.h"
 #include "net/proxy/forwarding.h"
 #include "net/websocket/websocket.h"
 

@@ -6,7 +6,6 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
-#include "base/descriptor.h"
 #include "base/ip_address.h"
 #include "net/sockets/outbox.h"
 #include "net/tls/tls.h"

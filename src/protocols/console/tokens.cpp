@@ -1,7 +1,6 @@
 #include "protocols/console/tokens.h"
 
 #include "base/json_writer.h"
-#include "base/text.h"
 #include "identity/tokens/token_maker.h"
 
 namespace fanlight::protocols::console {

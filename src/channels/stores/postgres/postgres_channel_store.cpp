@@ -4,7 +4,6 @@
 
 #include "base/json.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "channels/stores/envelope.h"
 #include "drivers/postgres/own_schema/migrations.h"
 
