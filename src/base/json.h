@@ -88,15 +88,4 @@ void append_json_string(std::string& out, std::string_view text);
 
 [[nodiscard]] std::string json_string(std::string_view text);
 
-// A JSON array of the strings in a range.
-template <class Strings>
-[[nodiscard]] std::string json_string_array(const Strings& strings) {
-  std::string array = "[";
-  for (const auto& text : strings) {
-    if (array.size() > 1) array += ',';
-    append_json_string(array, text);
-  }
-  return array += ']';
-}
-
 }  // namespace fanlight

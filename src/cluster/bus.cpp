@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "base/json_writer.h"
 #include "base/log.h"
 #include "base/metrics.h"
 #include "channels/retention/retention.h"
@@ -106,7 +107,7 @@ std::string Bus::compose() {
   if (has_said_goodbye_) return {};
   if (std::exchange(must_greet_, false)) {
     must_answer_ = true;
-    return fmt::format(R"({{"node":{},"number":{},"hello":true}})", own_, ++last_number_);
+    return json_object("node", own_, "number", ++last_number_, "hello", true);
   }
   std::string fields;
   for (const auto& [key, part] : parts_) {

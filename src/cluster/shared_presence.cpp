@@ -1,6 +1,6 @@
 #include "cluster/shared_presence.h"
 
-#include <fmt/format.h>
+#include "base/json_writer.h"
 
 namespace fanlight::cluster {
 namespace {
@@ -9,14 +9,12 @@ constexpr auto ask_again_after = 5s;
 
 // A state travels as a string, so that it may be nested as deeply as a client's frame.
 void append_fact(std::string& out, const channels::PresenceKey& key, const channels::PresenceFact& fact) {
-  append_json_string(out += R"({"channel":)", key.channel.name);
-  if (key.channel.realm != Realm::shared)
-    out += fmt::format(R"(,"realm":{})", static_cast<std::uint32_t>(key.channel.realm));
-  if (!key.uid.empty()) append_json_string(out += R"(,"uid":)", key.uid);
-  if (key.connection != 0) out += fmt::format(R"(,"of":{})", key.connection);
-  if (fact.connections != 0) out += fmt::format(R"(,"count":{})", fact.connections);
-  if (fact.state) append_json_string(out += R"(,"state":)", *fact.state);
-  out += '}';
+  append_json_object(
+      out, "channel", key.channel.name, "realm",
+      only_if(key.channel.realm != Realm::shared, static_cast<std::uint32_t>(key.channel.realm)), "uid",
+      unless_empty(key.uid), "of", only_if(key.connection != 0, key.connection), "count",
+      only_if(fact.connections != 0, fact.connections), "state",
+      only_if(fact.state != nullptr, fact.state ? std::string_view{*fact.state} : ""));
 }
 
 channels::PresenceKey key_of(Json fact) {
@@ -49,12 +47,12 @@ bool SharedPresence::has_news() const {
 
 void SharedPresence::write(std::string& message, size_t room) {
   const size_t end = message.size() + room;
-  message += fmt::format(R"({{"want":[{}])", fmt::join(std::exchange(wanted_, {}), ","));
+  append_json_members(message += '{', "want", std::exchange(wanted_, {}));
   if (unsent_.empty()) {
     is_sending_all_ = std::exchange(is_all_wanted_, false);
     has_changes_ = false;
     unsent_ = board_.take_changes(is_sending_all_);
-    if (is_sending_all_) message += R"(,"first":true)";
+    if (is_sending_all_) append_json_members(message, "first", true);
   }
   message += R"(,"facts":[)";
   for (; !unsent_.empty() && message.size() < end; unsent_.pop_back()) {

@@ -2,15 +2,15 @@
 
 #include <fmt/format.h>
 
+#include "base/json_writer.h"
 #include "base/text.h"
 
 namespace fanlight::server {
 namespace {
 
 std::string order_json(const identity::UserOrder& order) {
-  return fmt::format(R"({{"uid":{},"realm":{},"revocation":{}}})", json_string(order.uid),
-                     static_cast<std::uint32_t>(order.realm),
-                     order.revocation ? identity::to_json(*order.revocation) : "null");
+  return json_object("uid", order.uid, "realm", static_cast<std::uint32_t>(order.realm), "revocation",
+                     raw_json(order.revocation ? identity::to_json(*order.revocation) : "null"));
 }
 
 identity::UserOrder read_order(Json json) {

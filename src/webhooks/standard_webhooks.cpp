@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/crypto.h"
+#include "base/json_writer.h"
 #include "config/webhook_terms.h"
 
 namespace fanlight::webhooks {
@@ -29,8 +30,8 @@ bool asks_for_channel(const config::WebhookConfig& config, std::string_view chan
 }
 
 WebhookRequest signed_request(const std::string& key, const WebhookBatch& batch) {
-  std::string body = fmt::format(R"({{"dropped":{},"may_have_missed":{},"events":{}}})", batch.dropped,
-                                 batch.dropped > 0 || batch.is_doubted, batch.events);
+  std::string body = json_object("dropped", batch.dropped, "may_have_missed",
+                                 batch.dropped > 0 || batch.is_doubted, "events", raw_json(batch.events));
   const auto timestamp = wall_now().time_since_epoch() / 1s;
   const std::string signature = hmac_sha256(key, fmt::format("{}.{}.{}", batch.id, timestamp, body));
   return {std::move(body),
@@ -66,8 +67,7 @@ void StandardWebhooks::add_receiver(const config::WebhookConfig& config, std::st
   }
   const auto on_event = [this, config, &queue](const OccupancyEvent& event) {
     if (!asks_for(config, type_of(event.kind))) return;
-    std::string fields = R"("channel":)" + json_string(event.channel.name);
-    if (!event.uid.empty()) append_json_string(fields += R"(,"user":)", event.uid);
+    const JsonText fields = json_object("channel", event.channel.name, "user", unless_empty(event.uid));
     queue.send(make_event(type_of(event.kind), event.time, fields));
   };
   webhooks.listen({Realm::shared, std::bind_front(asks_for_channel, config), on_event});
@@ -79,8 +79,8 @@ void StandardWebhooks::on_enrolled(const identity::Client& client) {
   if (summary.id == identity::ConnectionId{}) return;
   const identity::Principal& bearer = client.principal()->bearer();
   if (!identity::has_account(bearer)) return on_released(summary.id);
-  std::string fields = fmt::format(R"("user":{},"connection":"{}","protocol":"{}")", json_string(bearer.uid),
-                                   identity::to_text(summary.id), summary.protocol);
+  std::string fields = json_object("user", bearer.uid, "connection", identity::to_text(summary.id),
+                                   "protocol", summary.protocol);
   const std::lock_guard lock{mutex_};
   std::string& told = connected_[summary.id.number];
   if (told == fields) return;
@@ -102,8 +102,10 @@ void StandardWebhooks::tell_all(std::string_view type, std::string_view fields) 
 }
 
 std::string StandardWebhooks::make_event(std::string_view type, WallTime time, std::string_view fields) {
-  return fmt::format(R"({{"id":"{:016x}-{}","type":"{}","time":{},{}}})", node_, ++last_event_, type,
-                     time.time_since_epoch().count(), fields);
+  std::string event = json_object("id", fmt::format("{:016x}-{}", node_, ++last_event_), "type", type, "time",
+                                  time.time_since_epoch().count());
+  event.back() = ',';
+  return event += fields.substr(1);
 }
 
 }  // namespace fanlight::webhooks

@@ -30,7 +30,7 @@ class StandardWebhooks : Pinned {
   void on_released(identity::ConnectionId connection);
   void tell_all(std::string_view type, std::string_view fields);
 
-  // `fields` is the inside of a JSON object.
+  // `fields` is a JSON object, not empty, whose members end the event.
   [[nodiscard]] std::string make_event(std::string_view type, WallTime time, std::string_view fields);
 
   const std::uint64_t node_;

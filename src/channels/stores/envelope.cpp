@@ -1,20 +1,14 @@
 #include "channels/stores/envelope.h"
 
-#include <fmt/compile.h>
-#include <fmt/format.h>
-
-#include "base/json.h"
+#include "base/json_writer.h"
 
 namespace fanlight::channels {
 
 std::string envelope_of(const Message& message) {
-  std::string envelope = fmt::format(FMT_COMPILE(R"({{"time":{})"), message.time.time_since_epoch().count());
-  if (!message.event.empty()) append_json_string(envelope += R"(,"event":)", message.event);
-  if (!message.user.empty()) append_json_string(envelope += R"(,"user":)", message.user);
-  if (message.origin.number != 0)
-    envelope += fmt::format(R"(,"node":{},"connection":{})", message.origin.node, message.origin.number);
-  envelope += '}';
-  return envelope;
+  const auto& origin = message.origin;
+  return json_object("time", message.time.time_since_epoch().count(), "event", unless_empty(message.event),
+                     "user", unless_empty(message.user), "node", only_if(origin.number != 0, origin.node),
+                     "connection", only_if(origin.number != 0, origin.number));
 }
 
 std::shared_ptr<Message> stored_message(const ChannelId& channel, Position position,

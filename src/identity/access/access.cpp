@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "base/text.h"
 #include "config/channel_rules.h"
 #include "identity/tokens/current_claims.h"
@@ -50,7 +50,7 @@ std::string explain_audience(const config::Audience& audience, const Principal& 
                                      : "needs a signed-in user, and this is a guest or an API key";
     case config::Audience::Kind::role:
       return fmt::format("needs the role {}, and the user's roles are {}", json_string(audience.text),
-                         json_string_array(principal.roles));
+                         json_array_of(principal.roles));
     case config::Audience::Kind::sql:
       return "asks the database: " + audience.text;
     case config::Audience::Kind::nobody:
@@ -112,7 +112,7 @@ std::string explain_ruling(const config::Config& config, const Principal& princi
   const std::string_view name = is_read ? "subscribe" : "publish";
   if (principal.grants) {
     return fmt::format("the token's {} claim is {}, and a token with channel lists goes by those alone", name,
-                       json_string_array(is_read ? principal.grants->subscribe : principal.grants->publish));
+                       json_array_of(is_read ? principal.grants->subscribe : principal.grants->publish));
   }
   std::string reason =
       explain_rules(config, principal,

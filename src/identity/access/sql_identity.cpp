@@ -93,7 +93,7 @@ Result<IdentityPtr, IdentityRefusal> sql_identity(const Principal& principal, co
   if (identity.role != "none") claims.try_emplace("role", json_string(identity.role));
   identity.request_claims = claims_json(claims);
   claims["sub"] = json_string(is_visitor ? visitor_uid : principal.uid);
-  claims["roles"] = json_string_array(roles);
+  claims["roles"] = json_array_of(roles);
   claims["is_anonymous"] = principal.is_guest ? "true" : "false";
   identity.app_claims = claims_json(claims);
   return std::make_shared<const SqlIdentity>(std::move(identity));

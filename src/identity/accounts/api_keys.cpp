@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/crypto.h"
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "base/text.h"
 #include "identity/tokens/user_id.h"
 
@@ -70,8 +70,8 @@ postgres::Statement create_key_statement(std::string_view key, const KeyTerms& t
                   " expires_at) values ($1, $2, $3, $4, $5, nullif($6, ''), $7,"
                   " pg_catalog.now() + $8::float8 * interval '1 millisecond') returning {}",
                   key_description_sql),
-      {to_hex(random_bytes(8)), terms.name, hash_of_key(key), json_string_array(terms.scopes),
-       json_string_array(terms.roles), terms.owner,
+      {to_hex(random_bytes(8)), terms.name, hash_of_key(key), json_array_of(terms.scopes),
+       json_array_of(terms.roles), terms.owner,
        terms.rate_limit ? postgres::Parameter{std::to_string(*terms.rate_limit)} : std::nullopt,
        terms.lifetime ? postgres::Parameter{std::to_string(terms.lifetime->count())} : std::nullopt}};
 }

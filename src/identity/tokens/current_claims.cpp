@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "base/json.h"
+#include "base/json_writer.h"
 
 namespace fanlight::identity {
 namespace {
@@ -31,8 +31,8 @@ std::string with_roles_at(std::string_view claims, std::string_view path,
   for (const Json copy : copies) {
     const auto place = static_cast<size_t>(copy.raw().data() - claims.data());
     replaced += claims.substr(taken, place - taken);
-    replaced += copy.is(Json::Type::string) && roles.size() == 1 ? json_string(roles.front())
-                                                                 : json_string_array(roles);
+    replaced +=
+        copy.is(Json::Type::string) && roles.size() == 1 ? json_string(roles.front()) : json_array_of(roles);
     taken = place + copy.raw().size();
   }
   return replaced += claims.substr(taken);

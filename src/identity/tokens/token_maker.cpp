@@ -2,18 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "identity/tokens/token.h"
 
 namespace fanlight::identity {
-namespace {
-
-// Even an empty subscribe or publish list would take the token out of the [[channels]] rules.
-std::string list_claim(std::string_view name, const std::vector<std::string>& list) {
-  return list.empty() ? "" : fmt::format(",{}:{}", json_string(name), json_string_array(list));
-}
-
-}  // namespace
 
 std::string identity_claims(const config::AuthConfig& config, const TokenRequest& request) {
   std::string claims;
@@ -25,19 +17,21 @@ std::string identity_claims(const config::AuthConfig& config, const TokenRequest
     claims += fmt::format(",{}:{}", json_string(config.user_claim.empty() ? "sub" : config.user_claim),
                           json_string(request.user));
   }
-  return claims + list_claim(config.roles_claim, request.roles);
+  if (!request.roles.empty())
+    claims += fmt::format(",{}:{}", json_string(config.roles_claim), json_array_of(request.roles));
+  return claims;
 }
 
 Result<std::string> issue_token(const config::AuthConfig& config, const TokenRequest& request) {
   if (config.secret.empty()) return fail("auth.secret is not set, so there is no key to sign a token with");
   if (is_reserved_uid(request.user)) return fail(reserved_uid_cause);
   const Duration now = wall_now().time_since_epoch();
-  std::string claims = identity_claims(config, request);
-  claims += fmt::format(R"(,"iat":{},"exp":{})", now / 1s, (now + request.ttl) / 1s);
-  claims += list_claim("aud", config.audience);
-  if (!config.issuer.empty()) claims += R"(,"iss":)" + json_string(config.issuer);
-  claims += list_claim("subscribe", request.subscribe) + list_claim("publish", request.publish);
-  return sign_token('{' + claims.substr(1) + '}', config.secret);
+  JsonText claims{'{' + identity_claims(config, request).erase(0, 1) + '}'};
+  // Even an empty subscribe or publish list would take the token out of the [[channels]] rules.
+  claims.add("iat", now / 1s, "exp", (now + request.ttl) / 1s, "aud", unless_empty(config.audience), "iss",
+             unless_empty(config.issuer), "subscribe", unless_empty(request.subscribe), "publish",
+             unless_empty(request.publish));
+  return sign_token(claims, config.secret);
 }
 
 }  // namespace fanlight::identity

@@ -21,9 +21,9 @@ std::string host_name() {
 
 Reports::Reports(const config::Config& config, const identity::ConnectionLimit& connection_limit,
                  data::DataService* database, std::function<std::string_view()> why_unready)
-    : identity_{fmt::format(R"("id":"{:016x}","host":{},"version":"{}","workers":{},"max_connections":{})",
-                            connection_limit.node(), json_string(host_name()), FANLIGHT_VERSION,
-                            config.server.threads, connection_limit.limit())},
+    : identity_{json_object("id", fmt::format("{:016x}", connection_limit.node()), "host", host_name(),
+                            "version", FANLIGHT_VERSION, "workers", config.server.threads, "max_connections",
+                            connection_limit.limit())},
       database_{database},
       why_unready_{std::move(why_unready)} {}
 
@@ -37,14 +37,16 @@ void Reports::answer(Json question, Callback<std::string> done) const {
 }
 
 std::string Reports::status_json() const {
-  return fmt::format(
-      R"({{{},"uptime":{},"memory":{},"unready":{},"metrics":{}}})", identity_,
-      to_seconds(monotonic_now() - started_), net::resident_memory(), json_string(why_unready_()),
-      metrics_json({"fanlight_connections", "fanlight_channels", "fanlight_published_total",
-                    "fanlight_delivered_total", "fanlight_delivery_latency_seconds", "fanlight_slow_readers",
-                    "fanlight_slow_disconnects_total", "fanlight_refusals_total",
-                    "fanlight_live_subscriptions", "fanlight_capture_lag_seconds",
-                    "fanlight_database_statements_total", "fanlight_database_busy_seconds_total"}));
+  JsonText status = identity_;
+  status.add("uptime", to_seconds(monotonic_now() - started_), "memory", net::resident_memory(), "unready",
+             why_unready_(), "metrics",
+             raw_json(metrics_json({"fanlight_connections", "fanlight_channels", "fanlight_published_total",
+                                    "fanlight_delivered_total", "fanlight_delivery_latency_seconds",
+                                    "fanlight_slow_readers", "fanlight_slow_disconnects_total",
+                                    "fanlight_refusals_total", "fanlight_live_subscriptions",
+                                    "fanlight_capture_lag_seconds", "fanlight_database_statements_total",
+                                    "fanlight_database_busy_seconds_total"})));
+  return status;
 }
 
 }  // namespace fanlight::protocols::console

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "config/config.h"
 #include "data/data_service.h"
 #include "identity/clients/connection_limit.h"
@@ -24,7 +24,7 @@ class Reports : Pinned {
  private:
   [[nodiscard]] std::string status_json() const;
 
-  std::string identity_;  // members of a JSON object
+  JsonText identity_;  // the part of the status that never changes
   Instant started_ = monotonic_now();
   data::DataService* database_;
   std::function<std::string_view()> why_unready_;

@@ -36,15 +36,15 @@ Result<ListingQuery> read_listing_query(const net::HttpRequest& request, std::st
 }
 
 std::string history_json(const channels::HistoryPage& page) {
-  std::string messages;
+  std::string messages = "[";
   for (const channels::MessagePtr& message : page.messages)
-    append_message_json(messages += messages.empty() ? "" : ",", *message);
+    append_message_json(messages += messages.size() == 1 ? "" : ",", *message);
   const std::uint64_t last = page.messages.empty() ? page.newest.seq : page.messages.back()->position.seq;
-  return fmt::format(R"({{"epoch":{},"seq":{},"messages":[{}],"next":{}}})",
-                     page.newest.epoch == channels::Epoch::unknown
-                         ? "null"
-                         : json_string(channels::to_text(page.newest.epoch)),
-                     page.newest.seq, messages, last < page.newest.seq ? fmt::to_string(last) : "null");
+  const std::string epoch =
+      page.newest.epoch == channels::Epoch::unknown ? "" : channels::to_text(page.newest.epoch);
+  return json_object("epoch", null_if_empty(epoch), "seq", page.newest.seq, "messages",
+                     raw_json(messages += ']'), "next",
+                     last < page.newest.seq ? std::optional{last} : std::nullopt);
 }
 
 void send_history(const Services& services, const ListingQuery& query, const net::HttpReply& reply) {
@@ -80,7 +80,8 @@ void send_channel_list(const Services& services, const ListingQuery& query, cons
 void send_presence(const Services& services, const ListingQuery& query, const net::HttpReply& reply) {
   const channels::ChannelId channel{query.subject, query.realm};
   channels::PresenceBoard& board = services.hub.board();
-  std::string body = fmt::format(R"({{"user_count":{})", board.tally(channel).users);
+  std::string body = "{";
+  append_json_members(body, "user_count", board.tally(channel).users);
   if (query.after.empty())
     board.read_roster(channel, [&body](const channels::Roster& roster) {
       append_states_json(body += R"(,"states":)", roster);
@@ -90,9 +91,9 @@ void send_presence(const Services& services, const ListingQuery& query, const ne
     std::vector<std::string>& users = presence->users;
     const bool has_more = users.size() > limit;
     if (has_more) users.pop_back();
-    body += fmt::format(R"(,"connections":{},"users":{},"next":{}}})", presence->connections,
-                        json_string_array(users), has_more ? json_string(users.back()) : "null");
-    reply.send(net::HttpResponse::json(200, std::move(body)));
+    append_json_members(body, "connections", presence->connections, "users", users, "next",
+                        has_more ? std::optional{users.back()} : std::nullopt);
+    reply.send(net::HttpResponse::json(200, std::move(body += '}')));
   };
   board.count(channel, query.limit + 1, services.loop(), std::move(on_counted), query.after);
 }

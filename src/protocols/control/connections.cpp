@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "protocols/control/gather.h"
 
 namespace fanlight::protocols {
@@ -15,15 +15,14 @@ constexpr size_t max_connection_list_size = megabyte;
 
 std::string connection_json(const identity::Client& client) {
   const identity::Client::Summary summary = client.summary();
-  const auto expires = client.principal()->expires;
-  return fmt::format(R"({{"id":"{}","node":"{:016x}","protocol":"{}","channels":{},"expires":{}}})",
-                     identity::to_text(summary.id), summary.id.node, summary.protocol,
-                     json_string_array(summary.channels), identity::expiry_json(expires));
+  return json_object("id", identity::to_text(summary.id), "node", fmt::format("{:016x}", summary.id.node),
+                     "protocol", summary.protocol, "channels", summary.channels, "expires",
+                     raw_json(identity::expiry_json(client.principal()->expires)));
 }
 
 template <class Items>
 std::string connection_list_json(size_t count, const Items& items) {
-  return fmt::format(R"({{"count":{},"connections":[{}]}})", count, fmt::join(items, ","));
+  return json_object("count", count, "connections", json_array_of(items, raw_json));
 }
 
 // `done` runs on any worker's thread.

@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "identity/clients/refusals.h"
 
 namespace fanlight::protocols {
@@ -80,11 +80,11 @@ net::HttpResponse Publication::response(const config::HubConfig& config) const {
   std::pair<channels::Epoch, std::string> last_epoch;  // consecutive items mostly share an epoch
   for (const Item& item : items_) {
     if (body.back() != '[') body += ',';
-    append_json_string(body += R"({"channel":)", item.channel);
+    append_json_members(body += '{', "channel", item.channel);
     if (!item.receipt) {
       const std::string cause = channels::describe(item.receipt.error(), config);
       identity::note_refusal("backend", "unavailable", cause, {}, {item.channel});
-      append_json_string(body += R"(,"error":)", cause);
+      append_json_members(body, "error", cause);
       body += '}';
       continue;
     }

@@ -1,8 +1,6 @@
 #include "protocols/pusher/announcer.h"
 
-#include <fmt/core.h>
-
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "protocols/pusher/apps.h"
 
 namespace fanlight::protocols::pusher {
@@ -51,7 +49,7 @@ void Announcer::post_status(const UserKey& user, bool is_online) {
 
 void Announcer::announce_count(const channels::ChannelId& channel, size_t count) {
   hub_.tell_readers({.channel = channel,
-                     .data = json_string(fmt::format(R"({{"subscription_count":{}}})", count)),
+                     .data = json_string(json_object("subscription_count", count)),
                      .event = "pusher_internal:subscription_count"});
 }
 

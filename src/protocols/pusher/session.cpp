@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "base/json_writer.h"
 #include "config/pusher_apps.h"
 #include "protocols/pusher/names.h"
 
@@ -21,9 +22,8 @@ Session::Session(net::Connection& connection, const Venue& venue, identity::Conn
     : SocketSession{connection, venue.services, std::move(slot), dialect}, venue_{venue} {
   start_heartbeats(connection.last_heard());
   const auto timeout = std::chrono::ceil<std::chrono::seconds>(config().pusher.activity_timeout);
-  send(event_frame(
-      "pusher:connection_established", "",
-      fmt::format(R"({{"socket_id":"{}","activity_timeout":{}}})", socket_id_of(id()), timeout.count())));
+  send(event_frame("pusher:connection_established", "",
+                   json_object("socket_id", socket_id_of(id()), "activity_timeout", timeout.count())));
 }
 
 Session::~Session() {
@@ -144,8 +144,7 @@ void Session::sign_in(Json request) {
   if (!user) return refuse("forbidden", unauthorized, user.error());
   if (signed_in_ && signed_in_->user.id != user->id)
     return refuse("uid_mismatch", unauthorized, "this connection has signed in as another user");
-  send(event_frame("pusher:signin_success", "",
-                   fmt::format(R"({{"user_data":{}}})", json_string(std::exchange(user->data, {})))));
+  send(event_frame("pusher:signin_success", "", json_object("user_data", std::exchange(user->data, {}))));
   if (signed_in_) return;
   auto identity = std::make_shared<const identity::Principal>(identity::Principal{.uid = user->id});
   signed_in_ = std::make_unique<SignedIn>(std::move(*user), std::move(identity));

@@ -10,10 +10,8 @@ namespace {
 
 // The start of a frame, up to where its data goes.
 std::string frame_head(std::string_view event, std::string_view channel, std::string_view user = {}) {
-  std::string head = R"({"event":)";
-  append_json_string(head, event);
-  if (!channel.empty()) append_json_string(head += R"(,"channel":)", channel);
-  if (!user.empty()) append_json_string(head += R"(,"user_id":)", user);
+  std::string head = "{";
+  append_json_members(head, "event", event, "channel", unless_empty(channel), "user_id", unless_empty(user));
   return head += R"(,"data":)";
 }
 

@@ -52,11 +52,10 @@ void publish_for_backend(const Services& services, const net::HttpRequest& reque
 
 net::HttpResponse report_status(const net::HttpRequest& /*request*/) {
   return net::HttpResponse::json(
-      200,
-      fmt::format(R"({{"connections":{},"channels":{},"published":{},"delivered":{},"slow_disconnects":{}}})",
-                  identity::connections_gauge.value(), channels::channels_gauge.value(),
-                  channels::published_total.value(), channels::delivered_total.value(),
-                  net::slow_disconnects_total.value()));
+      200, json_object("connections", identity::connections_gauge.value(), "channels",
+                       channels::channels_gauge.value(), "published", channels::published_total.value(),
+                       "delivered", channels::delivered_total.value(), "slow_disconnects",
+                       net::slow_disconnects_total.value()));
 }
 
 net::HttpResponse client_script(const net::HttpRequest& /*request*/) {

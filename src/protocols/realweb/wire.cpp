@@ -5,10 +5,9 @@
 #include <fmt/compile.h>
 #include <fmt/format.h>
 
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "net/websocket/websocket_frames.h"
 
-// Channel names are written without escaping: only plain names reach this protocol's frames.
 namespace fanlight::protocols::realweb {
 namespace {
 
@@ -65,11 +64,12 @@ std::string_view mistyped_field(const Fields& fields) {
 }
 
 // Sends the server's time with the expiry, so that a client whose clock is wrong can still refresh in time.
-std::string expiry_fields(const identity::Principal& principal) {
-  return fmt::format(R"("exp":{},"now":{})", identity::expiry_json(principal.expires),
-                     wall_now().time_since_epoch() / 1s);
+void add_expiry(JsonText& frame, const identity::Principal& principal) {
+  frame.add("exp", raw_json(identity::expiry_json(principal.expires)), "now",
+            wall_now().time_since_epoch() / 1s);
 }
 
+// The channel's name is written without escaping: only plain names reach this protocol's frames.
 void encode_message(std::string& out, const channels::Message& message) {
   fmt::memory_buffer head;
   fmt::format_to(fmt::appender(head), FMT_COMPILE(R"({{"t":"msg","ch":"{}","seq":{},"ts":{})"),
@@ -87,7 +87,7 @@ void encode_message(std::string& out, const channels::Message& message) {
 
 void encode_kick(std::string& out, const channels::ChannelId& channel) {
   net::append_frame(out, net::Opcode::text,
-                    fmt::format(R"({{"t":"kicked","ch":"{}","reason":"forbidden"}})", channel.name));
+                    json_object("t", "kicked", "ch", channel.name, "reason", "forbidden"));
 }
 
 }  // namespace
@@ -134,43 +134,45 @@ const channels::Dialect dialect{encode_message, encode_kick};
 
 std::string welcome_frame(std::string_view id, identity::ConnectionId connection,
                           const identity::Principal& principal, const config::Config& config) {
-  return fmt::format(
-      R"({{"t":"welcome","id":{},"v":1,"sid":{},"uid":{},{},"heartbeat":{},"max_message":{},"rate":{}}})", id,
-      connection.number, principal.uid.empty() ? "null" : json_string(principal.uid),
-      expiry_fields(principal), to_seconds(config.realweb.heartbeat), config.hub.max_message_size,
-      config.realweb.messages_per_second);
+  JsonText frame = json_object("t", "welcome", "id", raw_json(id), "v", 1, "sid", connection.number, "uid",
+                               null_if_empty(principal.uid));
+  add_expiry(frame, principal);
+  frame.add("heartbeat", to_seconds(config.realweb.heartbeat), "max_message", config.hub.max_message_size,
+            "rate", config.realweb.messages_per_second);
+  return frame;
 }
 
 std::string subscribed_frame(std::string_view id, std::string_view channel,
                              const channels::Participant::Subscribed& subscribed) {
-  return fmt::format(R"({{"t":"ok","id":{},"ch":"{}","seq":{},"epoch":"{}","gap":{},"replayed":{}}})", id,
-                     channel, subscribed.position.seq, channels::to_text(subscribed.position.epoch),
-                     subscribed.has_gap, subscribed.replayed);
+  return json_object("t", "ok", "id", raw_json(id), "ch", channel, "seq", subscribed.position.seq, "epoch",
+                     channels::to_text(subscribed.position.epoch), "gap", subscribed.has_gap, "replayed",
+                     subscribed.replayed);
 }
 
 std::string unsubscribed_frame(std::string_view id, std::string_view channel) {
-  return fmt::format(R"({{"t":"ok","id":{},"ch":"{}"}})", id, channel);
+  return json_object("t", "ok", "id", raw_json(id), "ch", channel);
 }
 
 std::string published_frame(std::string_view id, std::string_view channel, const channels::Receipt& receipt) {
-  return fmt::format(R"({{"t":"ok","id":{},"ch":"{}","seq":{}}})", id, channel, receipt.position.seq);
+  return json_object("t", "ok", "id", raw_json(id), "ch", channel, "seq", receipt.position.seq);
 }
 
 std::string presence_frame(std::string_view id, std::string_view channel,
                            const channels::Presence& presence) {
-  return fmt::format(R"({{"t":"ok","id":{},"ch":"{}","count":{},"users":{}}})", id, channel,
-                     presence.connections, json_string_array(presence.users));
+  return json_object("t", "ok", "id", raw_json(id), "ch", channel, "count", presence.connections, "users",
+                     presence.users);
 }
 
 std::string refreshed_frame(std::string_view id, const identity::Principal& principal) {
-  return fmt::format(R"({{"t":"ok","id":{},{}}})", id, expiry_fields(principal));
+  JsonText frame = json_object("t", "ok", "id", raw_json(id));
+  add_expiry(frame, principal);
+  return frame;
 }
 
-std::string pong_frame(std::string_view id) { return fmt::format(R"({{"t":"pong","id":{}}})", id); }
+std::string pong_frame(std::string_view id) { return json_object("t", "pong", "id", raw_json(id)); }
 
 std::string error_frame(std::string_view id, const Refusal& refusal) {
-  return fmt::format(R"({{"t":"err","id":{},"code":"{}","msg":{}}})", id, refusal.code,
-                     json_string(refusal.message));
+  return json_object("t", "err", "id", raw_json(id), "code", refusal.code, "msg", refusal.message);
 }
 
 }  // namespace fanlight::protocols::realweb

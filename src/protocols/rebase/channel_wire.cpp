@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/json_writer.h"
 #include "base/text.h"
 #include "data/query/values/utc_time.h"
 #include "net/websocket/websocket_frames.h"
@@ -18,8 +19,7 @@ std::string& start_frame(std::string& out, std::string_view type, const channels
 }
 
 void append_event(std::string& out, const channels::Message& message) {
-  out += R"("event":)";
-  append_json_string(out, message.event.empty() ? "message" : std::string_view{message.event});
+  append_json_members(out, "event", message.event.empty() ? "message" : std::string_view{message.event});
 }
 
 void append_sender(std::string& out, const channels::Message& message) {
@@ -27,22 +27,20 @@ void append_sender(std::string& out, const channels::Message& message) {
     identity::append_text(out += R"(,"senderId":")", message.origin);
     out += '"';
   } else if (!message.imported_origin.empty()) {
-    append_json_string(out += R"(,"senderId":)", message.imported_origin);
+    append_json_members(out, "senderId", message.imported_origin);
   }
 }
 
 void append_user_and_time(std::string& out, const channels::Message& message) {
-  if (!message.user.empty()) append_json_string(out += R"(,"from":)", message.user);
-  out.append(R"(,"ts":)").append(fmt::format_int{message.time.time_since_epoch().count()}.c_str());
+  append_json_members(out, "from", unless_empty(message.user), "ts", message.time.time_since_epoch().count());
 }
 
 template <bool resumes>
 void encode_broadcast(std::string& out, const channels::Message& message) {
   static thread_local std::string head;
   head.clear();
-  append_event(start_frame(head, "broadcast", message.channel) += ',', message);
-  if (resumes || message.is_retained)
-    head.append(R"(,"seq":)").append(fmt::format_int{message.position.seq}.c_str());
+  append_event(start_frame(head, "broadcast", message.channel), message);
+  if (resumes || message.is_retained) append_json_members(head, "seq", message.position.seq);
   if (resumes) {
     append_sender(head, message);
     append_user_and_time(head, message);
@@ -55,9 +53,9 @@ void encode_broadcast(std::string& out, const channels::Message& message) {
 template <bool resumes>
 void encode_ack(std::string& out, const channels::Message& message) {
   if (!resumes && !message.is_retained) return;
-  std::string frame;
-  start_frame(frame, "broadcast_ack", message.channel) += fmt::format(R"(,"seq":{}}})", message.position.seq);
-  net::append_frame(out, net::Opcode::text, frame);
+  net::append_frame(
+      out, net::Opcode::text,
+      json_object("type", "broadcast_ack", "channel", message.channel.name, "seq", message.position.seq));
 }
 
 template <bool resumes>
@@ -142,20 +140,20 @@ std::string published_frame(std::string_view request_id, const channels::Receipt
 std::string history_frame(const channels::ChannelId& channel, const channels::HistoryPage* page,
                           bool is_retained, bool resumes) {
   std::string frame;
-  start_frame(frame, "channel_history", channel) +=
-      fmt::format(R"(,"retained":{},"messages":[)", is_retained);
+  append_json_members(start_frame(frame, "channel_history", channel), "retained", is_retained);
+  frame += R"(,"messages":[)";
   if (page == nullptr) return frame += "]}";
   for (const channels::MessagePtr& message : page->messages) {
-    frame.append(R"({"seq":)").append(fmt::format_int{message->position.seq}.c_str());
-    append_event(frame += ',', *message);
+    append_json_members(frame += '{', "seq", message->position.seq);
+    append_event(frame, *message);
     append_sender(frame, *message);
     if (resumes) append_user_and_time(frame, *message);
     data::UtcTime::of(message->time).append_iso(frame += R"(,"at":")");
     frame.append(R"(","payload":)").append(message->data) += "},";
   }
   if (!page->messages.empty()) frame.pop_back();
-  frame += fmt::format(R"(],"latestSeq":{})", page->newest.seq);
-  if (resumes) frame += fmt::format(R"(,"epoch":"{}")", channels::to_text(page->newest.epoch));
+  append_json_members(frame += ']', "latestSeq", page->newest.seq, "epoch",
+                      only_if(resumes, channels::to_text(page->newest.epoch)));
   return frame += '}';
 }
 

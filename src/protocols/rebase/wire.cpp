@@ -62,20 +62,16 @@ void append_row(std::string& out, const data::Page& page) {
   out += page.rows.empty() ? "null" : std::string_view{page.rows.front()->json};
 }
 
-std::string_view key_traits(data::ColumnType::Kind kind) {
-  using enum data::ColumnType::Kind;
-  if (kind == integer || kind == floating || kind == numeric) return R"("type":"number")";
-  if (kind == uuid) return R"("type":"string","isUUID":true)";
-  return kind == date ? R"("type":"string","isDay":true)" : R"("type":"string")";
-}
-
 void append_keys(std::string& out, const data::Collection& collection) {
+  using enum data::ColumnType::Kind;
   if (collection.key.empty()) return;
   out += R"(,"pks":[)";
   for (const data::Field* field : collection.key) {
-    out += R"({"fieldName":)";
-    append_json_string(out, field->name);
-    out.append(",").append(key_traits(field->column->type.kind)).append("},");
+    const auto kind = field->column->type.kind;
+    const bool is_number = kind == integer || kind == floating || kind == numeric;
+    append_json_object(out, "fieldName", field->name, "type", is_number ? "number" : "string", "isUUID",
+                       only_if(kind == uuid, true), "isDay", only_if(kind == date, true));
+    out += ',';
   }
   out.back() = ']';
 }
@@ -222,10 +218,8 @@ void append_update_tail(std::string& out, const data::Page& page, UpdateShape sh
   } else {
     out += R"(,"row":)";
     append_row(out, page);
-    if (shape == UpdateShape::row_with_etag && !page.rows.empty()) {
-      out += R"(,"etag":)";
-      append_json_string(out, data::etag_of(*page.query, *page.rows.front()));
-    }
+    if (shape == UpdateShape::row_with_etag && !page.rows.empty())
+      append_json_members(out, "etag", data::etag_of(*page.query, *page.rows.front()));
   }
   out += '}';
 }
@@ -259,8 +253,9 @@ std::string refusal_frame(const Frame& frame, Refusal refusal) {
 std::string subscription_error_frame(std::string_view subscription_id, Refusal refusal) {
   const JsonText message = message_json(refusal.message);
   // Rebase gives a subscription to an unknown collection no code.
-  return fmt::format(R"({{"type":"error","subscriptionId":{},"payload":{{"error":{}}},"error":{}}})",
-                     subscription_id, refusal.code == "NOT_FOUND" ? message : error_json(refusal), message);
+  return json_object("type", "error", "subscriptionId", raw_json(subscription_id), "payload",
+                     json_object("error", refusal.code == "NOT_FOUND" ? message : error_json(refusal)),
+                     "error", message);
 }
 
 }  // namespace fanlight::protocols::rebase

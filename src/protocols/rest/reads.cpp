@@ -1,10 +1,7 @@
 #include <algorithm>
 
-#include <fmt/core.h>
-
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "base/saved_text.h"
-#include "base/text.h"
 #include "protocols/rest/exchange.h"
 
 namespace fanlight::protocols::rest {
@@ -104,7 +101,7 @@ void answer_read(const Exchange& exchange, const data::Page& page, const Etags& 
   if (query.kind == data::Query::Kind::list) return exchange.send(list_response(page));
   if (query.kind == data::Query::Kind::count) {
     if (!page.total) return exchange.refuse({data::Fault::internal, "INTERNAL_ERROR", "the count failed"});
-    return exchange.send(net::HttpResponse::json(200, fmt::format(R"({{"count":{}}})", *page.total)));
+    return exchange.send(net::HttpResponse::json(200, json_object("count", *page.total)));
   }
   if (page.rows.empty())
     return exchange.refuse(

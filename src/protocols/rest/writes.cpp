@@ -3,7 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "base/saved_text.h"
 #include "base/text.h"
 #include "data/query/parse/parsing.h"
@@ -66,10 +66,10 @@ Result<void, data::DataError> take_write_body(const net::HttpRequest& request, d
 }
 
 net::HttpResponse write_response(data::WriteAnswer answer, bool is_bulk, int row_status) {
-  net::HttpResponse response = is_bulk ? net::HttpResponse::json(200, R"({"data":)" + answer.json + '}')
-                               : answer.json.empty()
-                                   ? net::HttpResponse{.status = 204}
-                                   : net::HttpResponse::json(row_status, std::move(answer.json));
+  net::HttpResponse response =
+      is_bulk               ? net::HttpResponse::json(200, json_object("data", raw_json(answer.json)))
+      : answer.json.empty() ? net::HttpResponse{.status = 204}
+                            : net::HttpResponse::json(row_status, std::move(answer.json));
   if (!answer.etag.empty()) response.headers.push_back({"ETag", std::move(answer.etag)});
   if (!answer.is_replayed) return response;
   return std::move(response)

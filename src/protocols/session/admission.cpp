@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "config/formats/formats.h"
 
 namespace fanlight::protocols {
@@ -48,7 +48,7 @@ data::DataError rate_error(const identity::DataRate::Excess& excess, const confi
   return {data::Fault::rate_limited, "RATE_LIMITED",
           fmt::format("this caller may make {} data requests in {} ({})", excess.limit,
                       config::formats::duration({}, {}).show(config.window), excess.source),
-          fmt::format(R"({{"retryAfter":{}}})", excess.retry_after.count())};
+          json_object("retryAfter", excess.retry_after.count())};
 }
 
 Result<void, data::DataError> check_scope(const identity::Principal& principal,
@@ -57,7 +57,7 @@ Result<void, data::DataError> check_scope(const identity::Principal& principal,
   if (!scope) return {};
   return fail_with(data::DataError{data::Fault::forbidden, "SCOPE_MISSING",
                                    "the API key lacks the scope " + *scope,
-                                   fmt::format(R"({{"requiredScope":{}}})", json_string(*scope))});
+                                   json_object("requiredScope", *scope)});
 }
 
 identity::Grounds channel_grounds(const config::Config& config, const identity::Principal& principal,

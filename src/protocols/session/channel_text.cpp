@@ -1,9 +1,6 @@
 #include "protocols/session/channel_text.h"
 
-#include <fmt/format.h>
-
-#include "base/json.h"
-#include "base/text.h"
+#include "base/json_writer.h"
 
 namespace fanlight::protocols {
 
@@ -18,16 +15,10 @@ bool is_channel_name(std::string_view name) {
 }
 
 void append_message_json(std::string& out, const channels::Message& message) {
-  append_json_string(out += R"({"channel":)", message.channel.name);
-  if (message.event.empty()) {
-    out += R"(,"event":"message")";
-  } else {
-    append_json_string(out += R"(,"event":)", message.event);
-  }
-  append_all(out, R"(,"seq":)", fmt::format_int{message.position.seq}.c_str(), R"(,"ts":)",
-             fmt::format_int{message.time.time_since_epoch().count()}.c_str());
-  if (!message.user.empty()) append_json_string(out += R"(,"from":)", message.user);
-  append_all(out, R"(,"data":)", message.data, "}");
+  append_json_object(out, "channel", message.channel.name, "event",
+                     message.event.empty() ? "message" : std::string_view{message.event}, "seq",
+                     message.position.seq, "ts", message.time.time_since_epoch().count(), "from",
+                     unless_empty(message.user), "data", raw_json(message.data));
 }
 
 void append_states_json(std::string& out, const channels::Roster& roster) {

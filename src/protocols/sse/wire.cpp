@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include "base/crypto.h"
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "base/text.h"
 #include "protocols/session/channel_text.h"
 
@@ -17,7 +17,7 @@ constexpr std::string_view id_field = "id: ";
 std::string retry_line() { return fmt::format("retry: {}\n", 1000 + random_number() % 2000); }
 
 std::string channel_event(std::string_view name, const channels::ChannelId& channel) {
-  return fmt::format("event: {}\ndata: {{\"channel\":{}}}\n\n", name, json_string(channel.name));
+  return fmt::format("event: {}\ndata: {}\n\n", name, json_object("channel", channel.name));
 }
 
 }  // namespace
@@ -77,7 +77,7 @@ std::string ready_event(const Places& places) {
 }
 
 std::string closing_event(std::string_view name, std::string_view cause) {
-  return fmt::format("{}event: {}\ndata: {{\"message\":{}}}\n\n", retry_line(), name, json_string(cause));
+  return fmt::format("{}event: {}\ndata: {}\n\n", retry_line(), name, json_object("message", cause));
 }
 
 }  // namespace fanlight::protocols::sse
