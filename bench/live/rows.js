@@ -144,9 +144,9 @@ const largeResult = {
     return (await byCapture(stage, options, delaysBesideLargeReads)).map(([capture, delays]) =>
       outcomeLine(
         capture,
-        `median ${ms(delays[delays.length >> 1])}, longest ${ms(delays.at(-1))}, of ${delays.length} frames`,
+        `median ${ms(delays.usual)}, longest ${ms(delays.longest)}, of ${delays.frames} frames`,
         "100 ms at most",
-        delays.at(-1) <= 100,
+        delays.longest <= 100,
       ),
     );
   },

@@ -5,6 +5,7 @@ import { readFileSync } from "node:fs";
 import { setTimeout as pause } from "node:timers/promises";
 import { promisify } from "node:util";
 import { Worker } from "node:worker_threads";
+import { median } from "../support/compare.js";
 import { tokenFor } from "../support/database.js";
 
 // Drops every subscriber, and brings all back at once.
@@ -50,7 +51,7 @@ export async function updateRate(url, seconds) {
   return Number(/^tps = ([\d.]+)/m.exec((await running).stdout)[1]);
 }
 
-// The delays of one user's frames, in order of length, while another user reads a result of 60 MB five times.
+// The delays of one user's frames while another user reads a result of 60 MB five times.
 export async function delaysBesideLargeReads({ crowd, server, pool }) {
   const url = `${server.http}/api/data/documents?limit=1000&count=none`;
   const flags = ["--silent", "--fail", "--header", `Authorization: Bearer ${tokenFor("u1")}`];
@@ -70,5 +71,5 @@ export async function delaysBesideLargeReads({ crowd, server, pool }) {
     }
   };
   await Promise.all([reading, write()]);
-  return delays.sort((left, right) => left - right);
+  return { usual: median(delays), longest: Math.max(...delays), frames: delays.length };
 }
