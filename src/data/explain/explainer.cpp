@@ -110,6 +110,7 @@ Async<std::optional<postgres::DatabaseError>> Explainer::plan(postgres::Database
            {postgres::oid_array(shape_->tables)}});
   const postgres::StatementHandle storage = add(storage_statement(query()));
   std::vector<postgres::StatementHandle> planned;
+  planned.reserve(explanation_.statements.size());
   for (const postgres::Statement& statement : explanation_.statements)
     planned.push_back(add(plan_statement(statement)));
 

@@ -23,7 +23,7 @@ Result<void, DataError> prepare_write(WriteLane::Job& job, const SchemaPtr& sche
   // Refuse to write an open collection as the login role: no policy limits the write, and the login's
   // privileges, often an owner's, were not granted with users in mind.
   const bool is_unlimited = write->collection().source->guard.empty() && job.identity->role == "none";
-  const auto open = check_open_to(*job.prepared.emplace(std::move(*write)).target, *job.identity);
+  auto open = check_open_to(*job.prepared.emplace(std::move(*write)).target, *job.identity);
   if (!open || !is_unlimited) return open;
   return fail_with(
       DataError{Fault::forbidden, "FORBIDDEN",
