@@ -114,6 +114,7 @@ void scan_node_tree(std::string_view tree, Uses& uses) {
   for (const std::string_view label : {" :funcid ", " :opfuncid ", " :aggfnoid ", " :winfnoid "}) {
     uses.functions.merge(numbers_after(tree, label));
   }
+  uses.has_own_collation |= !std::ranges::all_of(numbers_after(tree, " :inputcollid "), is_built_in);
   uses.tables.erase(0);
   uses.functions.erase(0);
   for (const postgres::Oid keyword : numbers_after(tree, "{SQLVALUEFUNCTION :op ")) {

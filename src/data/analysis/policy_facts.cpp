@@ -12,11 +12,6 @@
 namespace fanlight::data {
 namespace {
 
-bool is_bound_by_policies(const Table& table, const Role& role) {
-  return table.has_row_security && !role.is_superuser && !role.bypasses_row_security &&
-         (table.forces_row_security || !role.has_rights_of.contains(table.owner));
-}
-
 // Whether the policy uses only the row's own columns, constants and immutable built-in functions.
 bool is_same_for_everyone(const Catalog& catalog, const Policy& policy) {
   static const std::set<std::string_view> plain_nodes{
@@ -51,13 +46,6 @@ std::string alike_guard(const Table& table, const std::vector<const Policy*>& po
       postgres::quote_literal(postgres::array_parameter(trees)));
 }
 
-// A collation of the application's own may equate texts that we would tell apart.
-bool compares_bytes(const Policy& policy) {
-  return std::ranges::all_of(words_after(policy.tree, ":inputcollid "), [](std::string_view oid) {
-    return is_built_in(parse_number<postgres::Oid>(oid).value_or(-1));
-  });
-}
-
 // A row must pass one permissive policy and every restrictive one. So the routes can come from all permissive
 // policies together, or from any one restrictive policy.
 std::optional<std::vector<PolicyRoute>> routes_of(const Table& table,
@@ -65,7 +53,7 @@ std::optional<std::vector<PolicyRoute>> routes_of(const Table& table,
   std::optional<std::vector<PolicyRoute>> permitted{std::in_place};
   std::optional<std::vector<PolicyRoute>> restricted;
   for (const Policy* policy : policies) {
-    auto routes = compares_bytes(*policy) ? policy_routes(table, policy->expression) : std::nullopt;
+    auto routes = !policy->uses.has_own_collation ? policy_routes(table, policy->expression) : std::nullopt;
     if (!policy->is_permissive) {
       if (routes && !restricted) restricted = std::move(routes);
     } else if (routes && permitted) {
@@ -79,17 +67,28 @@ std::optional<std::vector<PolicyRoute>> routes_of(const Table& table,
 
 }  // namespace
 
-PolicyFacts policy_facts(const Catalog& catalog, const Table& table, const Role& role) {
-  PolicyFacts facts;
-  if (table.kind == Table::Kind::view || table.has_foreign_rows) return facts;
+bool is_bound_by_policies(const Table& table, const Role& role) {
+  return table.has_row_security && !role.is_superuser && !role.bypasses_row_security &&
+         (table.forces_row_security || !role.has_rights_of.contains(table.owner));
+}
+
+std::vector<const Policy*> policies_for(const Table& table, const Role& role) {
   const auto applies = [&role](postgres::Oid named) {
     return named == 0 || role.has_rights_of.contains(named);
   };
+  std::vector<const Policy*> policies;
   for (const Policy& policy : table.policies) {
     if (is_bound_by_policies(table, role) && !policy.tree.empty() &&
         std::ranges::any_of(policy.roles, applies))
-      facts.policies.push_back(&policy);
+      policies.push_back(&policy);
   }
+  return policies;
+}
+
+PolicyFacts policy_facts(const Catalog& catalog, const Table& table, const Role& role) {
+  PolicyFacts facts;
+  if (table.kind == Table::Kind::view || table.has_foreign_rows) return facts;
+  facts.policies = policies_for(table, role);
   if (std::ranges::all_of(facts.policies,
                           [&](const Policy* each) { return is_same_for_everyone(catalog, *each); })) {
     facts.alike_guard = alike_guard(table, facts.policies);

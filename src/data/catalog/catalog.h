@@ -36,6 +36,8 @@ struct Uses {
   bool is_unsteady = false;     // reads the clock by a keyword, or samples at random
   bool changes_settings = false;
   bool runs_unseen_code = false;  // dynamic SQL, or a language that we do not read
+  bool has_own_collation =
+      false;  // compares by a collation of the application's, which may equate different texts
 };
 
 struct ColumnType {
@@ -94,6 +96,7 @@ struct Policy {
   // The USING clause as pg_get_expr prints it, with all but built-in names qualified. Empty if there is no
   // such clause, or if Catalog::has_policy_texts is false.
   std::string expression;
+  Uses uses;
 };
 
 // What one role may read of a table.
@@ -141,6 +144,7 @@ struct Table {
   // These apply only to views.
   bool is_security_invoker = false;
   std::string options;         // its reloptions, as an array's text
+  std::string definition;      // its query, printed like Policy::expression
   std::string definition_xid;  // of the transaction that last defined it
 
   // A digest of everything that can change the table's rows or their form, other than writing to it.
@@ -148,6 +152,11 @@ struct Table {
 };
 
 struct Function {
+  struct Parameter {
+    std::string name;
+    std::string type;
+  };
+
   QualifiedName name;
   postgres::Oid owner = 0;
   bool is_immutable = false;
@@ -158,6 +167,15 @@ struct Function {
   Uses uses;
   std::string xid;  // of the transaction that last defined it
   std::string digest;
+
+  bool is_aggregate = false;
+  bool returns_set = false;
+  bool is_plpgsql = false;
+  std::vector<Parameter> parameters;
+  std::string result_type;
+  // In SQL or PL/pgSQL. Empty unless the text alone says what a call does: not if the function sets settings,
+  // has OUT or VARIADIC parameters, or may use operators or casts of the application's.
+  std::string body;
 };
 
 struct Role {

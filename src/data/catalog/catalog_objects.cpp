@@ -5,6 +5,7 @@
 #include <absl/strings/ascii.h>
 
 #include "base/crypto.h"
+#include "data/analysis/sql_tree.h"
 
 namespace fanlight::data {
 namespace {
@@ -17,17 +18,9 @@ bool flag_in(Json value) { return value.as_bool().value_or(false); }
 postgres::Oid oid_in(Json value) { return static_cast<postgres::Oid>(value.as_uint().value_or(0)); }
 QualifiedName name_in(Json object) { return {text_in(object["schema"]), text_in(object["name"])}; }
 
-// An aggregate over no rows is null.
-std::vector<Json> items_in(Json array) {
-  std::vector<Json> items;
-  if (!array.is(Json::Type::array)) return items;
-  for (const Json::Member& item : array.children()) items.push_back(item.value);
-  return items;
-}
-
 std::set<postgres::Oid> oids_in(Json array) {
   std::set<postgres::Oid> oids;
-  for (const Json item : items_in(array)) oids.insert(oid_in(item));
+  for (const Json item : items_of(array)) oids.insert(oid_in(item));
   return oids;
 }
 
@@ -74,7 +67,7 @@ std::string type_digest(postgres::Oid oid, const std::map<postgres::Oid, TypeEnt
 
 void read_columns_and_keys(Json object, Table& table) {
   std::map<postgres::Oid, std::string> names;
-  for (const Json column : items_in(object["columns"])) {
+  for (const Json column : items_of(object["columns"])) {
     table.columns.push_back({.name = text_in(column["name"]),
                              .type = {.oid = oid_in(column["type"])},
                              .is_not_null = flag_in(column["is_not_null"]),
@@ -85,22 +78,22 @@ void read_columns_and_keys(Json object, Table& table) {
   }
   const auto columns_of = [&names](Json owner) {
     std::vector<std::string> columns;
-    for (const Json number : items_in(owner["columns"])) columns.push_back(names[oid_in(number)]);
+    for (const Json number : items_of(owner["columns"])) columns.push_back(names[oid_in(number)]);
     return columns;
   };
-  for (const Json key : items_in(object["unique_keys"])) {
+  for (const Json key : items_of(object["unique_keys"])) {
     const std::vector<std::string> columns = columns_of(key);
     table.unique_keys.emplace_back(columns.begin(), columns.end());
     if (flag_in(key["is_primary"])) table.primary_key = columns;
   }
-  for (const Json key : items_in(object["foreign_keys"])) {
+  for (const Json key : items_of(object["foreign_keys"])) {
     ForeignKey& foreign = table.foreign_keys.emplace_back(ForeignKey{columns_of(key), oid_in(key["target"])});
-    for (const Json name : items_in(key["target_columns"])) foreign.target_columns.push_back(text_in(name));
+    for (const Json name : items_of(key["target_columns"])) foreign.target_columns.push_back(text_in(name));
     const std::set<std::string> own{foreign.columns.begin(), foreign.columns.end()};
     foreign.is_unique = std::ranges::any_of(
         table.unique_keys, [&own](const auto& unique) { return std::ranges::includes(own, unique); });
   }
-  for (const Json grant : items_in(object["grants"])) {
+  for (const Json grant : items_of(object["grants"])) {
     const std::vector<std::string> columns = columns_of(grant);
     table.grants[text_in(grant["role"])] = {
         flag_in(grant["has_schema"]), flag_in(grant["has_table"]), {columns.begin(), columns.end()}};
@@ -109,14 +102,14 @@ void read_columns_and_keys(Json object, Table& table) {
 
 void read_write_uses(Json object, Table& table) {
   table.written_with = oids_in(object["written_with"]);
-  table.has_write_hooks = !items_in(object["write_rules"]).empty();
-  for (const Json trigger : items_in(object["triggers"])) {
+  table.has_write_hooks = !items_of(object["write_rules"]).empty();
+  for (const Json trigger : items_of(object["triggers"])) {
     table.write_uses.functions.insert(oid_in(trigger["function"]));
     table.fires_after_writes |= flag_in(trigger["is_after_write"]);
     table.has_write_hooks |= oid_in(trigger["table"]) == table.oid;
   }
   for (const Json trees : {object["write_trees"], object["write_rules"]}) {
-    for (const Json tree : items_in(trees)) scan_node_tree(text_in(tree), table.write_uses);
+    for (const Json tree : items_of(trees)) scan_node_tree(text_in(tree), table.write_uses);
   }
 }
 
@@ -136,19 +129,20 @@ Table table_entry(postgres::Oid oid, Json object) {
               .digest = sha256(object.raw())};
   read_columns_and_keys(object, table);
   read_write_uses(object, table);
-  for (const Json member : items_in(object["family"])) {
+  for (const Json member : items_of(object["family"])) {
     table.has_foreign_rows |= table_kind(member["kind"]) == Table::Kind::foreign;
     table.descendants.insert(oid_in(member["oid"]));
   }
   table.descendants.erase(oid);
   table.has_children = table.kind != Table::Kind::partitioned && !table.descendants.empty();
-  for (const Json policy : items_in(object["policies"])) {
+  for (const Json policy : items_of(object["policies"])) {
     const std::set<postgres::Oid> roles = oids_in(policy["roles"]);
     table.policies.push_back({text_in(policy["name"]),
                               flag_in(policy["is_permissive"]),
                               {roles.begin(), roles.end()},
                               text_in(policy["xid"]),
                               text_in(policy["tree"])});
+    scan_node_tree(text_in(policy["tree"]), table.policies.back().uses);
     if (table.has_row_security) scan_node_tree(text_in(policy["tree"]), table.uses);
   }
   if (const Json definition = object["definition"]; definition.has_value()) {
@@ -175,11 +169,24 @@ FunctionEntry function_entry(postgres::Oid oid, Json object) {
                        .digest = sha256(object.raw())},
                       flag_in(object["takes_row"]),
                       text_in(object["owner_name"])};
-  if (entry.function.is_native) return entry;
+  Function& function = entry.function;
+  function.is_aggregate = object["kind"].equals("a");
+  function.returns_set = flag_in(object["returns_set"]);
+  if (function.is_native) return entry;
+
+  function.is_plpgsql = language == "plpgsql";
+  function.result_type = text_in(object["result_type"]);
+  const std::vector<Json> names = items_of(object["parameter_names"]);
+  for (const Json type : items_of(object["parameter_types"])) {
+    const size_t index = function.parameters.size();
+    function.parameters.push_back({index < names.size() ? text_in(names[index]) : "", text_in(type)});
+  }
+  bool is_plain = flag_in(object["has_plain_parameters"]);
 
   constexpr std::string_view path_prefix = "search_path=";
-  for (const Json item : items_in(object["settings"])) {
+  for (const Json item : items_of(object["settings"])) {
     const std::string setting = text_in(item);
+    is_plain &= setting.starts_with(path_prefix) || setting.starts_with("row_security=");
     if (setting.starts_with(path_prefix))
       entry.search_path = parse_search_path(setting.substr(path_prefix.size()));
   }
@@ -193,6 +200,7 @@ FunctionEntry function_entry(postgres::Oid oid, Json object) {
     const std::string body = text_in(object["body"]);
     entry.mentions = scan_function_body(body, uses);
     entry.body = absl::AsciiStrToLower(body);
+    if (is_plain) function.body = body;
   } else {
     uses.runs_unseen_code = true;
   }
@@ -210,7 +218,7 @@ TypeEntry type_entry(Json object) {
                  oid_in(object["element"]), oids_in(object["parts"]),   sha256(object.raw())};
   type.parts.insert({type.base, type.element});
   type.parts.erase(0);
-  for (const Json role : items_in(object["closed_to"])) type.closed_to.insert(text_in(role));
+  for (const Json role : items_of(object["closed_to"])) type.closed_to.insert(text_in(role));
   return type;
 }
 

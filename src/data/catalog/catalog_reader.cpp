@@ -175,7 +175,9 @@ void CatalogReader::link_mentions(FunctionEntry& entry, Selection& tables, Selec
   schemas.erase("pg_catalog");
   for (const std::string& name : entry.mentions.attributes) link_calls({.name = name}, true);
   for (const auto& [sign, function] : unnamed_calls_) {
-    if (entry.body.find(sign) != std::string::npos) uses.functions.insert(function);
+    if (entry.body.find(sign) == std::string::npos) continue;
+    uses.functions.insert(function);
+    entry.function.body.clear();
   }
 }
 
@@ -284,7 +286,9 @@ void CatalogReader::assemble() {
 void CatalogReader::take_policy_texts(const postgres::Rows& rows) {
   reading_.catalog.has_policy_texts = true;
   for (int row = 0; row < rows.size(); ++row) {
-    for (Policy& policy : reading_.catalog.tables.at(row_oid(rows, row)).policies) {
+    Table& table = reading_.catalog.tables.at(row_oid(rows, row));
+    if (!rows.value(row, 1)) table.definition = rows.text(row, 2);
+    for (Policy& policy : table.policies) {
       if (policy.name == rows.text(row, 1)) policy.expression = rows.text(row, 2);
     }
   }

@@ -116,6 +116,9 @@ select p.oid, json_build_object(
   'is_security_definer', p.prosecdef, 'is_strict', p.proisstrict, 'settings', p.proconfig,
   'acl', array[p.proacl::text, n.nspacl::text],
   'xid', p.xmin::text, 'body', p.prosrc, 'tree', p.prosqlbody::text, 'defaults', p.proargdefaults::text,
+  'kind', p.prokind, 'returns_set', p.proretset, 'result_type', format_type(p.prorettype, null),
+  'has_plain_parameters', p.proargmodes is null or p.proargmodes <@ '{i}', 'parameter_names', p.proargnames,
+  'parameter_types', array(select format_type(t, null) from unnest(p.proargtypes) t),
   'takes_row', (select typtype in ('c', 'p') from pg_type where oid = p.proargtypes[0]),
   'steps', (select array_remove(array[aggtransfn, aggfinalfn, aggcombinefn, aggmtransfn, aggminvtransfn,
                                       aggmfinalfn]::oid[]::int8[], 0)
@@ -286,7 +289,9 @@ postgres::Statement unnamed_calls_statement() { return {unnamed_calls_sql}; }
 postgres::Statement policy_texts_statement(const std::set<postgres::Oid>& tables) {
   return {
       "select polrelid, polname, pg_get_expr(polqual, polrelid) from pg_policy"
-      " where polrelid = any($1::oid[]) and polcmd in ('r', '*')",
+      " where polrelid = any($1::oid[]) and polcmd in ('r', '*')"
+      " union all select oid, null, pg_get_viewdef(oid) from pg_class where oid = any($1) and relkind = 'v' "
+      "and oid >= 16384",
       {postgres::oid_array(tables)}};
 }
 

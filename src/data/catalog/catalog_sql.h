@@ -62,7 +62,7 @@ postgres::StatementHandle begin_catalog_read(postgres::Batch& batch);
 // with text that the body must then contain, in lower case, and which may be empty.
 [[nodiscard]] postgres::Statement unnamed_calls_statement();
 
-// Selects each policy's table, name and expression.
+// Selects each policy's table, name and expression, and each view with NULL and its query.
 [[nodiscard]] postgres::Statement policy_texts_statement(const std::set<postgres::Oid>& tables);
 
 // Selects one value, which changes when any watched object does.

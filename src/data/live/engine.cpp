@@ -148,7 +148,9 @@ void LiveEngine::invalidate_written() {
 }
 
 void LiveEngine::invalidate_readers_of(postgres::Oid table) {
-  registry_.for_each_unkeyed(table, [this](LiveQuery& query) { invalidate(query); });
+  registry_.for_each_site(table, [this](const SiteIndex& index, const SiteRoutes& /*site*/) {
+    for (LiveQuery* query : index.all()) invalidate(*query);
+  });
   if (const RouteIndex* index = registry_.keyed_on(table)) {
     for (LiveQuery* query : index->all()) invalidate(*query);
   }
@@ -227,9 +229,11 @@ Async<bool> LiveEngine::run_round() {
   Delta delta = changes_.take_seen_by(*snapshot);
   unsettled_commits_ += last_round_commits_ = delta.commits;
   std::deque<Matcher> matchers;
+  std::deque<Router> routers;
   std::vector<Probe> looks;
   for (auto& [table, changed] : delta.tables) {
-    Matcher& matcher = matchers.emplace_back(table, std::move(changed));
+    add_walks(routers.emplace_back(table, changed, current_, next), looks);
+    Matcher& matcher = matchers.emplace_back(table, changed);
     if (const RouteIndex* index = registry_.keyed_on(table)) matcher.add_looks(looks, *index, current_, next);
   }
   co_await probes_.run(std::move(looks));
@@ -237,13 +241,12 @@ Async<bool> LiveEngine::run_round() {
   // Find the queries that those rows may concern.
   std::vector<AffectedQuery> affected_queries;
   for (const Matcher& matcher : matchers) {
-    registry_.for_each_unkeyed(matcher.table(), [&](LiveQuery& query) {
-      fallback_unkeyed.add();
-      unsure.push_back(query.shared_from_this());
-    });
     if (const RouteIndex* index = registry_.keyed_on(matcher.table()))
       std::ranges::move(matcher.affected_queries(*index), std::back_inserter(affected_queries));
   }
+  const auto invalidated = std::ssize(unsure);
+  for (const Router& router : routers) route(router, unsure, affected_queries);
+  fallback_unkeyed.add(absl::flat_hash_set<LiveQueryPtr>{unsure.begin() + invalidated, unsure.end()}.size());
 
   // Patch or read each of them. A read that starts now sees all of this round, so no query is asked for
   // twice.
@@ -264,11 +267,40 @@ Async<bool> LiveEngine::run_round() {
       reason->add();
       reads_.read(*affected.query);
     } else {
-      patcher.add(std::move(affected));
+      patcher.add(affected);
     }
   }
   co_await patcher.run();
+  for (const AffectedQuery& affected : affected_queries)
+    affected.query->shape->sites->take_page(*affected.query);
   co_return true;
+}
+
+void LiveEngine::add_walks(Router& router, std::vector<Probe>& looks) const {
+  registry_.for_each_site(router.table(), [&](const SiteIndex& index, const SiteRoutes& site) {
+    router.add_looks(looks, index, site);
+  });
+  for (const SiteIndex* index : registry_.routed_on(router.table()))
+    router.add_looks(looks, *index, *index->routes.own);
+}
+
+// Adds to `unsure` the queries that the table's changes concern through any site but that of their own rows,
+// and drops from `affected` those that no route of their own rows reaches.
+void LiveEngine::route(const Router& router, std::vector<LiveQueryPtr>& unsure,
+                       std::vector<AffectedQuery>& affected) const {
+  registry_.for_each_site(router.table(), [&](const SiteIndex& index, const SiteRoutes& site) {
+    const std::optional<QuerySet> concerned = router.concerned(index, site);
+    if (concerned) narrowed_sites.add();
+    for (LiveQuery* query : concerned ? *concerned : index.all()) unsure.push_back(query->shared_from_this());
+  });
+  for (const SiteIndex* index : registry_.routed_on(router.table())) {
+    const std::optional<QuerySet> concerned = router.concerned(*index, *index->routes.own);
+    if (!concerned) continue;
+    narrowed_sites.add();
+    skip_steps.add(std::erase_if(affected, [&](const AffectedQuery& each) {
+      return each.query->shape->sites.get() == index && !concerned->contains(each.query.get());
+    }));
+  }
 }
 
 // Reads the query again and also drops its policy clause, since what the policies let it see may have

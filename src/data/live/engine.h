@@ -10,6 +10,7 @@
 #include "data/live/change_log.h"
 #include "data/live/patch/patcher.h"
 #include "data/live/read_lane.h"
+#include "data/live/route/router.h"
 #include "data/live/subscriptions/registry.h"
 #include "data/schema/watch.h"
 
@@ -56,6 +57,9 @@ class LiveEngine : Pinned {
   Async<> run_rounds();
   Async<> wait_for_turn();
   Async<bool> run_round();
+  void add_walks(Router& router, std::vector<Probe>& looks) const;
+  void route(const Router& router, std::vector<LiveQueryPtr>& unsure,
+             std::vector<AffectedQuery>& affected) const;
   void read_afresh(LiveQuery& query);
   [[nodiscard]] const Counter* reason_to_read(const AffectedQuery& affected);
   void put_off(const std::vector<LiveQueryPtr>& queries);

@@ -48,7 +48,9 @@ ReadLane::ReadLane(net::Loop& loop, const config::Config& config, const CurrentS
 void ReadLane::read(LiveQuery& query, std::optional<std::uint64_t> total) {
   if (query.is_abandoned()) return;
   query.known_total = query.progress.is_reading() ? std::nullopt : total;
-  if (query.progress.want_read()) scope_.spawn(keep_reading(query.shared_from_this()));
+  if (!query.progress.want_read()) return;
+  query.shape->sites->take_page(query);
+  scope_.spawn(keep_reading(query.shared_from_this()));
 }
 
 bool ReadLane::is_locked(const Shape& shape) {
@@ -63,6 +65,7 @@ bool ReadLane::is_locked(const Shape& shape) {
 Async<> ReadLane::keep_reading(LiveQueryPtr query) {
   using enum ReadFailure::Remedy;
   LiveQuery& live = *query;
+  SiteIndex& sites = *live.shape->sites;
   ++reading_;
   for (ReadFailure::Remedy remedy = none;;) {
     auto lease = co_await pool_.lend(queue_of(live));
@@ -86,7 +89,10 @@ Async<> ReadLane::keep_reading(LiveQueryPtr query) {
         .counts = remedy != no_count && !total && !expects_short_page,
         .first_rows = live.shape->window_size,
         .finds_policy_clause = live.shape->keyed_table != 0 && !live.policy_clause && !live.has_no_clause &&
-                               !policy_facts_of(live.query(), live.identity->role).routing_sql.empty()};
+                               !policy_facts_of(live.query(), live.identity->role).routing_sql.empty(),
+        .identity_sql = sites.lacks_identity(live) && !live.has_no_clause
+                            ? std::string_view{sites.routes.identity_sql}
+                            : ""};
     auto reading = co_await run(live, std::move(*lease), extent);
     Page page{*live.shape->query};
     if (reading) page.rows = co_await reading->decode(loop_);
@@ -94,6 +100,7 @@ Async<> ReadLane::keep_reading(LiveQueryPtr query) {
 
     bool reads_again = live.progress.end_read();
     remedy = reading ? none : reading.error().remedy;
+    if (reading && reading->identity_values) sites.take_identity(live, *reading->identity_values);
     live.has_no_clause |= remedy == no_clause;
     if (remedy == no_count || remedy == no_clause ||
         (reading && expects_short_page && !reading->total && live.query().wants_total)) {
@@ -115,6 +122,7 @@ Async<> ReadLane::keep_reading(LiveQueryPtr query) {
     live.known_total.reset();
     if (!reads_again || !live.progress.want_read()) break;
   }
+  sites.take_page(live);
   if (--reading_ == 0) callbacks_.on_idle();
 }
 

@@ -15,6 +15,10 @@ inline const Counter share_steps = step_counter("share");  // subscribers served
 inline const Counter probe_steps = step_counter("probe");
 inline const Counter read_steps = step_counter("read");
 
+inline const Counter narrowed_sites{
+    "fanlight_live_narrowed_sites_total",
+    "Times that a change was traced to only some of the queries that read its table."};
+
 inline Counter fallback_counter(const std::string& reason) {
   return {"fanlight_live_fallbacks_total",
           "Changes that a live query was read again for, by why no cheaper step would do.",

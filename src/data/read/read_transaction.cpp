@@ -108,12 +108,12 @@ void ReadTransaction::stop_if_older_than(Duration age) {
        true});
 }
 
-postgres::StatementHandle ReadTransaction::look(const Source& source, postgres::Statement statement) {
+postgres::StatementHandle ReadTransaction::look(const Query& query, postgres::Statement statement) {
   if (!opening_) {
     batch_.add({"set local row_security = off", {}, true});
     opening_ = batch_.add(settings_);
   }
-  note(source);
+  for (const Source* source : sources_of(query)) note(*source);
   return batch_.add(std::move(statement));
 }
 

@@ -35,7 +35,7 @@ class ReadTransaction {
 
   // Adds a statement that runs as the login role, and that fails if row-level security would filter its rows.
   // Must not be called after read().
-  postgres::StatementHandle look(const Source& source, postgres::Statement statement);
+  postgres::StatementHandle look(const Query& query, postgres::Statement statement);
 
   // Adds a statement that fails the transaction if it has run longer than `age` by then. A long transaction
   // holds locks that a migration may be waiting for.

@@ -17,7 +17,7 @@ struct ReadFailure {
     unlocking,     // a migration has locked a table: retry before telling the client
     patience,      // the database is unreachable or slow
     no_count,      // only the count failed: read the page without it
-    no_clause,     // only the policy clause's statement failed: read without it
+    no_clause,     // only a statement that helps to skip changes failed: read without those
   };
 
   DataError error;
@@ -35,6 +35,7 @@ struct Reading {
   std::optional<postgres::Rows> rows;  // absent if the query wants none
   std::optional<std::uint64_t> total;
   std::optional<Clause> policy_clause;
+  std::optional<postgres::Rows> identity_values;
 };
 
 // One full read of a query as one identity. Both one-off requests and live queries use it.
@@ -44,6 +45,7 @@ class QueryRead {
     bool counts = true;
     size_t first_rows = 0;  // if not 0, read this many rows from the start instead of the page
     bool finds_policy_clause = false;
+    std::string_view identity_sql;  // see QueryRoutes; empty if it is not to be run
   };
 
   QueryRead(QueryPtr query, identity::IdentityPtr identity, const ReadTransaction::Options& options,
@@ -62,6 +64,7 @@ class QueryRead {
   postgres::Batch batch_;
   size_t first_rows_;
   postgres::StatementHandle clause_;
+  postgres::StatementHandle identity_values_;
   postgres::StatementHandle rows_;
   postgres::StatementHandle count_;
 };

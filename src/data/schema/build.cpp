@@ -92,6 +92,7 @@ class SchemaBuilder {
     for (const auto& [query, source] : schema_->channel_rules)
       built_.version += fmt::format("{}{:d}{}", json_string(query.first), query.second, source.version);
     built_.version += settings_digest_;
+    schema_->catalog = std::make_shared<const Catalog>(catalog_);
     built_.schema = schema_;
     return std::move(built_);
   }

@@ -116,6 +116,7 @@ struct Schema {
     return found == narrowed_collections.end() ? collections : found->second;
   }
 
+  std::shared_ptr<const Catalog> catalog;
   std::deque<Source> sources;
   Collections collections;                                  // with every column that some role is granted
   std::map<std::string, Collections> narrowed_collections;  // for each database role that is granted fewer

@@ -71,7 +71,7 @@ Async<> ProbeRunner::run_group(Group group, std::shared_ptr<Run> run) {
         transaction.stop_if_older_than(patience_);
       statements.push_back(probe.asker
                                ? transaction.read(*probe.asker->identity, *probe.query, *probe.statement)
-                               : transaction.look(*probe.query->collection->source, *probe.statement));
+                               : transaction.look(*probe.query, *probe.statement));
     }
     if (group.front().asker) probe_steps.add(group.size());
 

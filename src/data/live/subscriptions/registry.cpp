@@ -4,6 +4,7 @@
 #include "base/crypto.h"
 #include "base/json_writer.h"
 #include "base/metrics.h"
+#include "data/query/sql/sql.h"
 
 namespace fanlight::data {
 namespace {
@@ -16,6 +17,14 @@ std::string shape_key(const QueryRequest& request, const std::string& role) {
                 request.json);
 }
 
+// The same for shapes that differ only in their values.
+std::string form_key(const Shape& shape, const std::string& role) {
+  if (!shape.query) return "";
+  const Query& query = **shape.query;
+  return sha256(json_array(role, to_hex(shape.version), query.collection->name, shape.keyed_table,
+                           query.selection.fields.size(), rows_statement(query).sql));
+}
+
 }  // namespace
 
 LiveQuery& Registry::add(const SubscriberPtr& subscriber) {
@@ -24,9 +33,11 @@ LiveQuery& Registry::add(const SubscriberPtr& subscriber) {
   Family& family = families_[shape_key(*subscriber->request, role)];
   if (!family.shape) {
     family.shape = std::make_shared<Shape>(subscriber->request, role, schema_, config_);
-    for (const postgres::Oid table : family.shape->tables) {
-      if (table != family.shape->keyed_table) unkeyed_[table].insert(&family);
-    }
+    family.form = form_key(*family.shape, role);
+    std::shared_ptr<SiteIndex>& index = indexes_[family.form];
+    if (!index) index = std::make_shared<SiteIndex>(*family.shape);
+    family.shape->sites = index;
+    for (const postgres::Oid table : family.shape->tables) readers_[table].insert(index.get());
   }
   // A caller that may not filter on relations keeps its own identity. With the role's shared identity, its
   // query would not be refused.
@@ -41,6 +52,7 @@ LiveQuery& Registry::add(const SubscriberPtr& subscriber) {
     query->shape = family.shape;
     query->identity = identity;
     if (family.shape->keyed_table != 0) keyed_[family.shape->keyed_table].add(*query);
+    family.shape->sites->add(*query);
     live_queries.add(1);
   }
   subscriber->query = query.get();
@@ -57,12 +69,16 @@ void Registry::remove(const SubscriberPtr& subscriber) {
   if (!query->is_abandoned()) return;
   const Shape& shape = *query->shape;
   if (shape.keyed_table != 0) keyed_[shape.keyed_table].remove(*query);
+  shape.sites->remove(*query);
   const auto family = families_.find(shape_key(*shape.request, query->identity->role));
   CHECK(family != families_.end());
   family->second.by_identity.erase(std::cref(*query->identity));
   live_queries.add(-1);
   if (!family->second.by_identity.empty()) return;
-  for (const postgres::Oid table : shape.tables) unkeyed_[table].erase(&family->second);
+  if (shape.sites->all().empty()) {
+    for (const postgres::Oid table : shape.tables) readers_[table].erase(shape.sites.get());
+    indexes_.erase(family->second.form);
+  }
   families_.erase(family);
 }
 
@@ -95,12 +111,23 @@ const RouteIndex* Registry::keyed_on(postgres::Oid table) const {
   return found == keyed_.end() || found->second.all().empty() ? nullptr : &found->second;
 }
 
-void Registry::for_each_unkeyed(postgres::Oid table, absl::FunctionRef<void(LiveQuery&)> visit) const {
-  const auto found = unkeyed_.find(table);
-  if (found == unkeyed_.end()) return;
-  for (const Family* family : found->second) {
-    for (const auto& [identity, query] : family->by_identity) visit(*query);
+void Registry::for_each_site(postgres::Oid table,
+                             absl::FunctionRef<void(const SiteIndex&, const SiteRoutes&)> visit) const {
+  if (!readers_.contains(table)) return;
+  for (const SiteIndex* index : readers_.at(table)) {
+    for (const SiteRoutes& site : index->routes.sites) {
+      if (site.table == table) visit(*index, site);
+    }
   }
+}
+
+std::vector<const SiteIndex*> Registry::routed_on(postgres::Oid table) const {
+  std::vector<const SiteIndex*> found;
+  if (!readers_.contains(table)) return found;
+  std::ranges::copy_if(readers_.at(table), std::back_inserter(found), [table](const SiteIndex* index) {
+    return index->routes.own && index->routes.own->table == table;
+  });
+  return found;
 }
 
 }  // namespace fanlight::data

@@ -4,6 +4,7 @@
 #include <absl/functional/function_ref.h>
 
 #include "data/live/patch/route_index.h"
+#include "data/live/route/site_index.h"
 
 namespace fanlight::data {
 
@@ -25,9 +26,13 @@ class Registry : Pinned {
   // The live queries that follow the table's changes key by key; null if there are none.
   [[nodiscard]] const RouteIndex* keyed_on(postgres::Oid table) const;
 
-  // Visits the live queries that depend on the table but do not follow it key by key. The visitor must not
-  // add or remove subscribers.
-  void for_each_unkeyed(postgres::Oid table, absl::FunctionRef<void(LiveQuery&)> visit) const;
+  // Visits each site that reads the table, but for those of the queries' own rows in keyed_on(). The visitor
+  // must not add or remove subscribers.
+  void for_each_site(postgres::Oid table,
+                     absl::FunctionRef<void(const SiteIndex&, const SiteRoutes&)> visit) const;
+
+  // The indexes whose queries follow the table key by key, and have routes for their own rows too.
+  [[nodiscard]] std::vector<const SiteIndex*> routed_on(postgres::Oid table) const;
 
   // The costliest shapes and the sum for each collection, as a JSON object.
   [[nodiscard]] std::string costs_json(Instant now) const;
@@ -38,6 +43,7 @@ class Registry : Pinned {
  private:
   struct Family {
     std::shared_ptr<Shape> shape;
+    std::string form;
     absl::flat_hash_map<std::reference_wrapper<const identity::SqlIdentity>, LiveQueryPtr,
                         absl::Hash<identity::SqlIdentity>, std::equal_to<identity::SqlIdentity>>
         by_identity;
@@ -46,7 +52,8 @@ class Registry : Pinned {
   const config::LiveConfig& config_;
   SchemaPtr schema_;
   absl::node_hash_map<std::string, Family> families_;
-  absl::flat_hash_map<postgres::Oid, absl::flat_hash_set<const Family*>> unkeyed_;
+  absl::flat_hash_map<std::string, std::shared_ptr<SiteIndex>> indexes_;  // by form_key()
+  absl::flat_hash_map<postgres::Oid, absl::flat_hash_set<const SiteIndex*>> readers_;
   absl::node_hash_map<postgres::Oid, RouteIndex> keyed_;
 };
 

@@ -11,6 +11,8 @@
 
 namespace fanlight::data {
 
+class SiteIndex;
+
 // A request parsed against the current schema, whoever asks it, and which steps can keep its result up to
 // date.
 struct Shape {
@@ -27,7 +29,8 @@ struct Shape {
   bool is_opaque = false;
   bool has_shortcuts = false;
 
-  // Changes to this table are followed key by key. Any change to the others means reading again.
+  // Changes to this table are followed key by key. A change to another that concerns the query means reading
+  // again.
   postgres::Oid keyed_table = 0;
   std::string_view why_not_keyed;
   std::vector<Clause> clauses;
@@ -36,6 +39,7 @@ struct Shape {
   std::string_view why_not_patched;  // empty if the result can be patched
   size_t window_size = 0;
 
+  std::shared_ptr<SiteIndex> sites;  // set by the Registry
   mutable UpkeepCost cost;
 };
 

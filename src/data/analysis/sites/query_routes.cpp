@@ -1,0 +1,192 @@
+#include "data/analysis/sites/query_routes.h"
+
+#include <fmt/format.h>
+
+#include "data/analysis/equalities.h"
+#include "data/analysis/sites/site_finder.h"
+#include "data/query/sql/sql.h"
+#include "data/schema/access.h"
+
+namespace fanlight::data {
+namespace {
+
+// Finds the sites of the SQL that SqlWriter makes of a query.
+class QuerySites {
+ public:
+  using Range = SiteFinder::Range;
+
+  QuerySites(const Query& query, SiteFinder& finder)
+      : query_{query}, finder_{finder}, comparisons_{comparisons_of(query)} {}
+
+  void find() {
+    const auto level = std::make_shared<QueryLevel>();
+    const Range row = finder_.read_table(query_.collection->source->table, level);
+    for (const Field* field : fields_to_read(query_)) finder_.column(row, field->column->name);
+    if (query_.after) std::ignore = filter(*query_.after, *query_.collection, row, level);
+    level->condition = both(row.condition, select(query_.selection, row, level));
+  }
+
+ private:
+  Condition select(const RowSelection& selection, const Range& row, const LevelPtr& level) {
+    for (const Field* field : selection.fields) finder_.column(row, field->column->name);
+    for (const SortKey& key : selection.order) finder_.column(row, key.operand.field->column->name);
+    for (const Include& include : selection.includes) {
+      const auto inner = std::make_shared<QueryLevel>(QueryLevel{level});
+      const Range target = finder_.read_table(include.relation->target->source->table, inner);
+      const Condition linked = link(row, *include.relation, target, inner);
+      inner->condition = both(both(target.condition, linked), select(include.selection, target, inner));
+      if (&selection == &query_.selection)
+        inner->condition = both(inner->condition, is_held(row, *include.relation));
+    }
+    return filter(selection.filter, *selection.collection, row, level);
+  }
+
+  // An include only decorates the rows that the query holds.
+  Condition is_held(const Range& row, const Relation& relation) {
+    for (const auto& [ours, theirs] : relation.join) {
+      for (const Field* field : query_.selection.fields) {
+        if (field->column->name == ours->name && ours->has_plain_equality)
+          return SiteFinder::equal(finder_.column(row, ours->name),
+                                   {.choices = {{{.anchor = AnchorKind::page, .text = field->name}}}});
+      }
+    }
+    return {};
+  }
+
+  Condition link(const Range& from, const Relation& relation, const Range& to, const LevelPtr& level) {
+    if (relation.junction == nullptr) return join(from, relation.join, to);
+    const Range junction = finder_.read_table(relation.junction->table, level);
+    return both(junction.condition,
+                both(join(from, relation.join, junction), join(junction, relation.onward_join, to)));
+  }
+
+  Condition join(const Range& left, const Relation::Join& pairs, const Range& right) {
+    Condition all;
+    for (const auto& [ours, theirs] : pairs)
+      all = both(std::move(all),
+                 SiteFinder::equal(finder_.column(left, ours->name), finder_.column(right, theirs->name)));
+    return all;
+  }
+
+  Condition filter(const Filter& part, const Collection& collection, const Range& row,
+                   const LevelPtr& level) {
+    using enum Filter::Kind;
+    if (part.kind == comparison) return compare(part, row);
+    if (part.kind == search) {
+      for (const Field& field : collection.fields) finder_.column(row, field.column->name);
+      return {};
+    }
+    if (part.kind == related || part.kind == parent) return relate(part, row, level);
+    Condition whole = part.kind == any ? Condition::never() : Condition{};
+    for (const Filter& child : part.children)
+      whole = (part.kind == any ? either : both)(std::move(whole), filter(child, collection, row, level));
+    return part.kind == negation ? Condition{} : whole;
+  }
+
+  Condition compare(const Filter& part, const Range& row) {
+    const Column& column = *part.operand.field->column;
+    const SiteFinder::Value value = finder_.column(row, column.name);
+    const auto place = std::ranges::find(comparisons_, &part);
+    if ((part.op != Operator::equal && part.op != Operator::in) || !part.operand.is_whole_field() ||
+        !column.has_plain_equality || part.cast != Cast::own || place == comparisons_.end())
+      return {};
+    return SiteFinder::equal(value, {.choices = {{{.anchor = AnchorKind::filter,
+                                                   .text = std::to_string(place - comparisons_.begin())}}}});
+  }
+
+  Condition relate(const Filter& part, const Range& row, const LevelPtr& level) {
+    const bool is_parent = part.kind == Filter::Kind::parent;
+    const Collection& collection = is_parent ? *part.parent : *part.relation->target;
+    const size_t first = finder_.sites.size();
+    const auto inner = std::make_shared<QueryLevel>(QueryLevel{level});
+    const Range other = finder_.read_table(collection.source->table, inner);
+    Range found{.condition = both(other.condition, link(is_parent ? other : row, *part.relation,
+                                                        is_parent ? row : other, inner))};
+    for (const Filter& child : part.children)
+      found.condition = both(found.condition, filter(child, collection, other, inner));
+    inner->condition = found.condition;
+    finder_.generalise(first, found);
+    return found.condition;
+  }
+
+  const Query& query_;
+  SiteFinder& finder_;
+  std::vector<const Filter*> comparisons_;
+};
+
+void list_anchors(const SiteRoutes& site, std::vector<Anchor>& anchors) {
+  for (const Route& route : site.routes) {
+    for (const Walk& walk : route) {
+      if (walk.anchor && std::ranges::count(anchors, *walk.anchor) == 0) anchors.push_back(*walk.anchor);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<const Filter*> comparisons_of(const Query& query) {
+  std::vector<const Filter*> found;
+  for (std::vector<const Filter*> pending{&query.selection.filter}; !pending.empty();) {
+    const Filter* filter = pending.back();
+    pending.pop_back();
+    if (filter->kind == Filter::Kind::comparison) found.push_back(filter);
+    for (const Filter& child : filter->children) pending.push_back(&child);
+  }
+  return found;
+}
+
+std::optional<QueryRoutes> find_query_routes(const Query& query, postgres::Oid keyed_table) {
+  // A query with hundreds of conditions is rare, and would make the search slow.
+  constexpr size_t max_comparisons = 64;
+  constexpr size_t max_other_sources = 16;
+  const Catalog* catalog = query.schema->catalog.get();
+  const Source& own = *query.collection->source;
+  // Leaky code may change the settings that the identity's expressions read.
+  const auto is_leaky = [](const Source* source) { return !source->reach.leaky_functions.empty(); };
+  if (catalog == nullptr || !catalog->has_policy_texts || is_leaky(&own) ||
+      std::ranges::any_of(query.other_sources, is_leaky) || comparisons_of(query).size() > max_comparisons ||
+      query.other_sources.size() > max_other_sources)
+    return std::nullopt;
+  const Role* role = find_database_role(*catalog, query.role);
+  if (role == nullptr) return std::nullopt;
+
+  SiteFinder finder{*catalog, *role};
+  QuerySites{query, finder}.find();
+  // The values by which the query's own rows are matched must stay current, even while no row depends on
+  // them.
+  const std::string& clause_sql = policy_facts_of(query, query.role).routing_sql;
+  if (keyed_table != 0 && !clause_sql.empty()) finder.read_query(clause_sql, own.table.uses);
+  constexpr std::ptrdiff_t max_routed_sites = 200;
+  if (std::ranges::count_if(finder.sites, [](const ReadSite& site) { return site.level != nullptr; }) >
+      max_routed_sites)
+    return std::nullopt;
+
+  QueryRoutes routes;
+  for (size_t index = 0; index < finder.sites.size(); ++index) {
+    if (!finder.sites[index].level) continue;
+    const bool is_own = index == 0 && keyed_table != 0;
+    if (is_own && !clause_sql.empty()) continue;
+    SiteRoutes site = find_routes(finder.sites, index, *find_database_role(*catalog, login_role_key));
+    const auto leads_to_users = [](const Route& route) {
+      return std::ranges::any_of(
+          route, [](const Walk& walk) { return walk.anchor && walk.anchor->kind == AnchorKind::identity; });
+    };
+    if (is_own) std::erase_if(site.routes, std::not_fn(leads_to_users));
+    list_anchors(site, routes.anchors);
+    if (is_own && !site.routes.empty()) routes.own = site;
+    if (!is_own && std::ranges::count(routes.sites, site) == 0) routes.sites.push_back(std::move(site));
+  }
+  std::vector<std::string> selects;
+  for (size_t place = 0; place < routes.anchors.size(); ++place) {
+    if (routes.anchors[place].kind == AnchorKind::identity)
+      selects.push_back(
+          fmt::format("select {}, pg_catalog.concat(v) from (select {}) s (v) where v is not null", place,
+                      routes.anchors[place].text));
+  }
+  if (!selects.empty())
+    routes.identity_sql =
+        fmt::format("{} limit {}", fmt::join(selects, " union all "), max_anchor_values + 1);
+  return routes;
+}
+
+}  // namespace fanlight::data

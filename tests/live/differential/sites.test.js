@@ -1,0 +1,157 @@
+// Policies, views and includes that read other tables, under random transactions that write several of them.
+// After each commit, every subscriber must come to hold what PostgreSQL shows that user.
+import { expect } from "vitest";
+import { range } from "../../support/hub.js";
+import { captureModes, catchUpTime, me, protect, test } from "../../support/live.js";
+import { Dice } from "../../support/random.js";
+import { captureBegun } from "../../support/steps.js";
+
+const firstSeed = Number(process.env.FANLIGHT_TEST_SEED ?? 1);
+const seeds = range(firstSeed, firstSeed + Number(process.env.FANLIGHT_TEST_SEEDS ?? 2) - 1);
+const commits = 8 * Number(process.env.FANLIGHT_TEST_ROUNDS ?? 8);
+const users = ["u1", "u2", "u3"];
+
+const mine = `from members m where m.uid = ${me}`;
+const policies = {
+  listed: `team in (select m.team ${mine})`,
+  defined: "is_member(team)",
+  returned: "team in (select my_teams())",
+  procedural: "may_see(owner, team)",
+  found: "has_seat(team)",
+  first: `team = (select m.team ${mine} order by m.level, m.team limit 1)`,
+  two_hops: `exists (select from teams t join members m on m.team = t.parent where t.id = two_hops.team and m.uid = ${me})`,
+  flagged: `owner = ${me} or exists (select from teams t where t.id = flagged.team and t.is_open)`,
+  administered: `owner = ${me} or exists (select ${mine} and m.level = 2)`,
+  banned: `not exists (select ${mine} and m.team = banned.team)`,
+  outside: `team not in (select m.team ${mine})`,
+  counted: "(select count(*) from members m where m.team = counted.team) > 1",
+  totalled: `exists (select max(m.level) ${mine} and m.team = totalled.team) and owner <> ${me}`,
+  chosen: `case when exists (select ${mine} and m.team = chosen.team) then owner <> ${me} else owner = ${me} end`,
+  unmatched: `exists (select from teams t left join members m on m.team = t.id and m.uid = ${me}
+    where t.id = unmatched.team and m.level is null)`,
+  united: `team in (select m.team ${mine} union select t.id from teams t where t.is_open)`,
+  nested: `team in (with recursive up as (select m.team as id ${mine}
+    union select t.id from teams t join up on t.parent = up.id) select id from up)`,
+  inherited: "exists (select from listed l where l.id = inherited.id)",
+  looped: "in_any_team(team)",
+};
+
+const views = {
+  sizes: "select team as id, team, count(*)::int as size from listed group by team",
+  joined: "select l.id, l.team, t.is_open from listed l join teams t on t.id = l.team",
+  optional: "select t.id, t.parent as team, l.owner from teams t left join listed l on l.id = t.id",
+  leading: "select id, team from listed order by owner, id limit 2",
+  ranked: "select id, team, (rank() over (order by owner))::int as place from listed",
+  newest: "select distinct on (owner) id, team from listed order by owner, id",
+};
+
+const definer = "stable security definer set search_path = public";
+const schema = `
+  create table teams (id int primary key, parent int, is_open boolean);
+  insert into teams values (1, 2, false), (2, 3, false), (3, 3, true);
+  create table members (team int, uid text, level int, primary key (team, uid));
+  insert into members values (1, 'u1', 1), (2, 'u2', 1), (2, 'u1', 1);
+  ${protect("teams", "true")} ${protect("members", "true")}
+  create function is_member(wanted int) returns boolean language sql ${definer}
+    as $$ select exists (select ${mine} and m.team = wanted) $$;
+  create function my_teams() returns setof int language sql ${definer} as $$ select m.team ${mine} $$;
+  create function may_see(who text, wanted int) returns boolean language plpgsql stable as $$
+    declare reader text := ${me};
+    begin
+      if who = reader then return true; end if;
+      return exists (select from members where team = wanted and uid = reader);
+    end $$;
+  create function has_seat(wanted int) returns boolean language plpgsql ${definer} as $$
+    begin perform 1 ${mine} and m.team = wanted and m.level = 1; return found; end $$;
+  create function in_any_team(wanted int) returns boolean language plpgsql stable as $$
+    begin
+      for each_team in 1..3 loop
+        if exists (select ${mine} and m.team = each_team) and each_team >= wanted then return true; end if;
+      end loop;
+      return false;
+    end $$;
+  ${Object.entries(policies)
+    .map(
+      ([name, policy]) => `
+    create table ${name} (id int primary key, team int references teams, owner text);
+    insert into ${name} select n, n % 3 + 1, 'u' || n / 2 % 3 + 1 from generate_series(1, 4) n;
+    ${protect(name, policy)}`,
+    )
+    .join("")}
+  ${Object.entries(views)
+    .map(([name, query]) => `create view ${name}_view with (security_invoker) as ${query};`)
+    .join("")}`;
+
+const viewNames = Object.keys(views).map((name) => `${name}_view`);
+const collections = {
+  teams: {},
+  ...Object.fromEntries(Object.keys(policies).map((name) => [name, {}])),
+  ...Object.fromEntries(viewNames.map((name) => [name, { key: ["id"] }])),
+};
+
+// Each is a subscription's payload, and the same in SQL.
+const queries = [
+  ...[...Object.keys(policies), ...viewNames].flatMap((path) => [
+    [{ path }, `select * from ${path} order by id desc`],
+    [{ path, filter: { team: ["==", 2] } }, `select * from ${path} where team = 2 order by id desc`],
+  ]),
+  [
+    { path: "teams", include: ["defined"], limit: 2 },
+    `select *, array(select to_jsonb(d) from defined d where d.team = t.id order by id desc) as defined
+     from teams t order by id desc limit 2`,
+  ],
+  [
+    { path: "teams", filter: { "listed.owner": ["==", "u1"] } },
+    "select * from teams t where exists (select from listed l where l.team = t.id and l.owner = 'u1') order by id desc",
+  ],
+];
+
+function randomWrite(dice) {
+  const [team, user, id] = [dice.between(1, 3), `'${dice.pick(users)}'`, dice.between(1, 6)];
+  const table = dice.pick(["listed", "listed", "defined", dice.pick(Object.keys(policies))]);
+  return dice.pick([
+    `insert into members values (${team}, ${user}, ${dice.between(1, 2)})
+     on conflict (team, uid) do update set level = excluded.level`,
+    `delete from members where team = ${team} and uid = ${user}`,
+    `update teams set parent = ${dice.between(1, 3)} where id = ${team}`,
+    `update teams set is_open = not is_open where id = ${team}`,
+    `insert into ${table} values (${id}, ${team}, ${user}) on conflict (id) do update set team = excluded.team`,
+    `update ${table} set owner = ${user} where id = ${id}`,
+    `delete from ${table} where id = ${id}`,
+  ]);
+}
+
+const allResults = `select json_build_array(${queries.map(
+  ([, sql]) => `array_to_json(array(select to_jsonb(r) from (${sql}) r))`,
+)}) as results`;
+
+test.for(seeds.map((seed) => [seed, captureModes[seed % 2]]))(
+  "results follow every place where a table is read: seed %i, %s capture",
+  { timeout: 60_000 + commits * 2000 },
+  async ([seed, capture], { live }) => {
+    const dice = new Dice(seed);
+    const app = await live(schema, { collections, database: { capture }, live: { max_wait: "1m" } });
+    await captureBegun(app);
+    const readers = [];
+    for (const user of users) {
+      const judge = await app.session();
+      await judge.query(`set role app_user; set app.uid = '${user}'; set jit = off`);
+      const client = await app.connect(user);
+      const subscriptions = await Promise.all(queries.map(([payload]) => client.subscribe(payload)));
+      readers.push({ user, judge, subscriptions });
+    }
+    const labelled = (results) => results.map((rows, index) => ({ query: queries[index][1], rows }));
+    for (const _ of range(1, commits)) {
+      const transaction = dice.repeat(1, 3, () => randomWrite(dice)).join(";\n");
+      await app.sql(transaction);
+      for (const { user, judge, subscriptions } of readers) {
+        const [{ results }] = (await judge.query({ name: "all", text: allResults })).rows;
+        const held = () => labelled(subscriptions.map(({ latest }) => latest?.rows ?? latest));
+        await expect
+          .poll(held, { timeout: catchUpTime, interval: 10, message: `${user}, after ${transaction}` })
+          .toEqual(labelled(results));
+      }
+    }
+    expect((await app.hub.metrics()).fanlight_live_narrowed_sites_total).toBeGreaterThan(commits);
+  },
+);

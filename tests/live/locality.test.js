@@ -1,0 +1,65 @@
+// A write costs only those whom it concerns. Every write here is in the first of three organisations.
+import { readFileSync } from "node:fs";
+import { expect } from "vitest";
+import { range } from "../support/hub.js";
+import { captureModes, newestFrame, test } from "../support/live.js";
+import { captureBegun, costOf } from "../support/steps.js";
+
+const schema = readFileSync(new URL("saas.sql", import.meta.url), "utf8");
+const userId = (n) => `00000000-0000-4000-8000-${String(n).padStart(12, "0")}`;
+
+const collections = {
+  issues: {},
+  comments: {},
+  projects: {},
+  profiles: {},
+  project_stats: { key: ["project_id", "state"] },
+};
+
+function screenOf(n) {
+  const org = Math.ceil(n / 25);
+  const project = ["==", 5 * (org - 1) + (n % 5) + 1];
+  return [
+    { path: "issues", filter: { project_id: project }, include: ["assignee"], limit: 20 },
+    { path: "project_stats", filter: { project_id: project } },
+    { path: "comments", limit: 5 },
+    { path: "projects" },
+  ];
+}
+
+// Each write, and the reads and probes that it takes. Users who get the same row share one more probe, which sorts it.
+const writes = [
+  // Five users see the project's counts. The issue is far below their lists' pages.
+  ["update issues set state = 'open' where id = 2", { read: 5 }],
+  // Only the lists show a title.
+  ["update issues set title = 'new' where id = 100", { probe: 5 + 1 }],
+  [`update profiles set name = 'new' where id = '${userId(2)}'`, { read: 25 }],
+  [`update members set last_seen_at = now() where user_id = '${userId(3)}'`, {}],
+  // The new member's four queries, and in their first organisation the other lists that show them.
+  [`insert into members values (1, '${userId(26)}')`, { read: 4 + 24 }],
+  ["update projects set name = 'new' where id = 1", { probe: 26 + 1 }],
+  [`insert into comments (issue_id, author_id, body) values (1, '${userId(1)}', 'new')`, { probe: 26 + 1 }],
+];
+
+test.for(captureModes)(
+  "with %s capture, no write runs a query as another tenant",
+  async (capture, { live }) => {
+    const app = await live(`${schema} analyze`, {
+      collections,
+      database: { capture },
+      live: { max_wait: "1m" },
+    });
+    await captureBegun(app);
+    for (const n of range(1, 75)) {
+      const client = await app.connect(userId(n));
+      for (const query of screenOf(n))
+        await newestFrame(await client.subscribe(query)).toHaveProperty("rows");
+    }
+    const costs = [];
+    for (const [sql] of writes) {
+      const { read, probe } = await costOf(app, () => app.sql(sql));
+      costs.push([sql, { read, probe }]);
+    }
+    expect(costs).toEqual(writes);
+  },
+);
