@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { expect } from "vitest";
 import { range } from "../support/hub.js";
-import { captureModes, newestFrame, test } from "../support/live.js";
+import { captureModes, newestFrame, shown, test } from "../support/live.js";
 import { captureBegun, costOf } from "../support/steps.js";
 
 const schema = readFileSync(new URL("saas.sql", import.meta.url), "utf8");
@@ -63,3 +63,32 @@ test.for(captureModes)(
     expect(costs).toEqual(writes);
   },
 );
+
+test("queries that have the same SQL but hold other fields are routed apart", async ({ live }) => {
+  const app = await live(schema, { collections });
+  await captureBegun(app);
+  const issue = (id, field) => ({ path: "issues", id, fields: [field], include: ["assignee"] });
+  await newestFrame(await app.watch(userId(1), issue("1", "assignee_id"), "subscribe_one")).toHaveProperty(
+    "row",
+  );
+  const second = await app.watch(userId(1), issue("2", "title"), "subscribe_one");
+  await newestFrame(second).toMatchObject({ row: { assignee: { name: "user 3" } } });
+  await app.sql(`update profiles set name = 'new' where id = '${userId(3)}'`);
+  await newestFrame(second).toMatchObject({ row: { assignee: { name: "new" } } });
+});
+
+test("a cursor and a filter that give the same SQL are routed apart", async ({ live }) => {
+  const app = await live(
+    `${schema} create view issue_list with (security_invoker) as select id, project_id, title from issues`,
+    {
+      collections: { issue_list: { key: ["id"] } },
+    },
+  );
+  await captureBegun(app);
+  const list = (filter, more) => app.watch(userId(1), { path: "issue_list", filter, ...more });
+  await shown(await list({ project_id: ["==", 1] }, { startAfter: { id: 50 }, limit: 1 })).toEqual([49]);
+  const second = await list({ project_id: ["==", 2], id: ["<", 150] }, { limit: 2 });
+  await shown(second).toEqual([149, 148]);
+  await app.sql("update issues set title = 'new' where id = 149");
+  await shown(second, (row) => row.title).toEqual(["new", "issue 48"]);
+});

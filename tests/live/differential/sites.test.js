@@ -33,6 +33,7 @@ const policies = {
   nested: `team in (with recursive up as (select m.team as id ${mine}
     union select t.id from teams t join up on t.parent = up.id) select id from up)`,
   inherited: "exists (select from listed l where l.id = inherited.id)",
+  rare: `owner = ${me} || '?' or id::text = ${me}`,
   looped: "in_any_team(team)",
 };
 
@@ -40,6 +41,8 @@ const views = {
   sizes: "select team as id, team, count(*)::int as size from listed group by team",
   joined: "select l.id, l.team, t.is_open from listed l join teams t on t.id = l.team",
   optional: "select t.id, t.parent as team, l.owner from teams t left join listed l on l.id = t.id",
+  quota: `select 1 as id, 2 as team, count(*)::int as used, (select sum(parent)::int from teams) as allowed
+    from rare`,
   leading: "select id, team from listed order by owner, id limit 2",
   ranked: "select id, team, (rank() over (order by owner))::int as place from listed",
   newest: "select distinct on (owner) id, team from listed order by owner, id",

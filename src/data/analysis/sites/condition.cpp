@@ -5,7 +5,18 @@
 namespace fanlight::data {
 namespace {
 
+// Conditions can double with each use of a variable, so larger ones are widened.
+constexpr size_t max_condition_size = 1000;
+
+size_t size_of(const Condition& condition) {
+  size_t size = 1;
+  for (const Condition& part : condition.parts) size += size_of(part);
+  return size;
+}
+
 Condition joined(Condition::Kind kind, Condition first, Condition second) {
+  if (size_of(first) + size_of(second) > max_condition_size)
+    return kind == Condition::Kind::all ? first : Condition{};
   Condition whole{kind};
   for (Condition* part : {&first, &second}) {
     if (part->kind == kind) {

@@ -89,7 +89,10 @@ SiteFinder::Value SiteFinder::cast(Value value, const std::string& type) {
 // A column is still known after a cast that keeps different values different, and prints them as before.
 SiteFinder::Value SiteFinder::cast(Value value, Json type) {
   std::vector<std::string> parts = names_of(type["names"]);
-  if (parts.size() == 1) parts.insert(parts.begin(), "pg_catalog");
+  // Any other name without a schema depends on a search path.
+  static const std::set<std::string> built_in_names{"bool", "bytea", "date", "int2", "int4",        "int8",
+                                                    "json", "jsonb", "name", "text", "timestamptz", "uuid"};
+  if (parts.size() == 1 && built_in_names.contains(parts.front())) parts.insert(parts.begin(), "pg_catalog");
   if (parts.size() != 2 || type["typmods"].exists()) return {};
   const bool is_array = type["arrayBounds"].exists();
   const std::string name = QualifiedName{parts[0], parts[1]}.sql();

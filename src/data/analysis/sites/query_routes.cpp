@@ -162,11 +162,13 @@ std::optional<QueryRoutes> find_query_routes(const Query& query, postgres::Oid k
     return std::nullopt;
 
   QueryRoutes routes;
+  std::ptrdiff_t steps_left = 1'000'000;
   for (size_t index = 0; index < finder.sites.size(); ++index) {
     if (!finder.sites[index].level) continue;
     const bool is_own = index == 0 && keyed_table != 0;
     if (is_own && !clause_sql.empty()) continue;
-    SiteRoutes site = find_routes(finder.sites, index, *find_database_role(*catalog, login_role_key));
+    SiteRoutes site =
+        find_routes(finder.sites, index, *find_database_role(*catalog, login_role_key), steps_left);
     const auto leads_to_users = [](const Route& route) {
       return std::ranges::any_of(
           route, [](const Walk& walk) { return walk.anchor && walk.anchor->kind == AnchorKind::identity; });

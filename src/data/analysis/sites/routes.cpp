@@ -62,13 +62,14 @@ void add_demands(const Condition& condition, Demands& demands) {
 // Searches the conditions on one site for the shortest way to one kind of anchor.
 class RouteSearch {
  public:
-  RouteSearch(const std::deque<ReadSite>& sites, size_t start, const Role& login, AnchorKind wanted)
-      : sites_{sites}, start_{start}, login_{login}, wanted_{wanted} {}
+  RouteSearch(const std::deque<ReadSite>& sites, size_t start, const Role& login, AnchorKind wanted,
+              std::ptrdiff_t& steps_left)
+      : sites_{sites}, start_{start}, login_{login}, wanted_{wanted}, steps_left_{steps_left} {}
 
   // The demands from `arm_start` on come from one arm of an OR, which needs a walk even if no equality gives
   // one.
   std::optional<Route> solve(const Demands& demands, std::optional<size_t> arm_start = {}) {
-    if (searches_left_-- <= 0) return std::nullopt;
+    if (searches_left_-- <= 0 || steps_left_ <= 0) return std::nullopt;
     std::vector<Path> paths{{{start_}}};
     for (size_t index = 0; index < paths.size(); ++index) {
       if (auto walk = extend(index, paths, demands)) return Route{std::move(*walk)};
@@ -139,9 +140,10 @@ class RouteSearch {
   }
 
   // Everything that the column equals, directly or through others.
-  [[nodiscard]] static std::vector<Side> equals_of(const Side& column, const Demands& demands) {
+  [[nodiscard]] std::vector<Side> equals_of(const Side& column, const Demands& demands) const {
     std::vector<Side> found{column};
-    for (size_t index = 0; index < found.size(); ++index) {
+    for (size_t index = 0; index < found.size() && steps_left_ > 0; ++index) {
+      steps_left_ -= std::ssize(demands) + std::ssize(found);
       for (const Condition* demand : demands) {
         if (demand->kind != Condition::Kind::equal || found[index].column == nullptr) continue;
         const bool is_left = is_same_column(demand->left, found[index]);
@@ -191,12 +193,14 @@ class RouteSearch {
   size_t start_;
   const Role& login_;
   AnchorKind wanted_;
+  std::ptrdiff_t& steps_left_;
   int searches_left_ = 200;
 };
 
 }  // namespace
 
-SiteRoutes find_routes(const std::deque<ReadSite>& sites, size_t site, const Role& login) {
+SiteRoutes find_routes(const std::deque<ReadSite>& sites, size_t site, const Role& login,
+                       std::ptrdiff_t& steps_left) {
   const Table& table = *sites[site].table;
   SiteRoutes found{table.oid};
   if (!can_be_looked_up(table, login)) return found;
@@ -219,7 +223,7 @@ SiteRoutes find_routes(const std::deque<ReadSite>& sites, size_t site, const Rol
   std::optional<Route> distant;
   bool is_narrow = false;
   for (const AnchorKind kind : {AnchorKind::identity, AnchorKind::page, AnchorKind::filter}) {
-    auto route = RouteSearch{sites, site, login, kind}.solve(demands);
+    auto route = RouteSearch{sites, site, login, kind, steps_left}.solve(demands);
     if (route && cost_of(*route).second == 0) {
       is_narrow |= kind != AnchorKind::filter && cost_of(*route).first == 0;
       found.routes.push_back(std::move(*route));

@@ -40,6 +40,8 @@ struct SiteRoutes {
 
 inline constexpr int max_walk_rows = 20'000;
 
-[[nodiscard]] SiteRoutes find_routes(const std::deque<ReadSite>& sites, size_t site, const Role& login);
+// The search takes its steps from `steps_left`, and finds no further route once they are spent.
+[[nodiscard]] SiteRoutes find_routes(const std::deque<ReadSite>& sites, size_t site, const Role& login,
+                                     std::ptrdiff_t& steps_left);
 
 }  // namespace fanlight::data

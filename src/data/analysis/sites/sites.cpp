@@ -209,6 +209,8 @@ SiteFinder::Range SiteFinder::select(Json query, const Names& outer) {
       result.condition = both(result.condition, from_item(item, names));
     result.condition = both(result.condition, evaluate(query["whereClause"], names).truth);
     names.level->condition = result.condition;
+    // The remaining clauses get a level of their own, since they are computed for a total of no rows too.
+    names.level = std::make_shared<QueryLevel>(*names.level);
     result.has_unknown_outputs = query["valuesLists"].exists();
     select_outputs(query, names, result);
   }
@@ -229,6 +231,7 @@ SiteFinder::Range SiteFinder::select(Json query, const Names& outer) {
                              ? query["groupClause"].raw().find(R"("GroupingSet")") != std::string_view::npos
                              : names.has_aggregate || query["havingClause"].exists();
   if (has_total) {
+    names.level->condition = {};
     forget_outputs(result);
     result.condition = {};
   }

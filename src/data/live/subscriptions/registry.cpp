@@ -22,7 +22,8 @@ std::string form_key(const Shape& shape, const std::string& role) {
   if (!shape.query) return "";
   const Query& query = **shape.query;
   return sha256(json_array(role, to_hex(shape.version), query.collection->name, shape.keyed_table,
-                           query.selection.fields.size(), rows_statement(query).sql));
+                           json_array_of(query.selection.fields, &Field::name), query.after.has_value(),
+                           comparisons_of(query).size(), rows_statement(query).sql));
 }
 
 }  // namespace
