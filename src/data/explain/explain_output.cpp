@@ -72,7 +72,8 @@ void report_upkeep(Report& report, const Explanation& explanation) {
   for (const Explanation::Dependency& table : explanation.dependencies) {
     if (table.is_view) continue;
     report.line("{}: {}", table.name,
-                table.is_followed_by_key ? "followed row by row" : "any change means a full read");
+                table.is_followed_by_key ? "followed row by row"
+                                         : "a change that concerns the query means a full read");
   }
   report.line("timer: {}", explanation.why_timer.empty()
                                ? "not needed"

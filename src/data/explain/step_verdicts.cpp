@@ -87,7 +87,7 @@ std::vector<Explanation::Step> step_verdicts(const Shape& shape, const Catalog& 
            is_patched ? "only the changed rows are read, and the page is patched"
                       : std::string{shape.why_not_patched}},
           {"read", true,
-           is_patched ? "for the first result, a large change, and any change to another table"
+           is_patched ? "for the first result, a large change, and a change to another table that concerns it"
                       : "for the first result, and for every change that is not skipped"}};
 }
 
