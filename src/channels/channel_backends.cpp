@@ -1,5 +1,9 @@
 #include "channels/channel_backends.h"
 
+#include <array>
+
+#include <absl/hash/hash.h>
+
 #include "channels/broker/store_backend.h"
 #include "channels/outbox/sql_forwarder.h"
 #include "channels/outbox/sql_relay.h"
@@ -42,13 +46,25 @@ class RoutingBroker final : public Broker {
   }
 
  private:
+  struct Route {
+    ChannelId channel;
+    Broker* broker = nullptr;
+  };
+
+  // A reload cannot move a channel, so its route holds until another channel takes the slot.
   Broker& broker_of(const ChannelId& channel) {
-    return is_retained(config_, channel) ? *retained_ : *unretained_;
+    Route& route = routes_[absl::Hash<ChannelId>{}(channel) % routes_.size()];
+    if (route.broker == nullptr || route.channel != channel) {
+      route.channel = channel;
+      route.broker = policy_of(config_, channel).is_retained ? retained_.get() : unretained_.get();
+    }
+    return *route.broker;
   }
 
   const config::Config& config_;
   std::unique_ptr<Broker> unretained_;
   std::unique_ptr<Broker> retained_;
+  std::array<Route, 1024> routes_;
 };
 
 }  // namespace

@@ -14,7 +14,7 @@ void OtherNodes::set(std::vector<OtherNode> nodes) {
 
 bool OtherNodes::admit_in_company(const ChannelId& channel, bool is_from_sql) {
   if (is_internal(channel)) return true;
-  const bool is_retained_here = is_retained(config_, channel);
+  const bool is_retained_here = policy_of(config_, channel).is_retained;
   const std::lock_guard lock{mutex_};
   bool is_missed = false;
   for (const auto& [other, shares_database] : nodes_) {

@@ -41,7 +41,9 @@ Retention history_bounds(const config::Config& config, const ChannelId& channel)
 }
 
 ChannelPolicy policy_of(const config::Config& config, const ChannelId& channel) {
-  if (!is_retained(config, channel)) return {false, history_bounds(config, channel)};
+  const bool is_retained = channel.realm == Realm::shared ? config::is_retained(config.channels, channel.name)
+                                                          : is_internal(channel) && channel != bus_channel();
+  if (!is_retained) return {false, history_bounds(config, channel)};
   if (channel == relay_channel())
     return {true, config.cluster.is_on() ? Retention{} : Retention{.age = 10min}};
   // Two entries for each key that a node can remember, so that a restart reads no more than it can use.
@@ -53,11 +55,6 @@ ChannelPolicy policy_of(const config::Config& config, const ChannelId& channel) 
   if (const auto* ttl = config::ruled(config.channels, &config::ChannelRule::ttl, channel.name))
     limits.age = *ttl;
   return {true, limits};
-}
-
-bool is_retained(const config::Config& config, const ChannelId& channel) {
-  if (is_internal(channel)) return channel != bus_channel();
-  return channel.realm == Realm::shared && config::is_retained(config.channels, channel.name);
 }
 
 bool retains_channels(const config::Config& config) {

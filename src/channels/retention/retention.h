@@ -44,12 +44,12 @@ struct ChannelPolicy {
   Retention limits;
 };
 
-// A reload can change the limits, but not the store.
+// It reads the rules, so a path that every message takes keeps the answer. A reload can change the limits,
+// but not the store.
 [[nodiscard]] ChannelPolicy policy_of(const config::Config& config, const ChannelId& channel);
 
-// The two halves of policy_of(), for a caller that needs only one. history_bounds() gives the limits that the
-// channel has if it is not retained.
-[[nodiscard]] bool is_retained(const config::Config& config, const ChannelId& channel);
+// The limits that the channel has if it is not retained. Memory and a cluster's store go by these for every
+// channel, since a node with other rules may have relayed a message of one that this node retains.
 [[nodiscard]] Retention history_bounds(const config::Config& config, const ChannelId& channel);
 
 [[nodiscard]] bool retains_channels(const config::Config& config);

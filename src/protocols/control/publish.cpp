@@ -39,7 +39,7 @@ void PublishEndpoint::serve(const net::HttpRequest& request, const net::HttpRepl
   if (!messages) return refuse(messages.error());
 
   const bool is_journaled = key && std::ranges::any_of(*messages, [this](const channels::Message& message) {
-                              return channels::is_retained(services_.config, message.channel);
+                              return channels::policy_of(services_.config, message.channel).is_retained;
                             });
   auto publication = std::make_shared<Publication>(std::move(*messages));
   if (key) {

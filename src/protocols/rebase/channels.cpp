@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "config/channel_rules.h"
+#include "channels/retention/retention.h"
 #include "protocols/rebase/channel_wire.h"
 #include "protocols/rebase/session.h"
 #include "protocols/session/admission.h"
@@ -99,7 +99,7 @@ void ChannelRequest::join(const channels::Start& start, Task then) const {
     if (!joined) return refuse(joined.error());
     if (resumes()) {
       session.send(joined_frame(request_id, channel, *joined,
-                                config::is_retained(session.config().channels, channel.name)));
+                                channels::policy_of(session.config(), channel).is_retained));
     }
     then();
   };
@@ -119,7 +119,7 @@ void ChannelRequest::track(Json payload) const {
 }
 
 void ChannelRequest::send_history(Json payload) const {
-  const bool is_kept = config::is_retained(session.config().channels, channel.name);
+  const bool is_kept = channels::policy_of(session.config(), channel).is_retained;
   if (!is_kept && !resumes()) return session.send(history_frame(channel, nullptr, false, false));
   const Json since = payload["sinceSeq"];
   const Json limit = payload["limit"];

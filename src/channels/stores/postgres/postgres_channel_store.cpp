@@ -227,7 +227,7 @@ void PostgresChannelStore::on_polled(const Answer& outbox) {
     ids.emplace_back(rows.text(row, 0));
     const ChannelId named = channel_of_key(channel);
     keys.emplace_back(
-        store_key(!is_internal(named) && is_retained(config_, named) ? named : relay_channel()));
+        store_key(!is_internal(named) && policy_of(config_, named).is_retained ? named : relay_channel()));
   }
   if (ids.empty()) {
     const bool is_busy = loop_.now() < outbox_used_ + busy_poll_period;
