@@ -80,7 +80,7 @@ Format<std::vector<RelationPin>> relation_pins() {
       const std::string& text = written.items[index + 1];
       if (!is_served_name(name))
         return fail(breach("named with letters, digits, - and _ in at most 63 bytes", {name}));
-      auto pin = text == "[…]" || text == "{…}" ? std::nullopt : RelationPin::parse(name, text);
+      auto pin = RelationPin::parse(name, text);
       if (!pin) return fail(breach(rule, {text}));
       pins.push_back(std::move(*pin));
     }

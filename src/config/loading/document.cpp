@@ -18,11 +18,20 @@ namespace {
 std::string text_of(const toml::node& node) {
   if (node.is_string()) return node.as_string()->get();
   if (node.is_integer()) return std::to_string(node.as_integer()->get());
-  if (node.is_array()) return "[…]";
-  if (node.is_table()) return "{…}";
   std::ostringstream text;
   text << toml::toml_formatter{node};
   return text.str();
+}
+
+// No setting takes a list or a table inside another.
+bool has_nested_value(const toml::node& node) {
+  if (const auto* list = node.as_array())
+    return std::ranges::any_of(*list, [](const toml::node& item) { return !item.is_value(); });
+  if (const auto* table = node.as_table()) {
+    for (const auto& [key, value] : *table)
+      if (!value.is_value()) return true;
+  }
+  return false;
 }
 
 // toml++ sorts a table by key, and errors read best from the top of the file down.
@@ -126,7 +135,12 @@ class DocumentReader {
     for (const Section& section : config_sections()) {
       for (const Setting& setting : section.settings) {
         if (std::ranges::count(names_in_file(section, setting), name) == 0) continue;
-        draft_.set(section, setting, written_value(node), place);
+        if (has_nested_value(node)) {
+          draft_.report(place.label(),
+                        fmt::format("it has a list or a table inside it; it must be {}", setting.rule));
+        } else {
+          draft_.set(section, setting, written_value(node), place);
+        }
         return true;
       }
     }

@@ -4,16 +4,36 @@
 
 #include <fstream>
 
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 namespace fanlight::config {
 namespace {
 
-TEST(Load, ABudgetThatIsSetToItsDefaultDoesNotShrinkWithTheMemoryLimit) {
+auto load_text(const std::string& text) {
   const std::string path = testing::TempDir() + "fanlight-" + std::to_string(::getpid()) + ".toml";
-  std::ofstream{path} << "server.max_unread_total = '256MB'\nhub.public_channels = ['news']\n";
+  std::ofstream{path} << text;
   auto loaded = load_config(path);
   std::filesystem::remove(path);
+  return loaded;
+}
+
+TEST(Load, AListOrTableInsideASettingIsRefusedByName) {
+  const std::vector<std::pair<std::string, std::string>> faults{
+      {"collections.notes.hidden", "[collections.notes]\nhidden = [['secret']]"},
+      {"collections.notes.hidden", "[collections.notes]\nhidden = ['a', { name = 'secret' }]"},
+      {"collections.notes.relations", "[collections.notes]\nrelations = { author = ['author_id'] }"},
+      {"channels.subscribe", "[[channels]]\nmatch = '*'\nsubscribe = { sql = ['select true'] }"}};
+  for (const auto& [name, text] : faults) {
+    const auto loaded =
+        load_text("hub.public_channels = ['news']\ndatabase.url = 'postgres://127.0.0.1/app'\n" + text);
+    ASSERT_FALSE(loaded) << text;
+    EXPECT_THAT(loaded.error(), testing::HasSubstr(name + ": it has a list or a table inside it"));
+  }
+}
+
+TEST(Load, ABudgetThatIsSetToItsDefaultDoesNotShrinkWithTheMemoryLimit) {
+  auto loaded = load_text("server.max_unread_total = '256MB'\nhub.public_channels = ['news']\n");
   ASSERT_TRUE(loaded) << loaded.error();
 
   const ServerConfig& server = loaded->config.server;
