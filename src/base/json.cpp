@@ -166,7 +166,9 @@ std::optional<std::string> Json::as_string() const {
   return content;
 }
 
-std::optional<std::string> Json::as_id() const { return is(Type::number) ? std::string{raw_} : as_string(); }
+std::optional<std::string> Json::as_name() const { return has_lone_surrogate() ? std::nullopt : as_string(); }
+
+std::optional<std::string> Json::as_id() const { return is(Type::number) ? std::string{raw_} : as_name(); }
 
 bool Json::has_lone_surrogate() const {
   return raw_.find('\\') != std::string_view::npos && replace_lone_surrogates(raw_) != raw_;

@@ -41,7 +41,11 @@ class Json {
   [[nodiscard]] std::optional<std::uint64_t> as_uint() const;
   [[nodiscard]] std::optional<std::string> as_string() const;
 
-  // A string's content or a number's spelling, since ids come as either.
+  // For a string that names somebody or something. It is also empty if the string has half of a UTF-16 pair,
+  // since names that differ only in such halves would read alike.
+  [[nodiscard]] std::optional<std::string> as_name() const;
+
+  // A name or a number's spelling, since ids come as either.
   [[nodiscard]] std::optional<std::string> as_id() const;
 
   // Whether it has an escape of half a UTF-16 pair. as_string() gives U+FFFD for any such half.

@@ -22,8 +22,7 @@ std::string placeholder_value(const config::AuthConfig& config, const Principal&
   Json claim = Json::trusted(claims);
   for (const std::string_view key : split(placeholder.substr(placeholder.find('.') + 1), '.'))
     claim = claim[key];
-  // Texts that differ only in half a surrogate pair would read alike.
-  return claim.has_lone_surrogate() ? "" : claim.as_id().value_or("");
+  return claim.as_id().value_or("");
 }
 
 bool is_among(const config::Audience& audience, const Principal& principal) {

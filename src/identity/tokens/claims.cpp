@@ -50,16 +50,15 @@ std::optional<std::vector<std::string>> read_strings(Json claim) {
   if (claim.has_value() && !claim.is(Json::Type::array)) return std::nullopt;
   std::vector<std::string> strings;
   for (const auto& item : claim.children()) {
-    auto text = item.value.as_string();
-    if (!text || item.value.has_lone_surrogate()) return std::nullopt;
+    auto text = item.value.as_name();
+    if (!text) return std::nullopt;
     strings.push_back(std::move(*text));
   }
   return strings;
 }
 
 std::vector<std::string> read_roles(Json claim) {
-  if (auto only = claim.as_string(); only && !only->empty() && !claim.has_lone_surrogate())
-    return {std::move(*only)};
+  if (auto only = claim.as_name(); only && !only->empty()) return {std::move(*only)};
   return read_strings(claim).value_or(std::vector<std::string>{});
 }
 
@@ -101,10 +100,8 @@ Result<std::optional<std::string>, TokenError> read_user_claim(Json claims, cons
   }
   auto id = user.as_id();
   if (user.has_value() && !id)
-    return refuse_token(TokenKind::malformed, "the user's id must be a string or a number");
-  // Ids that differ only in such halves would be read as one.
-  if (user.has_lone_surrogate())
-    return refuse_token(TokenKind::malformed, "the user's id holds half of a UTF-16 pair");
+    return refuse_token(TokenKind::malformed,
+                        "the user's id must be a string or a number, without half of a UTF-16 pair");
   return id;
 }
 

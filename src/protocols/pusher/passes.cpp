@@ -38,7 +38,7 @@ Result<User> read_sign_in(const config::PusherApp& app, identity::ConnectionId s
                       fmt::format("{}::user::{}", socket_id_of(socket), user.data)))
     return fail("auth is not the app's signature of this socket and user_data");
   const Json fields = Json::parse(user.data).value_or(Json{});
-  user.id = fields["id"].as_string().value_or("");
+  user.id = fields["id"].as_name().value_or("");
   if (!identity::is_uid(user.id))
     return fail("user_data must be JSON with an id that is a string of 1 to 128 bytes");
   user.profile = profile_of(user.id, fields["user_info"]);

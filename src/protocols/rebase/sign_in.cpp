@@ -40,9 +40,8 @@ void Session::authenticate(const Frame& frame) {
   if (token.empty())
     return send_auth_error(frame.request_id, {"INVALID_INPUT", "payload.token must be a token"});
   const Json other_user = frame.payload["impersonate"];
-  const identity::Credential credential = rebase_entry.credential(token, other_user.as_string());
-  if (other_user.has_value() &&
-      (other_user.has_lone_surrogate() || !identity::is_uid(credential.impersonates.value_or(""))))
+  const identity::Credential credential = rebase_entry.credential(token, other_user.as_name());
+  if (other_user.has_value() && !identity::is_uid(credential.impersonates.value_or("")))
     return send_auth_error(frame.request_id,
                            {"INVALID_INPUT", "payload.impersonate must be a string of 1 to 128 bytes"});
   auto on_answer = [this, token, request_id = std::string{frame.request_id}](identity::Verdict verdict) {

@@ -48,6 +48,13 @@ TEST(Json, TakesHalfOfASurrogatePair) {
   EXPECT_EQ(json->as_string(), "😀\uFFFD\\ud83d\uFFFD");
 }
 
+TEST(Json, NoNameOrIdHasHalfOfASurrogatePair) {
+  const Json half = Json::trusted(R"("a\ud83d")");
+  EXPECT_EQ(half.as_name(), std::nullopt);
+  EXPECT_EQ(half.as_id(), std::nullopt);
+  EXPECT_EQ(Json::trusted(R"("\ud83d\ude00\ufffd")").as_id(), "😀\uFFFD");
+}
+
 TEST(Json, WrittenStringsReadBackTheSame) {
   std::string text = "é\u2028";
   for (int byte = 0; byte < 128; ++byte) text += static_cast<char>(byte);
