@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 
 #include "base/json_writer.h"
-#include "base/text.h"
-#include "net/http/origin.h"
 #include "protocols/console/realms.h"
 #include "protocols/control/guard.h"
 #include "protocols/session/channel_text.h"
@@ -112,14 +110,12 @@ class TailSession final : public SocketSession {
 // server.allowed_origins names the application's pages, and need not name the console's. So a page of the
 // server's own host passes in any case.
 void open_tail(const Services& services, const net::HttpRequest& request, const net::HttpReply& reply) {
-  net::HttpRequest judged = request;
-  if (net::is_origin_allowed(request, {}))
-    std::erase_if(judged.headers,
-                  [](const net::HttpHeader& header) { return equals_ignoring_case(header.name, "Origin"); });
-  open_socket(services, judged, reply, "",
-              [&](net::Connection& connection, identity::ConnectionLimit::Slot slot) {
-                return std::make_shared<TailSession>(connection, services, std::move(slot));
-              });
+  open_socket(
+      services, request, reply, "",
+      [&](net::Connection& connection, identity::ConnectionLimit::Slot slot) {
+        return std::make_shared<TailSession>(connection, services, std::move(slot));
+      },
+      Origins::allowed_or_own);
 }
 
 }  // namespace fanlight::protocols::console

@@ -25,10 +25,11 @@ std::string refuse_origin(const net::HttpRequest& request) {
 }
 
 void open_socket(const Services& services, const net::HttpRequest& request, const net::HttpReply& reply,
-                 std::string_view subprotocol, SessionMaker make_session) {
+                 std::string_view subprotocol, SessionMaker make_session, Origins origins) {
   auto accepted = net::accept_websocket(request, subprotocol);
   if (!accepted) return reply.send(std::move(accepted.error()));
-  if (!net::is_origin_allowed(request, services.config.server.allowed_origins))
+  const bool is_own_page = origins == Origins::allowed_or_own && net::is_origin_allowed(request, {});
+  if (!is_own_page && !net::is_origin_allowed(request, services.config.server.allowed_origins))
     return reply.send(net::HttpResponse::text(403, refuse_origin(request)));
   auto slot = take_slot(services.connection_limit, visitor_owner(reply.client_address()));
   if (!slot) return reply.send(net::HttpResponse::text(503, slot.error()));
