@@ -49,7 +49,13 @@ async function stage(sql, { login = "keeper", role = "app_user", rest = "[collec
     expect(outcome).toEqual({ code: 0, stderr: "" });
     return JSON.parse(stdout);
   }
-  return { database, config, as, print, migrate, explain };
+  async function expectRefusals(cases) {
+    for (const [args, code, cause, ownConfig = config] of cases) {
+      const outcome = await runWith(ownConfig, ["setup", "--policy", ...args.split(" ")]);
+      expect(outcome, args).toEqual({ code, stdout: "", stderr: expect.stringContaining(cause) });
+    }
+  }
+  return { database, config, as, print, migrate, explain, expectRefusals };
 }
 
 async function serve(config) {
@@ -221,7 +227,7 @@ test("what cannot be done is refused with the cause", async () => {
     create table shared (owner text); alter table shared enable row level security; create policy wide on shared using (true)`;
   const app = await stage(sql);
   const withRole = (role) => app.config.replace('"app_user"', `"${role}"`);
-  for (const [args, code, cause, config = app.config] of [
+  await app.expectRefusals([
     ["absent --where owner=uid", 1, "finds no table absent"],
     ["deals --where id=uid", 1, "did you mean crm.Deals?"],
     ["notes --where author=uid", 1, "has no column author; it has id, owner, body"],
@@ -242,10 +248,7 @@ test("what cannot be done is refused with the cause", async () => {
     ["notes --where owner=me", 2, "COLUMN=uid or COLUMN=claim:PATH"],
     ["notes --where owner=claim:", 2, "COLUMN=uid or COLUMN=claim:PATH"],
     ["notes --where owner=uid --remove", 2, "--remove"],
-  ]) {
-    const outcome = await runWith(config, ["setup", "--policy", ...args.split(" ")]);
-    expect(outcome, args).toEqual({ code, stdout: "", stderr: expect.stringContaining(cause) });
-  }
+  ]);
 });
 
 test.each(["uid", "claim:sub"])("with owner=%s a visitor owns no row", async (source) => {
@@ -352,7 +355,7 @@ test("a membership or a parent that would not restrict the rows is refused", asy
      create table profiles (id int primary key references teams);
      create table events (id int, day date, primary key (id, day))`,
   );
-  for (const [args, code, cause] of [
+  await app.expectRefusals([
     ["task_labels --where task_id=visible", 1, "has no row-level security"],
     ["labels --where team_id=visible", 1, "has no foreign key"],
     ["posts --where parent=visible", 1, "would depend on themselves"],
@@ -363,8 +366,5 @@ test("a membership or a parent that would not restrict the rows is refused", asy
     ["posts --where slug=member:members.user_id:team_id", 1, "differs in type"],
     ["tasks --where team=member:absent.user_id", 1, "finds no table absent"],
     ["tasks --where team=member:members", 2, "COLUMN=member:TABLE.USER_COLUMN"],
-  ]) {
-    const outcome = await app.print(...args.split(" "));
-    expect(outcome, args).toEqual({ code, stdout: "", stderr: expect.stringContaining(cause) });
-  }
+  ]);
 });
