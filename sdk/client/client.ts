@@ -88,7 +88,7 @@ const byName = (own: object, find: (name: string) => unknown) =>
     get: (_, name) =>
       typeof name === "string" && !Object.keys(own).includes(name) && name !== "then" && name !== "toJSON"
         ? find(name)
-        : Reflect.get(own, name),
+        : own[name as never],
   });
 
 /** It touches nothing until it is used, so it can be created in a module that a server renders too. */
@@ -131,8 +131,8 @@ function assembleClient(filters: FilterRules, connectsOnce: boolean, options: Cl
       throw new TypeError("outside a browser, baseUrl must be an http:// or https:// URL");
     const url = new URL(address, globalThis.location?.href);
     url.searchParams.set("rebase_caps", CAPABILITIES);
-    if (typeof realtime === "object" && realtime.affinity)
-      url.searchParams.set("affinity", realtime.affinity);
+    const { affinity } = realtime as { affinity?: string };
+    if (affinity) url.searchParams.set("affinity", affinity);
     return url.href.replace(/^http/, "ws");
   }
 
@@ -176,12 +176,12 @@ function assembleClient(filters: FilterRules, connectsOnce: boolean, options: Cl
       // A visitor has nothing to sign out of, and keeps the socket.
       if (!token && !credentials.token && !credentials.getter) return Promise.resolve();
       credentials.token = token;
-      if (!credentials.getter || !token) link.onToken(token);
-      return token ? ignorable(link.onCredentials()) : Promise.resolve();
+      if (!credentials.getter || !token) link.setToken(token);
+      return token ? ignorable(link.authenticate()) : Promise.resolve();
     },
     setAuthTokenGetter(getter?: TokenGetter) {
       credentials.getter = getter;
-      return ignorable(link.onCredentials());
+      return ignorable(link.authenticate());
     },
     setOnUnauthorized(refresh?: () => unknown) {
       credentials.onUnauthorized = refresh;

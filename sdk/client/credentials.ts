@@ -1,5 +1,6 @@
 // Where tokens come from, and what a token says of itself.
 import type { Token } from "../core/connection.ts";
+import { TOKEN_FAILED_MESSAGE } from "../core/errors.ts";
 import { FanlightError } from "./errors.ts";
 
 export type TokenGetter = () => Token | Promise<Token>;
@@ -9,7 +10,7 @@ async function ask<Answer>(application: () => Answer | Promise<Answer>): Promise
   try {
     return await application();
   } catch (cause) {
-    throw new FanlightError("TOKEN_FAILED", `the token function failed: ${cause}`, { cause });
+    throw new FanlightError("TOKEN_FAILED", `${TOKEN_FAILED_MESSAGE}${cause}`, { cause });
   }
 }
 

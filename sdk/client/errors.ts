@@ -1,4 +1,10 @@
-import { callListener } from "../core/errors.ts";
+import {
+  CLOSED_MESSAGE,
+  callListener,
+  LOST_ANSWER_MESSAGE,
+  TIMEOUT_MESSAGE,
+  USER_CHANGED_MESSAGE,
+} from "../core/errors.ts";
 
 /** Every failure that the client reports. `code` is stable; only a write or a REST read has a `status`. */
 export class FanlightError extends Error {
@@ -32,16 +38,15 @@ export const fromWire = (error: WireError | string, status?: number) =>
         status: status ?? error.status,
       });
 
-export const closedError = () => new FanlightError("CLIENT_CLOSED", "the client has been closed");
+export const closedError = () => new FanlightError("CLIENT_CLOSED", CLOSED_MESSAGE);
 
-export const accountError = () =>
-  new FanlightError("ACCOUNT_CHANGED", "the user changed before this was sent");
+export const accountError = () => new FanlightError("ACCOUNT_CHANGED", USER_CHANGED_MESSAGE);
 
 export const lostAnswerError = () =>
-  new FanlightError("CONNECTION_LOST", "the connection ended before the answer; the request may have run");
+  new FanlightError("CONNECTION_LOST", `${LOST_ANSWER_MESSAGE}; the request may have run`);
 
 export const REQUEST_MS = 30_000;
-export const timeoutError = () => new FanlightError("REQUEST_TIMEOUT", "no answer came in time");
+export const timeoutError = () => new FanlightError("REQUEST_TIMEOUT", TIMEOUT_MESSAGE);
 
 /** An error that nobody listens for is logged. */
 export function report(listener: ErrorListener | undefined, error: FanlightError): void {

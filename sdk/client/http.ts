@@ -20,8 +20,11 @@ function readAnswer(response: Response, text: string) {
     // A proxy's page, or a refusal in plain text.
   }
   if (body?.error?.message) throw fromWire(body.error, status);
-  const code = status === 413 ? "PAYLOAD_TOO_LARGE" : "HTTP_ERROR";
-  throw new FanlightError(code, `HTTP ${status}: ${text.slice(0, 200)}`, { status });
+  throw new FanlightError(
+    status === 413 ? "PAYLOAD_TOO_LARGE" : "HTTP_ERROR",
+    `HTTP ${status}: ${text.slice(0, 200)}`,
+    { status },
+  );
 }
 
 export function createHttp(baseUrl: string, credentials: Credentials, impersonate?: string) {

@@ -3,7 +3,15 @@
 import { createConnection, type Socket, type Token } from "../core/connection.ts";
 import { createTimer } from "../core/timer.ts";
 import { accountOf, type Credentials, isOpaque, isSameCaller, tokenLifeMs } from "./credentials.ts";
-import { accountError, closedError, FanlightError, fromWire, REQUEST_MS, timeoutError } from "./errors.ts";
+import {
+  accountError,
+  closedError,
+  FanlightError,
+  fromWire,
+  ignorable,
+  REQUEST_MS,
+  timeoutError,
+} from "./errors.ts";
 import { type Frame, type HelloFrame, isError, type StepFrame, toJson } from "./frames.ts";
 import { createListeners } from "./listeners.ts";
 import { createOutbox, type SendOptions } from "./outbox.ts";
@@ -227,9 +235,10 @@ export function createLink(
     });
 
   async function takeCredentials() {
-    const isResting = status.state === "idle";
-    if (isResting && !parties.size && outbox.isEmpty()) return;
-    if (isResting && !isPaused) return dial();
+    if (status.state === "idle") {
+      if (!parties.size && outbox.isEmpty()) return;
+      if (!isPaused) return dial();
+    }
     // A sign-in takes up what the refresh step provides. Dialling for it would escape the backoff.
     if (status.state === "closed" || (session && !session.isReady && credentials.isRefreshing())) return;
     switches++;
@@ -273,7 +282,8 @@ export function createLink(
   function attend(party: Party) {
     need();
     // A turn later, so that the caller can add its error handler first.
-    if (status.loss) queueMicrotask(() => status.loss && parties.has(party) && party.fail(status.loss));
+    if (status.loss)
+      Promise.resolve().then(() => status.loss && parties.has(party) && party.fail(status.loss));
   }
 
   /** After the server asked for a sign-in. Tells whether there is a new token to try again with. */
@@ -303,7 +313,7 @@ export function createLink(
     isOpen: () => !!session?.isReady,
     isReady,
     isSwitching: () => switches > 0,
-    writeText: connection.request,
+    request: connection.request,
 
     /** Whether the socket acts as that token's holder, and takes a frame with that many characters of data. */
     takes(token: Token, length: number): boolean {
@@ -342,17 +352,17 @@ export function createLink(
     remove: (party: Party) => void parties.delete(party),
 
     /** The application has set a token, or where tokens come from. Resolves once any socket has signed in. */
-    async onCredentials(): Promise<void> {
+    async authenticate(): Promise<void> {
       // The refresh step may wait for this, and the sign-in waits for the refresh step.
       const isAwaited = credentials.isRefreshing();
       const taken = takeCredentials();
-      if (isAwaited) return void taken.catch(() => {});
+      if (isAwaited) return void ignorable(taken);
       await taken;
       if (!session?.isReady && status.state !== "idle" && status.state !== "closed") await nextSignIn();
     },
 
     /** Takes effect at once, so that no later call gets a cached row or goes out as the earlier user. */
-    onToken(token: Token) {
+    setToken(token: Token) {
       if (token && accountOf(token) === account) return;
       rest();
       noteAccount(token);

@@ -38,7 +38,7 @@ function equals(left: unknown, right: unknown): Verdict {
   return differs ? false : undefined;
 }
 
-function test(held: unknown, operator: unknown, value: unknown): Verdict {
+function test(held: unknown, operator: string, value: unknown): Verdict {
   const isAmong = (list: unknown, item: unknown) =>
     Array.isArray(list) ? any(list.map((each) => equals(each, item))) : undefined;
   if (held === undefined) return undefined;
@@ -51,20 +51,21 @@ function test(held: unknown, operator: unknown, value: unknown): Verdict {
   if (operator === "not-in") return negated(isAmong(value, held));
   if (operator === "array-contains") return isAmong(held, value);
   const order = compare(held, value);
-  if (Number.isNaN(order) || !/^[<>]=?$/.test(operator as string)) return undefined;
-  return order ? order < 0 === String(operator).startsWith("<") : String(operator).endsWith("=");
+  if (Number.isNaN(order) || !/^[<>]=?$/.test(operator)) return undefined;
+  return order ? order < 0 === operator.includes("<") : operator.includes("=");
 }
 
 function fitsCondition(held: unknown, condition: unknown): Verdict {
   // With createRebaseClient, text such as "gt.5" is a comparison.
   if (!Array.isArray(condition))
     return /^\w+\./.test(String(condition)) ? undefined : test(held, "==", condition);
-  const tests = (Array.isArray(condition[0]) ? condition : [condition]) as unknown[][];
+  const tests = (Array.isArray(condition[0]) ? condition : [condition]) as [string, unknown][];
   return all(tests.map(([operator, value]) => test(held, operator, value)));
 }
 
 function fitsGroup(row: Row, group: Row): Verdict {
-  if (!Array.isArray(group.conditions)) return test(row[group.column as string], group.operator, group.value);
+  if (!Array.isArray(group.conditions))
+    return test(row[group.column as string], group.operator as string, group.value);
   const verdicts = group.conditions.map((each) => fitsGroup(row, each));
   if (group.type !== "not") return group.type === "or" ? any(verdicts) : all(verdicts);
   // In SQL a comparison with NULL is not false, so neither is its negation true.

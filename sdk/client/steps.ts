@@ -160,7 +160,9 @@ export function createResultSteps(link: Link) {
   link.steps.add((step) => {
     for (const [ticket, round] of Object.entries(step.commits ?? {})) {
       const commit = commits.get(Number(ticket));
-      if (commit) Object.assign(commit, { round, hasHappened: true });
+      if (!commit) continue;
+      commit.round = round;
+      commit.hasHappened = true;
     }
     if (!isIncomplete(step)) return apply(step);
     if (!heldStep) resuming.start(LONGEST_WAIT_MS, giveUpWaiting);

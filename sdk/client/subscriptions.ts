@@ -66,7 +66,7 @@ function openSubscription(link: Link, steps: Steps, query: LiveQuery, compose: C
   });
   steps.add(follower);
 
-  return { results, errors, source: follower, latest: () => ({ result, failure: source.failure() }) };
+  return { results, errors, source: follower, result: () => result };
 }
 
 export function createSubscriptions(link: Link, steps: Steps) {
@@ -102,10 +102,11 @@ export function createSubscriptions(link: Link, steps: Steps) {
     }
     const stops = [
       // An earlier listener may have signed the user out.
-      subscription.results.add((result, changes) => subscription.latest().result && hand(result, changes)),
+      subscription.results.add((result, changes) => subscription.result() && hand(result, changes)),
       subscription.errors.add((error) => report(onError, error)),
     ];
-    const { result, failure } = subscription.latest();
+    const result = subscription.result();
+    const failure = subscription.source.failure();
     if (result) callListener(hand, result);
     if (failure) report(onError, failure);
 

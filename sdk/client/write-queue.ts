@@ -46,7 +46,7 @@ interface Write {
 const MOST_ON_SOCKET = 64;
 const MOST_TEXT_ON_SOCKET = 600_000;
 const REST = "rest";
-// The server keeps a retry key for ten minutes.
+// The server keeps a retry key for ten minutes, and an idempotency key for 24 hours.
 const RETRY_KEY_MS = 540_000;
 
 const isUnanswered = ({ code, status = 0 }: FanlightError) =>
@@ -63,17 +63,12 @@ export function createWriteQueue(link: Link, http: Http, credentials: Credential
   let losses = 0;
   let isPaused = false;
   let hasRetryKeys = true;
-  let isClosed = false;
 
   function keysOf(write: Write) {
-    const {
-      options: { idempotencyKey },
-      commit,
-    } = write;
     write.firstSentAt ??= Date.now();
     stream ??= crypto.getRandomValues(new Uint32Array(5)).join("-");
-    const retryKey = hasRetryKeys ? `${stream}.${commit.ticket}` : undefined;
-    return { idempotencyKey: idempotencyKey || undefined, retryKey };
+    const retryKey = hasRetryKeys ? `${stream}.${write.commit.ticket}` : undefined;
+    return { idempotencyKey: write.options.idempotencyKey || undefined, retryKey };
   }
 
   const isRepeatable = (write: Write) => hasRetryKeys || !!write.options.idempotencyKey;
@@ -136,7 +131,7 @@ export function createWriteQueue(link: Link, http: Http, credentials: Credential
       onAnswer(write, isError(frame) ? fromWire(frame.payload.error) : undefined, withEtag(body, etag));
       advance();
     });
-    link.writeText(body ? `${text.slice(0, -2)},"body":${body}}}` : text);
+    link.request(body ? `${text.slice(0, -2)},"body":${body}}}` : text);
   }
 
   function sendOverRest(write: Write) {
@@ -218,7 +213,7 @@ export function createWriteQueue(link: Link, http: Http, credentials: Credential
 
   const send: SendWrite = (method, path, given, options = {}, describe) =>
     new Promise((resolve, reject) => {
-      if (isClosed) throw closedError();
+      if (link.status.state === "closed") throw closedError();
       const body = toJson(given, refuseFalseNull);
       const { optimistic } = checkIfMatch(options);
       const effect = optimistic === true ? describe : optimistic;
@@ -253,7 +248,6 @@ export function createWriteQueue(link: Link, http: Http, credentials: Credential
   return {
     send,
     close() {
-      isClosed = true;
       for (const write of writes) fail(write, closedError());
       advance();
     },

@@ -6,6 +6,13 @@ export interface ClientError extends Error {
   cause?: unknown;
 }
 
+// What both clients say, each under its own codes.
+export const CLOSED_MESSAGE = "the client has been closed";
+export const USER_CHANGED_MESSAGE = "the user changed before this was sent";
+export const TIMEOUT_MESSAGE = "no answer came in time";
+export const LOST_ANSWER_MESSAGE = "the connection ended before the answer";
+export const TOKEN_FAILED_MESSAGE = "the token function failed: ";
+
 export const failure = (
   code: string,
   message = code,

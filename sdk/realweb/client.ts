@@ -1,5 +1,12 @@
 import { type Closing, createConnection, type SocketClass, type Token } from "../core/connection.ts";
-import { type ClientError, callListener, failure } from "../core/errors.ts";
+import {
+  CLOSED_MESSAGE,
+  type ClientError,
+  callListener,
+  failure,
+  TOKEN_FAILED_MESSAGE,
+  USER_CHANGED_MESSAGE,
+} from "../core/errors.ts";
 import type { Expiry, KickedFrame, ServerFrame, WelcomeFrame } from "./frames.ts";
 import { createRequests } from "./requests.ts";
 import {
@@ -86,7 +93,7 @@ export class RealWeb {
         this.emit("kicked", frame);
       } else if (frame.t === "welcome") {
         if (this.uid !== null && this.uid !== frame.uid)
-          requests.failWaiting(failure("closed", "the user changed before this was sent"));
+          requests.failWaiting(failure("closed", USER_CHANGED_MESSAGE));
         this.uid = frame.uid;
         hasOpened = true;
         tokenFailures = 0;
@@ -106,7 +113,7 @@ export class RealWeb {
         try {
           return await (typeof options.token === "function" ? options.token() : options.token);
         } catch (cause) {
-          throw failure("token_failed", `the token function failed: ${cause}`, { cause });
+          throw failure("token_failed", `${TOKEN_FAILED_MESSAGE}${cause}`, { cause });
         }
       },
       createSocket: () => new Socket(this.url, "realweb.v1"),
@@ -138,7 +145,7 @@ export class RealWeb {
 
   /** Stops, and fails the pending calls. Subscriptions keep their positions for a later `connect()`. */
   close(): void {
-    this.requests.failWaiting(failure("closed", "the client has been closed"));
+    this.requests.failWaiting(failure("closed", CLOSED_MESSAGE));
     if (!this.connection.close(1000, CLOSED_BY_US)) this.enter("closed");
   }
 

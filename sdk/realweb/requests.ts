@@ -1,5 +1,5 @@
 // Matches requests with replies, and paces a backlog to fit the server's rate limit.
-import { type ClientError, failure } from "../core/errors.ts";
+import { type ClientError, failure, LOST_ANSWER_MESSAGE, TIMEOUT_MESSAGE } from "../core/errors.ts";
 import { createTimer } from "../core/timer.ts";
 import type { OkFrame, RefusalFrame } from "./frames.ts";
 
@@ -113,7 +113,7 @@ export function createRequests(send: (text: string) => void) {
           request.patient = false;
           const place = calls.indexOf(request);
           if (place >= 0) calls.splice(place, 1);
-          reject(failure("timeout", "no answer came in time"));
+          reject(failure("timeout", TIMEOUT_MESSAGE));
         });
       }).finally(deadline.stop);
     },
@@ -162,8 +162,7 @@ export function createRequests(send: (text: string) => void) {
       if (flooded) windowSize = 1;
       controls = [];
       for (const request of sent.values()) {
-        if (!request.control)
-          request.onError(failure("disconnected", "the connection ended before the answer"));
+        if (!request.control) request.onError(failure("disconnected", LOST_ANSWER_MESSAGE));
       }
       sent.clear();
       changing.clear();
