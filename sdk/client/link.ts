@@ -50,7 +50,9 @@ export function createLink(
   const ownIds: string[] = []; // of this client's sockets, newest first
   const status = createStatus((error) => tell((party) => party.fail(error)), connectsOnce);
   const outbox = createOutbox((text) => connection.request(text));
-  let session: { signIn: SignIn; token: Token; hello?: HelloFrame; isReady?: boolean } | undefined;
+  let session:
+    | { signIn: SignIn; token: Token; hello?: HelloFrame; isReady?: boolean; refusal?: FanlightError }
+    | undefined;
   const steps = createListeners<[StepFrame]>();
   const downs = createListeners<[]>();
   const readies = createListeners<[]>();
@@ -80,6 +82,7 @@ export function createLink(
       },
       onText: (text) => receive(JSON.parse(text)),
       onDown() {
+        const refusal = session?.refusal;
         session?.signIn.end();
         session = undefined;
         outbox.shut();
@@ -87,7 +90,7 @@ export function createLink(
         downs.emit();
         if (isHangingUp) return;
         if (failures >= MOST_NEEDLESS_DIALS && !parties.size && outbox.isEmpty()) rest();
-        else if (status.state !== "disconnected") status.enter("reconnecting");
+        else status.onDown(refusal);
       },
       onError(caught) {
         const error = asApiError(caught);
@@ -196,10 +199,11 @@ export function createLink(
     } catch (caught) {
       if (mine !== session) return;
       const error = asApiError(caught);
+      if (isRefusal(error)) mine.refusal = error;
       // Going on as a visitor would pass off a visitor's rows as the user's.
       connection.retry(SIGN_IN_FAILED, "sign_in_failed");
       if (error.code === "TOO_MANY_SOCKETS") return status.reportLoss({ reason: error.code });
-      if (isRefusal(error)) outbox.failWaiting(error);
+      if (mine.refusal) outbox.failWaiting(error);
       return failAll(error);
     }
     if (mine === session) noteAccount(mine.signIn.accepted);
@@ -353,6 +357,7 @@ export function createLink(
 
     /** The application has set a token, or where tokens come from. Resolves once any socket has signed in. */
     async authenticate(): Promise<void> {
+      if (status.loss && isRefusal(status.loss)) status.loss = undefined;
       // The refresh step may wait for this, and the sign-in waits for the refresh step.
       const isAwaited = credentials.isRefreshing();
       const taken = takeCredentials();

@@ -22,11 +22,12 @@ export function createStatus(onLost: (error: FanlightError) => void, connectsOnc
     account: createListeners<[]>(),
   };
   let hasConnected = false;
+  let refusal: FanlightError | undefined;
 
   const status = {
     events,
     state: "idle" as ConnectionState,
-    /** What was reported of the outage, while the state is `disconnected`. */
+    /** While the state is `disconnected`: `CONNECTION_LOST`, or the refusal of the token. */
     loss: undefined as FanlightError | undefined,
 
     enter(state: ConnectionState) {
@@ -45,16 +46,24 @@ export function createStatus(onLost: (error: FanlightError) => void, connectsOnc
       if (isAgain) events.reconnect.emit();
     },
 
-    /** Once in each outage. */
+    /** An attempt has ended. With an `error`, the server was reached and refused the token. */
+    onDown(error?: FanlightError) {
+      refusal = error;
+      if (status.state === "disconnected") status.reportLoss();
+      else status.enter("reconnecting");
+    },
+
+    /** Once in each outage, and again whenever its cause changes. */
     reportLoss(details?: { reason: string }) {
-      if (status.state !== "reconnecting") return;
-      const error = new FanlightError("CONNECTION_LOST", "the server cannot be reached; still trying", {
-        details,
-      });
+      if (status.state !== "reconnecting" && status.state !== "disconnected") return;
+      const error =
+        refusal ??
+        new FanlightError("CONNECTION_LOST", "the server cannot be reached; still trying", { details });
+      if (error.code === status.loss?.code) return;
       status.loss = error;
       status.enter("disconnected");
       onLost(error);
-      events.lost.emit(error);
+      if (!refusal) events.lost.emit(error);
     },
   };
   return status;

@@ -55,6 +55,34 @@ test("an outage is reported once after 14 s, and the client dials on until it en
   await until(() => vi.getTimerCount() === 0); // `ws` has one of its own until its socket is gone
 });
 
+test("a refused token is reported as that and never as an outage, before and after a real one", async () => {
+  let token = sign({ sub: "u1" });
+  const { hub, relay, client, seen } = await joinedOnFakeClock({ token: () => token });
+  const losses = [];
+  client.ws.onConnectionLost(({ code }) => losses.push(code));
+  async function toldToNewcomer(name) {
+    const late = hear(client.realtime.channel(name));
+    await until(() => late.errors.length);
+    return late.codes();
+  }
+  token = sign({ sub: "u1" }, "another-secret-0123456789abcdefghij");
+  relay.cut();
+  await client.skipBackoffUntil(() => client.ws.state === "disconnected");
+  expect([seen.codes(), losses]).toEqual([["INVALID_TOKEN"], []]);
+  expect(await toldToNewcomer("first")).toEqual(["INVALID_TOKEN"]);
+
+  relay.goDown();
+  await client.skipBackoffUntil(() => losses.length);
+  relay.target = hub.server.port;
+  await client.skipBackoffUntil(() => seen.errors.length === 3);
+  expect(seen.codes()).toEqual(["INVALID_TOKEN", "CONNECTION_LOST", "INVALID_TOKEN"]);
+  expect(await toldToNewcomer("second")).toEqual(["INVALID_TOKEN"]);
+
+  client.setToken(sign({ sub: "u1" }));
+  await client.realtime.channel("third").join();
+  expect(losses).toEqual(["CONNECTION_LOST"]);
+});
+
 test.for([
   [0, [250, 250, 250, 250, 250, 250]],
   [1, [2000, 4000, 8000, 16_000, 30_000, 30_000]],
