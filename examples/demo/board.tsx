@@ -97,7 +97,7 @@ function useMember(onRefusal: OnRefusal) {
   const isNewcomer = meta?.total === 0;
   useEffect(() => {
     if (!isNewcomer) return;
-    save(({ idempotencyKey }) => members.create({ user_id: user }, undefined, { idempotencyKey })).catch(
+    save((options) => members.create({ user_id: user }, undefined, { ...options, optimistic: false })).catch(
       (error) => error.code === "CONFLICT" || onRefusal({ error }), // another window may have been first
     );
   }, [isNewcomer, onRefusal]);

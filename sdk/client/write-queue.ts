@@ -48,9 +48,10 @@ const MOST_TEXT_ON_SOCKET = 600_000;
 const REST = "rest";
 // The server keeps a retry key for ten minutes, and an idempotency key for 24 hours.
 const RETRY_KEY_MS = 540_000;
+const IDEMPOTENCY_KEY_MS = 86_000_000;
 
 const isUnanswered = ({ code, status = 0 }: FanlightError) =>
-  /^(NETWORK_ERROR|CONNECTION_LOST|WRITE_OUTCOME_UNKNOWN)$/.test(code) ||
+  /^(NETWORK_ERROR|CONNECTION_LOST|REQUEST_TIMEOUT|WRITE_OUTCOME_UNKNOWN)$/.test(code) ||
   (code === "HTTP_ERROR" && status > 501);
 
 export function createWriteQueue(link: Link, http: Http, credentials: Credentials, steps: Steps) {
@@ -91,8 +92,12 @@ export function createWriteQueue(link: Link, http: Http, credentials: Credential
     const isWatched = write.sentAs !== REST;
     write.sentAs = undefined;
     // A server that is too busy for a repeat has not said whether the first attempt ran.
-    const isBusy = (error?.status === 429 || error?.status === 503) && !error.code.startsWith("PT");
-    const isOpen = !!error && (isUnanswered(error) || (isBusy && !!write.loss));
+    const isBusy = (error?.status === 429 || error?.status === 503) && !/^PT/.test(error.code);
+    const isOpen =
+      error &&
+      (isUnanswered(error) ||
+        (isBusy && write.loss) ||
+        (error.code === "TOKEN_FAILED" && write.options.keepTrying));
     if (!isOpen) {
       answeredAt = performance.now();
       losses = 0;
@@ -153,10 +158,10 @@ export function createWriteQueue(link: Link, http: Http, credentials: Credential
   }
 
   /** A write's time runs from its call, or from the last answer, since a long queue that moves is no outage. */
-  const timeLeft = ({ calledAt, firstSentAt = Infinity }: Write) =>
-    Date.now() - firstSentAt > RETRY_KEY_MS
+  const timeLeft = ({ calledAt, firstSentAt = Infinity, options }: Write) =>
+    Date.now() - firstSentAt > (options.idempotencyKey ? IDEMPOTENCY_KEY_MS : RETRY_KEY_MS)
       ? 0
-      : Math.max(calledAt, answeredAt) + REQUEST_MS - performance.now();
+      : Math.max(calledAt, answeredAt) + (options.keepTrying ? Infinity : REQUEST_MS) - performance.now();
 
   function watchFirst() {
     const [first] = writes;

@@ -13,6 +13,8 @@ export interface WriteOptions<Plain extends boolean = boolean> {
   ifMatch?: string;
   /** A repeat with the same key gets the first answer, and writes nothing. */
   idempotencyKey?: string;
+  /** It keeps its place in an outage beyond 30 s: for up to a day with an `idempotencyKey`, and else nine minutes. */
+  keepTrying?: boolean;
   /** With `false` the server sends no row back. */
   returning?: boolean;
 }

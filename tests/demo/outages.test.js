@@ -86,6 +86,19 @@ test("all that is written in a long outage shows as pending, and is then sent on
   await warnsOfLeaving().toBe(false);
 });
 
+test("tasks keep their order when an outage ends 30 s after the first, but not the second", async () => {
+  const { network, page, stored } = await start();
+  network.goDown();
+  await texts(page, "#offline").toHaveLength(1);
+  for (const title of ["first", "second"]) {
+    await add(page, title);
+    await texts(page, ".task:has(.waiting) .task-title").toContain(title);
+    await page.clock.runFor(17_000);
+  }
+  await network.comeBack(page);
+  await stored().toEqual(["first: todo", "second: todo"]);
+});
+
 test("a line whose answer was lost is shown once, and is not handed back", async () => {
   const { demo, network, page } = await start();
   const other = await visit(demo, "u2");
@@ -100,7 +113,7 @@ test("a line whose answer was lost is shown once, and is not handed back", async
   expect(await page.getByLabel("Message").inputValue()).toBe("");
 });
 
-test("a task whose answer was lost is stored once, even after the SDK has given up", async () => {
+test("a task whose answer was lost is stored once, even after a long outage", async () => {
   const { network, page, stored } = await start();
   const answerLost = await loseAnswerTo("in doubt", page, network);
   await titles(page, "todo").toEqual([seed]);

@@ -116,6 +116,54 @@ test("a write is not repeated once the server may have forgotten its key, as aft
   expect(await titles(app)).toEqual([]);
 });
 
+test("with keepTrying, writes keep their order through an hour's silence and a failing refresh", async ({
+  live,
+}) => {
+  const app = await live(cards, withCards);
+  const realFetch = fetch;
+  let isSilent = true;
+  let underWay = 0;
+  const network = vi.spyOn(globalThis, "fetch").mockImplementation(async (...request) => {
+    if (isSilent) return new Promise(() => {});
+    underWay++;
+    const response = await realFetch(...request);
+    const text = await response.text();
+    underWay--;
+    return new Response(text, response);
+  });
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance", "Date"] });
+  onTestFinished(() => {
+    vi.useRealTimers();
+    network.mockRestore();
+  });
+  const client = clientOf(app.server, { token: sign({ sub: "u1", exp: 1 }), realtime: false });
+  let refreshes = 0;
+  client.setOnUnauthorized(() => {
+    if (++refreshes === 1) throw new Error("the backend is still away");
+    client.setToken(sign({ sub: "u1" }));
+  });
+  const outcomes = [];
+  for (const [title, idempotencyKey] of [["without a key"], ["first", "k1"], ["second", "k2"]]) {
+    client.data.cards.update(1, { title }, { keepTrying: true, idempotencyKey }).then(
+      (row) => outcomes.push(row.title),
+      (error) => outcomes.push(error.code),
+    );
+  }
+  await vi.advanceTimersByTimeAsync(500_000);
+  expect(outcomes).toEqual([]);
+  await vi.advanceTimersByTimeAsync(3_100_000);
+  expect(outcomes).toEqual(["REQUEST_TIMEOUT"]);
+
+  isSilent = false;
+  // The clock stands still during a request, so that a slow answer is never a timeout.
+  await until(() => {
+    if (!underWay) vi.advanceTimersByTime(1000);
+    return outcomes.length === 3;
+  });
+  expect(outcomes).toEqual(["REQUEST_TIMEOUT", "first", "second"]);
+  expect(await titles(app)).toEqual(["first", "second"]);
+});
+
 test("the server takes a retry key under new claims, and never out of its order", async ({ live }) => {
   const app = await live(cards, withCards);
   async function write(number, org = "a", more = {}) {
