@@ -62,7 +62,7 @@ Figures run_get(const Run& run, size_t connections, const std::vector<std::strin
     requests[index] = http_request(run, method, paths[index % paths.size()], authorization, body);
   }
 
-  Poller poller;
+  Poller poller{Poller::Idling::sleep};
   Requester requester{run, poller, connections, std::move(requests)};
   return measure_requests(run, poller, requester);
 }
