@@ -10,19 +10,19 @@
 
 namespace fanlight {
 
-// Remembers one value for each owner, until a time. Its memory follows the number of values still in force.
-template <class Value>
-class OwnerMemo {
+// Remembers one value for each key, until a time. Its memory follows the number of values still in force.
+template <class Key, class Value>
+class Memo {
  public:
-  void set(Owner owner, Value value, Instant until, Instant now) {
-    entries_[owner] = {value, until};
+  void set(Key key, Value value, Instant until, Instant now) {
+    entries_[key] = {value, until};
     if (entries_.size() < sweep_at_) return;
     absl::erase_if(entries_, [now](const auto& entry) { return entry.second.until <= now; });
     sweep_at_ = std::max(least_swept, 2 * entries_.size());
   }
 
-  [[nodiscard]] std::optional<Value> get(Owner owner, Instant now) const {
-    const auto entry = entries_.find(owner);
+  [[nodiscard]] std::optional<Value> get(Key key, Instant now) const {
+    const auto entry = entries_.find(key);
     if (entry == entries_.end() || entry->second.until <= now) return std::nullopt;
     return entry->second.value;
   }
@@ -35,9 +35,12 @@ class OwnerMemo {
 
   static constexpr size_t least_swept = 1024;
 
-  absl::flat_hash_map<Owner, Entry> entries_;
+  absl::flat_hash_map<Key, Entry> entries_;
   size_t sweep_at_ = least_swept;
 };
+
+template <class Value>
+using OwnerMemo = Memo<Owner, Value>;
 
 // A token bucket for each owner, which starts full.
 class OwnerBuckets {

@@ -90,11 +90,13 @@ void Explainer::add_mends(DataError& error, const Closures& closures) const {
 
 Async<> Explainer::measure_read(postgres::DatabaseSession& session) {
   for (std::string_view identity_sql = routes_.identity_sql;; identity_sql = {}) {
-    QueryRead read{*shape_->query, identity_, options(), {.identity_sql = identity_sql}};
-    postgres::BatchResult result = co_await session.run(read.batch());
+    QueryRead read{*shape_->query, identity_, {.identity_sql = identity_sql}};
+    ReadTransaction transaction{options()};
+    read.add_to(transaction);
+    postgres::BatchResult result = co_await session.run(transaction.finish());
     const double milliseconds = 1000 * to_seconds(result.took);
     const std::string message = result.error ? own_message(catalog_, *result.error) : "";
-    const auto reading = read.interpret(std::move(result));
+    const auto reading = read.interpret(transaction, result);
     if (!reading && reading.error().remedy == ReadFailure::Remedy::no_anchors) continue;
     has_anchors_ =
         reading && reading->identity_values && reading->identity_values->size() <= max_anchor_values;

@@ -130,14 +130,14 @@ Async<> ReadLane::keep_reading(LiveQueryPtr query) {
 Async<Result<Reading, ReadFailure>> ReadLane::run(LiveQuery& live, postgres::Pool::Lease lease,
                                                   QueryRead::Extent extent) {
   const config::DatabaseConfig& database = config_.database;
-  QueryRead read{*live.shape->query,
-                 live.identity,
-                 {lease.timeout(database.statement_timeout), database.time_zone, current_.snapshot},
-                 extent};
+  QueryRead read{*live.shape->query, live.identity, extent};
+  ReadTransaction transaction{
+      {lease.timeout(database.statement_timeout), database.time_zone, current_.snapshot}};
+  read.add_to(transaction);
   read_steps.add();
-  postgres::BatchResult result = co_await lease.run(read.batch());
+  postgres::BatchResult result = co_await lease.run(transaction.finish());
   live.shape->cost.add_read(result.took, loop_.now());
-  auto reading = read.interpret(std::move(result));
+  auto reading = read.interpret(transaction, result);
   if (live.is_abandoned()) co_return reading;
   if (!reading && reading.error().remedy == ReadFailure::Remedy::unlocking) {
     Lock& lock = locks_[live.shape->version];

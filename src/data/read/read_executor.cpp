@@ -6,10 +6,10 @@
 namespace fanlight::data {
 namespace {
 
-// A parsed query can be twenty times as large as its text, so only a few short ones are parsed before they
+// A parsed query can be twenty times as large as its text, so only so many short ones are parsed before they
 // have a session.
 constexpr size_t longest_parsed_ahead = 512;
-constexpr long most_parsed_ahead = 256;
+constexpr long most_parsed_ahead = 2048;
 
 size_t length_of(const QueryRequest& request) {
   size_t length = request.json.size();
@@ -31,20 +31,19 @@ ReadExecutor::ReadExecutor(net::Loop& loop, const config::DatabaseConfig& config
             postgres::Pool::Waiting::bounded} {}
 
 ReadExecutor::Job ReadExecutor::prepare(identity::IdentityPtr identity, QueryRequest request) const {
-  Job job{std::move(identity), std::move(request), jobs_};
+  Job job{std::move(identity), std::move(request)};
   const SchemaPtr schema = schemas_.newest();
   // A refusal is found again in its turn, against the schema of that time.
-  if (schema && length_of(job.request) <= longest_parsed_ahead && jobs_.use_count() <= most_parsed_ahead)
-    std::ignore = prepare(job, schema, true);
+  if (schema && length_of(job.request) <= longest_parsed_ahead && jobs_.use_count() <= most_parsed_ahead &&
+      prepare(job, schema, true))
+    job.counted = jobs_;
   return job;
 }
 
-Result<void, DataError> ReadExecutor::prepare(Job& job, const SchemaPtr& schema, bool counts) const {
+Result<void, DataError> ReadExecutor::prepare(Job& job, const SchemaPtr& schema, bool counts) {
   if (job.prepared && job.prepared->query()->schema == schema) return {};
   return parse_query_as(*job.identity, schema, job.request).map([&](QueryPtr query) {
-    job.prepared = std::make_unique<QueryRead>(
-        std::move(query), job.identity,
-        ReadTransaction::Options{config_.statement_timeout, config_.time_zone}, QueryRead::Extent{counts});
+    job.prepared = std::make_unique<QueryRead>(std::move(query), job.identity, QueryRead::Extent{counts});
   });
 }
 
@@ -58,6 +57,7 @@ Async<ReadExecutor::Outcome> ReadExecutor::read(Job job) {
   }
   bool counts = true;
   bool is_locked = false;
+  bool may_share = true;
   for (int retries_left = 2;;) {
     if (std::exchange(is_locked, false)) {
       const bool is_in_time = co_await ticket.wait();
@@ -65,7 +65,15 @@ Async<ReadExecutor::Outcome> ReadExecutor::read(Job job) {
     }
     SchemaPtr schema = co_await schemas_.current();
     if (!schema) co_return fail_with(database_unavailable());
-    auto lease = co_await pool_.lend(ticket.owner(job.identity->owner));
+    std::optional<postgres::Pool::Loan> loan;
+    if (std::exchange(may_share, false) && job.prepared) {
+      SharedReads::Turn turn = co_await shared_.take_turn(*job.prepared);
+      if (Reading* reading = std::get_if<Reading>(&turn)) co_return std::move(*reading);
+      loan.emplace(std::get<postgres::Pool::Loan>(std::move(turn)));
+    } else {
+      loan.emplace(co_await pool_.lend(ticket.owner(job.identity->owner)));
+    }
+    postgres::Pool::Loan& lease = *loan;
     if (!lease) co_return fail_with(*lack_of_connection(lease.error()));
     if (SchemaPtr newer = schemas_.newest()) schema = std::move(newer);
     if (auto parsed = prepare(job, schema, counts); !parsed) co_return fail_with(std::move(parsed.error()));
@@ -74,10 +82,11 @@ Async<ReadExecutor::Outcome> ReadExecutor::read(Job job) {
 
     const std::unique_ptr<QueryRead> read = std::move(job.prepared);
     const Duration timeout = lease->timeout(config_.statement_timeout);
-    if (timeout < config_.statement_timeout) read->shorten_timeout(timeout);
-    postgres::BatchResult result = co_await lease->run(read->batch());
+    ReadTransaction transaction{{timeout, config_.time_zone}};
+    read->add_to(transaction);
+    postgres::BatchResult result = co_await lease->run(transaction.finish());
     if (timeout < config_.statement_timeout && has_timed_out(result)) continue;
-    auto reading = read->interpret(std::move(result));
+    auto reading = read->interpret(transaction, result);
     is_locked = !reading && reading.error().remedy == unlocking;
     is_locked ? ticket.note_locked() : ticket.note_passed();
     if (is_locked) continue;

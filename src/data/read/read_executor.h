@@ -4,7 +4,7 @@
 
 #include "data/budget.h"
 #include "data/read/lock_waits.h"
-#include "data/read/reader.h"
+#include "data/read/shared_reads.h"
 #include "data/schema/watch.h"
 #include "drivers/postgres/pool.h"
 
@@ -34,15 +34,16 @@ class ReadExecutor : Pinned {
   [[nodiscard]] postgres::Pool& pool() { return pool_; }
 
  private:
-  [[nodiscard]] Result<void, DataError> prepare(Job& job, const SchemaPtr& schema, bool counts) const;
+  [[nodiscard]] static Result<void, DataError> prepare(Job& job, const SchemaPtr& schema, bool counts);
 
   net::Loop& loop_;
   const config::DatabaseConfig& config_;
   SchemaWatch& schemas_;
   postgres::Pool pool_;
+  SharedReads shared_{loop_, config_, schemas_, pool_};
   LockWaits locks_{loop_};
   LongRequests long_reads_;
-  const std::shared_ptr<void> jobs_ = std::make_shared<char>();  // each job holds a copy, which counts them
+  const std::shared_ptr<void> jobs_ = std::make_shared<char>();  // counts the jobs that were parsed ahead
 };
 
 }  // namespace fanlight::data

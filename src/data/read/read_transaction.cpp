@@ -147,10 +147,6 @@ postgres::Batch ReadTransaction::finish() {
   return std::move(batch_);
 }
 
-void ReadTransaction::set_timeout(postgres::Batch& finished, Duration timeout) const {
-  finished[opening_].parameters.front() = fmt::to_string(timeout.count());
-}
-
 ReadTransaction::Verdict ReadTransaction::verdict(const postgres::BatchResult& result) const {
   if (result.error) {
     if (result.error->sqlstate == "55P03") return Verdict::locked;

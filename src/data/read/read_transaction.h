@@ -42,8 +42,6 @@ class ReadTransaction {
   void stop_if_older_than(Duration age);
 
   [[nodiscard]] postgres::Batch finish();
-  // Replaces the statement timeout in the finished batch of one identity.
-  void set_timeout(postgres::Batch& finished, Duration timeout) const;
   [[nodiscard]] Verdict verdict(const postgres::BatchResult& result) const;
 
  private:

@@ -1,5 +1,6 @@
 #include "data/read/reader.h"
 
+#include <absl/hash/hash.h>
 #include <fmt/core.h>
 
 #include "base/sizes.h"
@@ -74,25 +75,33 @@ Async<std::vector<RowPtr>> Reading::decode(net::Loop& loop) {
   co_return co_await decoded;
 }
 
-QueryRead::QueryRead(QueryPtr query, identity::IdentityPtr identity, const ReadTransaction::Options& options,
-                     Extent extent)
+QueryRead::QueryRead(QueryPtr query, identity::IdentityPtr identity, Extent extent)
     : query_{std::move(query)},
       identity_{std::move(identity)},
-      transaction_{options},
       first_rows_{extent.first_rows > 0 || query_->offset > 0 ? extent.first_rows : query_->limit} {
-  const auto add = [this](postgres::Statement statement) {
-    return transaction_.read(*identity_, *query_, std::move(statement));
-  };
   if (query_->wants_rows)
-    rows_ = add(extent.first_rows > 0 ? first_rows_statement(*query_, extent.first_rows)
-                                      : rows_statement(*query_));
-  if (extent.counts && query_->wants_total) count_ = add(count_statement(*query_));
-  if (!extent.identity_sql.empty()) identity_values_ = add({std::string{extent.identity_sql}, {}, true});
-  batch_ = transaction_.finish();
+    rows_.statement =
+        extent.first_rows > 0 ? first_rows_statement(*query_, extent.first_rows) : rows_statement(*query_);
+  if (extent.counts && query_->wants_total) count_.statement = count_statement(*query_);
+  if (!extent.identity_sql.empty()) identity_values_.statement = {std::string{extent.identity_sql}, {}, true};
+  for (const Part* part : {&rows_, &count_}) {
+    if (part->statement) sql_hash_ = absl::HashOf(sql_hash_, part->statement->sql);
+  }
 }
 
-Result<Reading, ReadFailure> QueryRead::interpret(postgres::BatchResult result) const {
-  switch (transaction_.verdict(result)) {
+void QueryRead::add_to(ReadTransaction& transaction) {
+  for (Part* part : {&rows_, &count_, &identity_values_}) {
+    if (part->statement) part->handle = transaction.read(*identity_, *query_, *part->statement);
+  }
+}
+
+bool QueryRead::has_failed_in(const postgres::BatchResult& result) const {
+  return result.failed_at(rows_.handle) || result.failed_at(count_.handle);
+}
+
+Result<Reading, ReadFailure> QueryRead::interpret(const ReadTransaction& transaction,
+                                                  postgres::BatchResult& result) const {
+  switch (transaction.verdict(result)) {
     case ReadTransaction::Verdict::failed:
       return fail_with(explain(result));
     case ReadTransaction::Verdict::schema_moved:
@@ -105,17 +114,18 @@ Result<Reading, ReadFailure> QueryRead::interpret(postgres::BatchResult result) 
       break;
   }
   Reading reading{query_};
-  if (rows_) {
-    if (!fits_schema(*query_, result[rows_])) return fail_with(collection_is_changing(Remedy::new_schema));
-    reading.rows = std::move(result[rows_]);
+  if (rows_.handle) {
+    if (!fits_schema(*query_, result[rows_.handle]))
+      return fail_with(collection_is_changing(Remedy::new_schema));
+    reading.rows = std::move(result[rows_.handle]);
   }
-  if (count_) {
-    reading.total = parse_number<std::uint64_t>(result[count_].text(0, 0));
-  } else if (rows_ && query_->wants_total && query_->short_page_is_total &&
+  if (count_.handle) {
+    reading.total = parse_number<std::uint64_t>(result[count_.handle].text(0, 0));
+  } else if (rows_.handle && query_->wants_total && query_->short_page_is_total &&
              reading.row_count() < first_rows_) {
     reading.total = reading.row_count();
   }
-  if (identity_values_) reading.identity_values = std::move(result[identity_values_]);
+  if (identity_values_.handle) reading.identity_values = std::move(result[identity_values_.handle]);
   return reading;
 }
 
@@ -143,8 +153,8 @@ ReadFailure QueryRead::explain(const postgres::BatchResult& result) const {
   if (state.starts_with("42") || state.starts_with("22") || state == "0A000" || state == "3F000")
     failure.remedy = Remedy::new_schema;
   if (state.starts_with("40")) failure.remedy = Remedy::new_snapshot;
-  if (result.failed_at(count_) && rows_) failure.remedy = Remedy::no_count;
-  if (result.failed_at(identity_values_)) failure.remedy = Remedy::no_anchors;
+  if (result.failed_at(count_.handle) && rows_.handle) failure.remedy = Remedy::no_count;
+  if (result.failed_at(identity_values_.handle)) failure.remedy = Remedy::no_anchors;
   return failure;
 }
 

@@ -46,25 +46,32 @@ class QueryRead {
     std::string_view identity_sql;  // see QueryRoutes; empty if it is not to be run
   };
 
-  QueryRead(QueryPtr query, identity::IdentityPtr identity, const ReadTransaction::Options& options,
-            Extent extent);
+  QueryRead(QueryPtr query, identity::IdentityPtr identity, Extent extent);
 
-  void shorten_timeout(Duration timeout) { transaction_.set_timeout(batch_, timeout); }
-  [[nodiscard]] postgres::Batch batch() { return std::move(batch_); }
-  [[nodiscard]] Result<Reading, ReadFailure> interpret(postgres::BatchResult result) const;
   [[nodiscard]] const QueryPtr& query() const { return query_; }
+  [[nodiscard]] const identity::SqlIdentity& identity() const { return *identity_; }
+  [[nodiscard]] size_t sql_hash() const { return sql_hash_; }  // the parameters play no part
+
+  // The other two are about the last transaction to which the read was added. interpret() moves the read's
+  // own rows out of the result.
+  void add_to(ReadTransaction& transaction);
+  [[nodiscard]] bool has_failed_in(const postgres::BatchResult& result) const;
+  [[nodiscard]] Result<Reading, ReadFailure> interpret(const ReadTransaction& transaction,
+                                                       postgres::BatchResult& result) const;
 
  private:
+  struct Part {
+    std::optional<postgres::Statement> statement;
+    postgres::StatementHandle handle;
+  };
+
   [[nodiscard]] ReadFailure explain(const postgres::BatchResult& result) const;
 
   QueryPtr query_;
   identity::IdentityPtr identity_;
-  ReadTransaction transaction_;
-  postgres::Batch batch_;
   size_t first_rows_;
-  postgres::StatementHandle identity_values_;
-  postgres::StatementHandle rows_;
-  postgres::StatementHandle count_;
+  size_t sql_hash_ = 0;
+  Part rows_, count_, identity_values_;
 };
 
 // Parses the request for the identity's role, and applies check_open_to().

@@ -77,21 +77,27 @@ size_t Pool::usable_sessions() const { return std::min(sessions_.size(), connect
 
 size_t Pool::most_per_owner() const { return std::max<size_t>(1, usable_sessions() / 2); }
 
-bool Pool::is_slow(const Entry* entry) const {
-  return slow_owners_.get(entry->first, loop_.now()).has_value();
+bool Pool::is_slow(Owner owner) const { return slow_owners_.get(owner, loop_.now()).has_value(); }
+
+bool Pool::is_heavy(Owner owner) const {
+  const auto entry = owners_.find(owner);
+  return (entry != owners_.end() && entry->second.backlog > long_backlog) || is_slow(owner);
+}
+
+bool Pool::would_be_next(Owner owner) const {
+  const auto entry = owners_.find(owner);
+  return entry == owners_.end() || (entry->second.backlog == 0 && entry->second.running < most_per_owner());
 }
 
 // Those in the heavy line have waited longest, so they come first outside the reserve.
 std::deque<Pool::Entry*>* Pool::next_line(bool is_reserve) {
-  const auto is_heavy = [this](const Entry* entry) {
-    return entry->second.backlog > long_backlog || is_slow(entry);
-  };
-  for (; is_reserve && !line_.empty() && is_heavy(line_.front()); line_.pop_front())
+  for (; is_reserve && !line_.empty() && is_heavy(line_.front()->first); line_.pop_front())
     heavy_line_.push_back(line_.front());
   if (!is_reserve && !heavy_line_.empty()) return &heavy_line_;
   if (!line_.empty()) return &line_;
   const auto last = heavy_line_.begin() + std::min(std::ssize(heavy_line_), most_passed_over);
-  const auto quick = std::find_if_not(heavy_line_.begin(), last, std::bind_front(&Pool::is_slow, this));
+  const auto quick =
+      std::find_if(heavy_line_.begin(), last, [this](const Entry* entry) { return !is_slow(entry->first); });
   if (quick == last) return nullptr;
   std::rotate(heavy_line_.begin(), quick, quick + 1);
   return &heavy_line_;

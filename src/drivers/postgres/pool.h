@@ -66,6 +66,12 @@ class Pool : Pinned {
   // Waits for the owner's turn and a free session. Within one owner's work, each `source` has its turn too.
   Async<Loan> lend(Owner owner, Owner source = {});
 
+  // Whether the owner has much work waiting, or has had slow work lately.
+  [[nodiscard]] bool is_heavy(Owner owner) const;
+  // Whether more work of the owner's would wait only for other owners' turns, and not for its own earlier
+  // work.
+  [[nodiscard]] bool would_be_next(Owner owner) const;
+
   void forget_statements() { connections_->outdate_statements(); }
 
  private:
@@ -85,7 +91,7 @@ class Pool : Pinned {
   void queue_or_forget(Entry& entry);
   [[nodiscard]] size_t usable_sessions() const;
   [[nodiscard]] size_t most_per_owner() const;
-  [[nodiscard]] bool is_slow(const Entry* entry) const;
+  [[nodiscard]] bool is_slow(Owner owner) const;
   // Null if nobody may have the session.
   [[nodiscard]] std::deque<Entry*>* next_line(bool is_reserve);
   void dispatch();
