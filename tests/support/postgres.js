@@ -1,9 +1,21 @@
 // A PostgreSQL cluster of a test's own, on a free loopback port.
 import { execFile, spawn } from "node:child_process";
+import { createHash } from "node:crypto";
 import { once } from "node:events";
-import { chownSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import {
+  chownSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { rename } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import pg from "pg";
 import { freePort } from "./ports.js";
@@ -24,18 +36,32 @@ export function privateFolder(parent = tmpdir()) {
   return folder;
 }
 
+const initFlags = ["--no-sync", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--locale=C.UTF-8"];
+
+const copyFolder = (from, to) => promisify(execFile)("cp", ["-a", `${from}/.`, to]);
+
+// A copy of an empty cluster costs a fraction of what initdb does, so each build of PostgreSQL makes only one.
+async function emptyCluster() {
+  const program = postgresProgram("postgres");
+  const maker = [program, statSync(program).ctimeMs, process.getuid(), initFlags];
+  const name = createHash("sha256").update(JSON.stringify(maker)).digest("hex").slice(0, 16);
+  const kept = fileURLToPath(new URL(`../../build/empty-clusters/${name}`, import.meta.url));
+  if (existsSync(kept)) return kept;
+  const made = privateFolder();
+  await promisify(execFile)(postgresProgram("initdb"), [...initFlags, made], { ...unprivileged, cwd: made });
+  mkdirSync(dirname(kept), { recursive: true });
+  const draft = mkdtempSync(kept);
+  await copyFolder(made, draft);
+  rmSync(made, { recursive: true });
+  // Another test file may have been first.
+  await rename(draft, kept).catch(() => rmSync(draft, { recursive: true }));
+  return kept;
+}
+
 // `settings` are server parameters, such as { wal_level: "replica" }. The superuser is `postgres`.
 export async function startPostgres(settings = {}, parentFolder = undefined) {
   const folder = privateFolder(parentFolder);
-  const options = { ...unprivileged, cwd: folder };
-  const initFlags = [
-    "--no-sync",
-    "--auth=trust",
-    "--username=postgres",
-    "--encoding=UTF8",
-    "--locale=C.UTF-8",
-  ];
-  await promisify(execFile)(postgresProgram("initdb"), [...initFlags, folder], options);
+  await copyFolder(await emptyCluster(), folder);
   return serveFolder(folder, settings);
 }
 
@@ -106,7 +132,7 @@ async function serveFolder(folder, settings) {
     async handOver() {
       await halt();
       const copy = privateFolder();
-      await promisify(execFile)("cp", ["-a", `${folder}/.`, copy]);
+      await copyFolder(folder, copy);
       writeFileSync(join(folder, "standby.signal"), "");
       const [successor] = await Promise.all([serveFolder(copy, settings), start()]);
       return successor;
