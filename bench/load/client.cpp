@@ -1,6 +1,6 @@
 #include "load/client.h"
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "base/text.h"
 #include "load/compression.h"
 #include "load/failure.h"

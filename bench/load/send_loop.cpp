@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "base/json.h"
-#include "base/log.h"
+#include "base/json/json.h"
+#include "base/monitoring/log.h"
 #include "load/failure.h"
 #include "load/http.h"
 #include "load/loads.h"

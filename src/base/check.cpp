@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "base/log.h"
+#include "base/monitoring/log.h"
 
 namespace fanlight {
 

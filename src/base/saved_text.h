@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 // Text as editors and shells save it, which is how files and request bodies reach us.
 namespace fanlight {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "base/owner.h"
+#include "base/fairness/owner.h"
 #include "base/realm.h"
 #include "base/time.h"
 #include "identity/clients/connection_limit.h"

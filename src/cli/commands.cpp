@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "base/saved_text.h"
 #include "base/text.h"
 #include "cli/output.h"

@@ -4,9 +4,9 @@
 
 #include <fmt/format.h>
 
-#include "base/json_writer.h"
-#include "base/log.h"
-#include "base/metrics.h"
+#include "base/json/json_writer.h"
+#include "base/monitoring/log.h"
+#include "base/monitoring/metrics.h"
 #include "channels/retention/retention.h"
 
 namespace fanlight::cluster {

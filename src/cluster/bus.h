@@ -7,7 +7,7 @@
 
 #include <absl/container/btree_map.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "channels/broker.h"
 #include "net/loop.h"
 

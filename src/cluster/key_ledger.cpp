@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/json_writer.h"
-#include "base/metrics.h"
+#include "base/json/json_writer.h"
+#include "base/monitoring/metrics.h"
 #include "channels/retention/retention.h"
 
 namespace fanlight::cluster {

@@ -1,6 +1,6 @@
 #include "cluster/notices.h"
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 
 namespace fanlight::cluster {
 namespace {

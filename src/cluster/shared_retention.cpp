@@ -1,7 +1,7 @@
 #include "cluster/shared_retention.h"
 
-#include "base/json_writer.h"
-#include "base/log.h"
+#include "base/json/json_writer.h"
+#include "base/monitoring/log.h"
 
 namespace fanlight::cluster {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/fair_share.h"
+#include "base/fairness/fair_share.h"
 #include "config/config.h"
 #include "drivers/postgres/session.h"
 

@@ -1,6 +1,6 @@
 #include "data/data_service.h"
 
-#include "base/log.h"
+#include "base/monitoring/log.h"
 #include "data/live/engine.h"
 #include "data/read/read_executor.h"
 #include "data/read/rule_lane.h"

@@ -7,7 +7,7 @@
 #include "data/capture/install/installation.h"
 #include "data/live/subscriptions/subscriber.h"
 #include "data/read/reader.h"
-#include "drivers/postgres/connections.h"
+#include "drivers/postgres/connections/connections.h"
 #include "identity/access/access.h"
 #include "net/service.h"
 

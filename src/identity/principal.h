@@ -11,8 +11,8 @@
 #include <boost/smart_ptr/intrusive_ptr.hpp>
 #include <boost/smart_ptr/intrusive_ref_counter.hpp>
 
-#include "base/json.h"
-#include "base/owner.h"
+#include "base/fairness/owner.h"
+#include "base/json/json.h"
 #include "base/time.h"
 
 namespace fanlight::identity {

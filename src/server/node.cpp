@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/log.h"
+#include "base/monitoring/log.h"
 #include "net/resources.h"
 #include "protocols/console/routes.h"
 #include "protocols/control/connections.h"

@@ -2,7 +2,7 @@
 
 #include <absl/strings/str_join.h>
 
-#include "base/log.h"
+#include "base/monitoring/log.h"
 #include "base/text.h"
 #include "config/channel_rules.h"
 #include "config/loading/reloading.h"

@@ -7,7 +7,7 @@
 #include <deque>
 #include <thread>
 
-#include "base/log.h"
+#include "base/monitoring/log.h"
 #include "config/loading/reloading.h"
 #include "identity/tokens/ring_authenticator.h"
 #include "net/http/configured_routes.h"

@@ -7,7 +7,7 @@
 #include <absl/container/btree_set.h>
 #include <absl/container/flat_hash_set.h>
 
-#include "base/fair_share.h"
+#include "base/fairness/fair_share.h"
 #include "base/time.h"
 
 namespace fanlight::webhooks {

@@ -1,7 +1,7 @@
 #include "webhooks/webhook_queue.h"
 
 #include "base/crypto.h"
-#include "base/log.h"
+#include "base/monitoring/log.h"
 
 namespace fanlight::webhooks {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "base/metrics.h"
+#include "base/monitoring/metrics.h"
 #include "config/config.h"
 #include "net/http/http_client.h"
 #include "webhooks/backlog.h"

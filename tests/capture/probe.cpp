@@ -7,7 +7,7 @@
 #include <absl/strings/str_join.h>
 #include <fmt/core.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "data/capture/capture.h"
 
 namespace fanlight {

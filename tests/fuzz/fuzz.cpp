@@ -8,7 +8,7 @@
 
 #include <fmt/core.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "base/text.h"
 
 namespace fanlight::fuzz {

@@ -1,5 +1,5 @@
 // The input is JSON, a string's content, and what a store holds of a channel.
-#include "base/json.h"
+#include "base/json/json.h"
 
 #include <algorithm>
 #include <map>

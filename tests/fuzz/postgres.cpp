@@ -2,7 +2,7 @@
 // value, a policy or a function.
 #include <algorithm>
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "base/text.h"
 #include "data/analysis/function_body.h"
 #include "data/analysis/node_tree.h"

@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "data/query/cursor.h"
 #include "data/query/sql/sql.h"
-#include "data/write/write_sql.h"
+#include "data/write/rows/write_sql.h"
 #include "data/write/write_work.h"
 #include "fuzz.h"
 #include "protocols/rebase/wire.h"

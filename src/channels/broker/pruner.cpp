@@ -1,6 +1,6 @@
 #include "channels/broker/pruner.h"
 
-#include "base/metrics.h"
+#include "base/monitoring/metrics.h"
 
 namespace fanlight::channels {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <absl/container/node_hash_map.h>
 
-#include "base/fair_share.h"
-#include "base/owner_memo.h"
+#include "base/fairness/fair_share.h"
+#include "base/fairness/owner_memo.h"
 #include "channels/broker/followed_channel.h"
 #include "channels/broker/pruner.h"
 #include "channels/broker/store_lane.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/check.h"
-#include "base/log.h"
-#include "base/metrics.h"
+#include "base/monitoring/log.h"
+#include "base/monitoring/metrics.h"
 
 namespace fanlight::channels {
 namespace {

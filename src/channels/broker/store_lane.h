@@ -3,8 +3,8 @@
 #include <atomic>
 #include <optional>
 
-#include "base/fair_queue.h"
-#include "base/fair_share.h"
+#include "base/fairness/fair_queue.h"
+#include "base/fairness/fair_share.h"
 #include "channels/broker/bytes_in_flight.h"
 #include "channels/stores/channel_store.h"
 #include "net/loop.h"

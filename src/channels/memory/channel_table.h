@@ -5,7 +5,7 @@
 #include <absl/container/node_hash_map.h>
 #include <boost/intrusive/list.hpp>
 
-#include "base/fair_share.h"
+#include "base/fairness/fair_share.h"
 #include "channels/broker.h"
 #include "channels/memory/history.h"
 #include "channels/overlap/channel_sketch.h"

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "base/fair_queue.h"
+#include "base/fairness/fair_queue.h"
 #include "channels/broker/bytes_in_flight.h"
 #include "channels/memory/channel_table.h"
 #include "channels/overlap/other_nodes.h"

@@ -1,6 +1,6 @@
 #include "channels/overlap/other_nodes.h"
 
-#include "base/log.h"
+#include "base/monitoring/log.h"
 #include "channels/retention/retention.h"
 
 namespace fanlight::channels {

@@ -8,7 +8,7 @@
 #include <absl/container/node_hash_map.h>
 #include <absl/functional/function_ref.h>
 
-#include "base/fair_share.h"
+#include "base/fairness/fair_share.h"
 #include "channels/broker.h"
 #include "channels/presence/roster.h"
 #include "net/loop.h"

@@ -1,6 +1,6 @@
 #include "channels/stores/envelope.h"
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 
 namespace fanlight::channels {
 

@@ -4,7 +4,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "base/log.h"
+#include "base/monitoring/log.h"
 #include "channels/stores/envelope.h"
 #include "channels/stores/numbering.h"
 #include "drivers/sqlite/mark_file.h"

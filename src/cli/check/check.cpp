@@ -9,7 +9,7 @@
 #include <absl/strings/str_join.h>
 #include <fmt/core.h>
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "base/text.h"
 #include "channels/retention/retention.h"
 #include "cli/check/finding.h"

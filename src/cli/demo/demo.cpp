@@ -4,8 +4,8 @@
 
 #include "base/crypto.h"
 #include "base/embedded.h"
-#include "base/json_writer.h"
-#include "base/log.h"
+#include "base/json/json_writer.h"
+#include "base/monitoring/log.h"
 #include "cli/demo/demo_board.h"
 #include "cli/output.h"
 #include "identity/tokens/token.h"

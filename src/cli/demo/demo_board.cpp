@@ -3,7 +3,7 @@
 #include <absl/strings/str_split.h>
 
 #include "base/embedded.h"
-#include "base/log.h"
+#include "base/monitoring/log.h"
 #include "base/text.h"
 #include "cli/database_url.h"
 #include "drivers/postgres/session.h"

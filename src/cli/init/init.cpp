@@ -9,7 +9,7 @@
 
 #include "base/crypto.h"
 #include "base/descriptor.h"
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "base/text.h"
 #include "cli/init/dev_server.h"
 #include "cli/init/init_survey.h"

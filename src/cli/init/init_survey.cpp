@@ -9,7 +9,7 @@
 #include <absl/strings/str_replace.h>
 #include <fmt/core.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "base/text.h"
 #include "cli/init/init_collections.h"
 #include "config/formats/formats.h"

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/crypto.h"
-#include "base/json.h"
+#include "base/json/json.h"
 #include "base/text.h"
 #include "cli/init/init_survey.h"
 #include "data/query/values/type_oids.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <iostream>
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "base/text.h"
 #include "cli/catalog_reading.h"
 #include "cli/output.h"

@@ -6,8 +6,8 @@
 
 #include <fmt/core.h>
 
-#include "base/json_writer.h"
-#include "base/log.h"
+#include "base/json/json_writer.h"
+#include "base/monitoring/log.h"
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/own_server.h"

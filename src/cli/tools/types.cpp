@@ -8,7 +8,7 @@
 #include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "base/saved_text.h"
 #include "base/text.h"
 #include "cli/catalog_reading.h"

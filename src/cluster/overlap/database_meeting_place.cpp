@@ -1,6 +1,6 @@
 #include "cluster/overlap/database_meeting_place.h"
 
-#include "base/log.h"
+#include "base/monitoring/log.h"
 #include "config/redis_url.h"
 #include "drivers/postgres/own_schema/migrations.h"
 

@@ -1,6 +1,6 @@
 #include "cluster/overlap/folder_meeting_place.h"
 
-#include "base/log.h"
+#include "base/monitoring/log.h"
 
 namespace fanlight::cluster {
 

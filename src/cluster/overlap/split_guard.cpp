@@ -1,6 +1,6 @@
 #include "cluster/overlap/split_guard.h"
 
-#include "base/log.h"
+#include "base/monitoring/log.h"
 #include "channels/stores/postgres/store_session.h"
 
 namespace fanlight::cluster {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 // PostgreSQL's own parser, from libpg_query. A tree is JSON, in which a node is {"Kind": {fields}} and a
 // field that is false, zero or empty is left out.

@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "base/log.h"
+#include "base/monitoring/log.h"
 #include "data/capture/coverage_table.h"
 #include "data/capture/install/installer.h"
 #include "data/capture/install/report.h"

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "data/capture/pgoutput.h"
-#include "drivers/postgres/link.h"
+#include "drivers/postgres/connections/link.h"
 
 namespace fanlight::data {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "data/analysis/function_body.h"
 #include "data/catalog/catalog.h"
 

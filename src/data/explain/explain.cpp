@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "base/text.h"
 #include "data/budget.h"
 #include "data/data_client.h"

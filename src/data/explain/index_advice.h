@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "data/query/query.h"
 
 // Finds, in a query's plans, the scans and sorts that an index would spare.

@@ -3,7 +3,7 @@
 #include <set>
 #include <string>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "data/catalog/catalog.h"
 
 namespace fanlight::data {

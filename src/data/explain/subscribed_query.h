@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "data/query/request.h"
 #include "identity/access/sql_identity.h"
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "base/metrics.h"
+#include "base/monitoring/metrics.h"
 
 namespace fanlight::data {
 

@@ -6,7 +6,7 @@
 
 #include <absl/container/btree_set.h>
 
-#include "base/metrics.h"
+#include "base/monitoring/metrics.h"
 #include "data/live/change_log.h"
 #include "data/live/patch/patcher.h"
 #include "data/live/patch/probe_shares.h"

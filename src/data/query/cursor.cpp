@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/crypto.h"
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "base/text.h"
 #include "data/query/parse/order.h"
 #include "data/query/row_id.h"

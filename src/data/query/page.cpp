@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/crypto.h"
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "data/query/cursor.h"
 #include "data/query/values/utc_time.h"
 

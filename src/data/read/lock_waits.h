@@ -5,7 +5,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "base/owner.h"
+#include "base/fairness/owner.h"
 #include "drivers/postgres/pool.h"
 
 namespace fanlight::data {

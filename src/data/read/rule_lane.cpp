@@ -2,7 +2,7 @@
 
 #include <absl/hash/hash.h>
 
-#include "base/log.h"
+#include "base/monitoring/log.h"
 #include "data/read/rule_transaction.h"
 #include "identity/own_statements.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/metrics.h"
+#include "base/monitoring/metrics.h"
 
 namespace fanlight::data {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "base/owner_memo.h"
+#include "base/fairness/owner_memo.h"
 #include "config/config.h"
 #include "data/read/reader.h"
 #include "data/schema/watch.h"

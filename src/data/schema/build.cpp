@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/crypto.h"
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "data/analysis/policy_facts.h"
 #include "data/analysis/reach.h"
 #include "data/schema/access.h"

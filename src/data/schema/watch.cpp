@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "base/log.h"
+#include "base/monitoring/log.h"
 #include "data/schema/access.h"
 #include "data/schema/build.h"
 #include "drivers/postgres/errors.h"

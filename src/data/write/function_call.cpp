@@ -7,10 +7,10 @@
 #include <fmt/format.h>
 
 #include "base/crypto.h"
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "data/query/sql/sql_writer.h"
 #include "data/query/values/values.h"
-#include "data/write/assignments.h"
+#include "data/write/rows/assignments.h"
 #include "data/write/write_transaction.h"
 
 namespace fanlight::data::parsing {

@@ -5,11 +5,11 @@
 
 #include <fmt/core.h>
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "data/query/parse/arguments.h"
 #include "data/query/parse/projection.h"
 #include "data/query/row_id.h"
-#include "data/write/assignments.h"
+#include "data/write/rows/assignments.h"
 
 namespace fanlight::data {
 namespace parsing {

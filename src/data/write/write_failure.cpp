@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "base/text.h"
 #include "data/catalog/catalog_objects.h"
 #include "data/query/parse/parsing.h"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/log.h"
-#include "base/metrics.h"
+#include "base/monitoring/log.h"
+#include "base/monitoring/metrics.h"
 #include "drivers/postgres/errors.h"
 #include "drivers/postgres/pulse.h"
 

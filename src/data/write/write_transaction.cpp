@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "data/read/reader.h"
-#include "data/write/write_sql.h"
+#include "data/write/rows/write_sql.h"
 
 namespace fanlight::data {
 namespace {

@@ -1,7 +1,7 @@
 #include "data/write/write_work.h"
 
 #include "data/write/function_call.h"
-#include "data/write/row_work.h"
+#include "data/write/rows/row_work.h"
 
 namespace fanlight::data {
 

@@ -6,9 +6,9 @@
 
 #include <absl/container/node_hash_map.h>
 
-#include "base/fair_queue.h"
-#include "base/fair_share.h"
-#include "base/owner_memo.h"
+#include "base/fairness/fair_queue.h"
+#include "base/fairness/fair_share.h"
+#include "base/fairness/owner_memo.h"
 #include "drivers/postgres/session.h"
 
 namespace fanlight::postgres {

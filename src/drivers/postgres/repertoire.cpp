@@ -5,7 +5,7 @@
 #include <charconv>
 
 #include "base/crypto.h"
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 
 namespace fanlight::postgres {
 namespace {

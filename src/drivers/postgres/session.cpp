@@ -7,7 +7,7 @@
 #include <fmt/core.h>
 #include <libpq-fe.h>
 
-#include "base/metrics.h"
+#include "base/monitoring/metrics.h"
 #include "drivers/postgres/result_limit.h"
 
 namespace fanlight::postgres {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "drivers/postgres/link.h"
+#include "drivers/postgres/connections/link.h"
 
 namespace fanlight::postgres {
 

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "base/text.h"
 #include "config/channel_rules.h"
 #include "identity/tokens/current_claims.h"

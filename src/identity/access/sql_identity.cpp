@@ -5,7 +5,7 @@
 #include <map>
 #include <tuple>
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "drivers/postgres/own_schema/search_path.h"
 #include "identity/access/scope.h"
 #include "identity/tokens/current_claims.h"

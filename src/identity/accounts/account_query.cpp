@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "drivers/postgres/locks.h"
 #include "drivers/postgres/own_schema/own_objects.h"
 #include "drivers/postgres/sql_scanner.h"

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/crypto.h"
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "base/text.h"
 #include "identity/tokens/user_id.h"
 

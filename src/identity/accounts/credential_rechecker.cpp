@@ -1,7 +1,7 @@
 #include "identity/accounts/credential_rechecker.h"
 
-#include "base/log.h"
-#include "base/metrics.h"
+#include "base/monitoring/log.h"
+#include "base/monitoring/metrics.h"
 #include "drivers/postgres/errors.h"
 #include "identity/access/impersonation.h"
 #include "identity/accounts/api_keys.h"

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "base/callback.h"
-#include "base/metrics.h"
+#include "base/monitoring/metrics.h"
 #include "base/pinned.h"
 #include "net/sockets/connection_budget.h"
 

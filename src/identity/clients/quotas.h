@@ -7,7 +7,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "base/owner_memo.h"
+#include "base/fairness/owner_memo.h"
 #include "base/pinned.h"
 #include "base/result.h"
 #include "config/config.h"

@@ -9,8 +9,8 @@
 #include <absl/strings/ascii.h>
 #include <fmt/core.h>
 
-#include "base/json_writer.h"
-#include "base/metrics.h"
+#include "base/json/json_writer.h"
+#include "base/monitoring/metrics.h"
 #include "base/text.h"
 #include "identity/tokens/jwt.h"
 

@@ -1,7 +1,7 @@
 #include "identity/keys/key_ring.h"
 
-#include "base/log.h"
-#include "base/metrics.h"
+#include "base/monitoring/log.h"
+#include "base/monitoring/metrics.h"
 #include "identity/keys/key_fetch.h"
 
 namespace fanlight::identity {

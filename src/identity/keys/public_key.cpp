@@ -13,7 +13,7 @@
 #include <openssl/rsa.h>
 
 #include "base/crypto.h"
-#include "base/json.h"
+#include "base/json/json.h"
 #include "base/saved_text.h"
 #include "base/text.h"
 

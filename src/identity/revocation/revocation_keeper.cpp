@@ -1,6 +1,6 @@
 #include "identity/revocation/revocation_keeper.h"
 
-#include "base/log.h"
+#include "base/monitoring/log.h"
 
 namespace fanlight::identity {
 namespace {

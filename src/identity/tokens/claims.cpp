@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/channel_name.h"
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "base/text.h"
 #include "identity/tokens/jwt.h"
 

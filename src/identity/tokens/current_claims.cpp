@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 
 namespace fanlight::identity {
 namespace {

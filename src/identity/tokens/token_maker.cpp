@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "identity/tokens/token.h"
 
 namespace fanlight::identity {

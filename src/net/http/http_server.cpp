@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "base/metrics.h"
+#include "base/monitoring/metrics.h"
 #include "base/text.h"
 #include "net/compression/gzip.h"
 #include "net/sockets/client_address.h"

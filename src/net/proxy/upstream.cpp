@@ -1,6 +1,6 @@
 #include "net/proxy/upstream.h"
 
-#include "base/log.h"
+#include "base/monitoring/log.h"
 
 namespace fanlight::net {
 namespace {

@@ -8,8 +8,8 @@
 #include <boost/intrusive/list_hook.hpp>
 
 #include "base/descriptor.h"
+#include "base/fairness/owner.h"
 #include "base/ip_address.h"
-#include "base/owner.h"
 #include "net/loop.h"
 #include "net/sockets/outbox.h"
 

@@ -1,6 +1,6 @@
 #include "net/sockets/connection_budget.h"
 
-#include "base/metrics.h"
+#include "base/monitoring/metrics.h"
 
 namespace fanlight::net {
 namespace {

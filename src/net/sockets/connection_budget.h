@@ -4,7 +4,7 @@
 #include <mutex>
 #include <string_view>
 
-#include "base/fair_share.h"
+#include "base/fairness/fair_share.h"
 #include "net/sockets/connection.h"
 
 namespace fanlight::net {

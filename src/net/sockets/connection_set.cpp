@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/fair_share.h"
+#include "base/fairness/fair_share.h"
 #include "net/http/http.h"
 
 namespace fanlight::net {

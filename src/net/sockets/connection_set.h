@@ -10,7 +10,7 @@
 #include <absl/container/flat_hash_set.h>
 #include <boost/intrusive/list.hpp>
 
-#include "base/metrics.h"
+#include "base/monitoring/metrics.h"
 #include "config/config.h"
 #include "net/sockets/connection.h"
 #include "net/tls/tls_handshakes.h"

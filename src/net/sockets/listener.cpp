@@ -8,7 +8,7 @@
 
 #include <uv.h>
 
-#include "base/log.h"
+#include "base/monitoring/log.h"
 #include "base/text.h"
 
 namespace fanlight::net {

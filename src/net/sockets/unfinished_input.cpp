@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/fair_share.h"
-#include "base/metrics.h"
+#include "base/fairness/fair_share.h"
+#include "base/monitoring/metrics.h"
 #include "net/sockets/connection.h"
 
 namespace fanlight::net {

@@ -1,6 +1,6 @@
 #include "protocols/console/explain_desk.h"
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "data/explain/explain_output.h"
 
 namespace fanlight::protocols::console {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "data/data_service.h"
 #include "protocols/services.h"
 

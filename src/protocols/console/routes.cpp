@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/embedded.h"
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "net/http/static_files.h"
 #include "protocols/console/explain_desk.h"
 #include "protocols/console/realms.h"

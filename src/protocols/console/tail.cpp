@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "protocols/console/realms.h"
 #include "protocols/control/guard.h"
 #include "protocols/session/channel_text.h"

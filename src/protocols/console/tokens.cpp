@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "identity/tokens/token_maker.h"
 #include "protocols/session/entry_rules.h"
 #include "protocols/sse/request.h"

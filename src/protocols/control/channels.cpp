@@ -5,7 +5,7 @@
 #include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "base/text.h"
 #include "protocols/control/guard.h"
 #include "protocols/session/channel_text.h"

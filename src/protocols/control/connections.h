@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "net/http/http_server.h"
 #include "protocols/services.h"
 

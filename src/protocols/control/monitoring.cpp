@@ -1,6 +1,6 @@
 #include "protocols/control/monitoring.h"
 
-#include "base/metrics.h"
+#include "base/monitoring/metrics.h"
 #include "protocols/control/guard.h"
 
 namespace fanlight::protocols {

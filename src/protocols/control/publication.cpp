@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "identity/clients/refusals.h"
 
 namespace fanlight::protocols {

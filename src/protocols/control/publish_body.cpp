@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "base/saved_text.h"
 #include "config/config.h"
 #include "protocols/session/channel_text.h"

@@ -1,6 +1,6 @@
 #include "protocols/pusher/announcer.h"
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "protocols/pusher/apps.h"
 
 namespace fanlight::protocols::pusher {

@@ -5,7 +5,7 @@
 
 #include <absl/hash/hash.h>
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "protocols/pusher/names.h"
 #include "protocols/pusher/signatures.h"
 

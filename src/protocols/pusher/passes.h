@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "channels/hub/participant.h"
 #include "protocols/session/admission.h"
 

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "config/pusher_apps.h"
 #include "protocols/pusher/names.h"
 

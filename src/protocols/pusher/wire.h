@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "channels/hub/dialect.h"
 #include "net/websocket/websocket_frames.h"
 

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/embedded.h"
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "base/saved_text.h"
 #include "net/http/static_files.h"
 #include "net/sockets/connection_set.h"

@@ -5,7 +5,7 @@
 #include <fmt/compile.h>
 #include <fmt/format.h>
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "net/websocket/websocket_frames.h"
 
 namespace fanlight::protocols::realweb {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "base/text.h"
 #include "data/query/values/utc_time.h"
 #include "net/websocket/websocket_frames.h"

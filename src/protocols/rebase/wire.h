@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "data/live/steps/step.h"
 #include "data/query/page.h"
 #include "identity/clients/connection_limit.h"

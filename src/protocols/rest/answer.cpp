@@ -1,6 +1,6 @@
 #include "protocols/rest/answer.h"
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "protocols/sse/wire.h"
 
 namespace fanlight::protocols::rest {

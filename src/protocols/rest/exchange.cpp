@@ -1,6 +1,6 @@
 #include "protocols/rest/exchange.h"
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "net/http/origin.h"
 #include "protocols/session/admission.h"
 #include "protocols/session/entry_rules.h"

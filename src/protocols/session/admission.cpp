@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "config/formats/formats.h"
 
 namespace fanlight::protocols {

@@ -1,6 +1,6 @@
 #include "protocols/session/channel_text.h"
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 
 namespace fanlight::protocols {
 

@@ -5,7 +5,7 @@
 #include <absl/strings/ascii.h>
 #include <fmt/core.h>
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "base/text.h"
 #include "net/http/http.h"
 

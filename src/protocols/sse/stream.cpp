@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "protocols/session/admission.h"
 
 namespace fanlight::protocols::sse {

@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include "base/crypto.h"
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "base/text.h"
 #include "protocols/session/channel_text.h"
 

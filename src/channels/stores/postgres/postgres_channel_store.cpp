@@ -2,8 +2,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "base/json.h"
-#include "base/log.h"
+#include "base/json/json.h"
+#include "base/monitoring/log.h"
 #include "channels/stores/envelope.h"
 #include "drivers/postgres/own_schema/migrations.h"
 

@@ -2,7 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "channels/stores/postgres/cluster_sql.h"
 
 namespace fanlight::channels {

@@ -2,7 +2,7 @@
 
 #include <absl/strings/str_join.h>
 
-#include "base/log.h"
+#include "base/monitoring/log.h"
 #include "drivers/postgres/errors.h"
 
 namespace fanlight::data {

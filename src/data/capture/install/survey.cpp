@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "base/text.h"
 #include "data/capture/install/ddl.h"
 #include "data/capture/transaction.h"

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "base/owner_memo.h"
+#include "base/fairness/owner_memo.h"
 #include "data/live/subscriptions/live_query.h"
 #include "drivers/postgres/pool.h"
 

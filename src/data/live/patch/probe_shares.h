@@ -2,7 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "base/owner.h"
+#include "base/fairness/owner.h"
 #include "base/time.h"
 
 namespace fanlight::data {

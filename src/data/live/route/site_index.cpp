@@ -1,6 +1,6 @@
 #include "data/live/route/site_index.h"
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "base/text.h"
 
 namespace fanlight::data {

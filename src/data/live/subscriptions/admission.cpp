@@ -1,6 +1,6 @@
 #include "data/live/subscriptions/admission.h"
 
-#include "base/metrics.h"
+#include "base/monitoring/metrics.h"
 #include "data/live/route/site_index.h"
 #include "data/live/subscriptions/live_query.h"
 

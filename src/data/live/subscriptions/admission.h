@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/fair_queue.h"
-#include "base/fair_share.h"
+#include "base/fairness/fair_queue.h"
+#include "base/fairness/fair_share.h"
 #include "base/sizes.h"
 #include "data/live/subscriptions/subscriber.h"
 #include "net/loop.h"

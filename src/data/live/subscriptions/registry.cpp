@@ -2,8 +2,8 @@
 
 #include "base/check.h"
 #include "base/crypto.h"
-#include "base/json_writer.h"
-#include "base/metrics.h"
+#include "base/json/json_writer.h"
+#include "base/monitoring/metrics.h"
 #include "data/query/sql/sql.h"
 
 namespace fanlight::data {

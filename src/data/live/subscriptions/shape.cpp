@@ -4,7 +4,7 @@
 #include <set>
 
 #include "base/crypto.h"
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 #include "data/query/sql/sql.h"
 #include "data/read/read_transaction.h"
 

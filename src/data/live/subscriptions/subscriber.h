@@ -3,7 +3,7 @@
 #include <memory>
 #include <mutex>
 
-#include "base/fair_share.h"
+#include "base/fairness/fair_share.h"
 #include "data/data_client.h"
 
 namespace fanlight::data {

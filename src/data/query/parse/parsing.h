@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "base/pinned.h"
 #include "config/config.h"
 #include "data/query/model.h"

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "data/query/cursor.h"
 #include "data/query/page.h"
 #include "data/query/sql/sql.h"

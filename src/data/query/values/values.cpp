@@ -9,7 +9,7 @@
 #include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "base/text.h"
 #include "data/query/parse/literal.h"
 #include "data/query/values/type_oids.h"

@@ -1,7 +1,7 @@
 // The hub keeps its promises when token checks, access checks and the broker take their time.
 #include <gmock/gmock.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "support/slow_worker.h"
 
 namespace fanlight::channels {

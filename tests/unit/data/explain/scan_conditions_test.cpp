@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 
 namespace fanlight::data {
 namespace {

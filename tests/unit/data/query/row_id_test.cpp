@@ -7,7 +7,7 @@
 #include "data/query/parse/parsing.h"
 #include "data/query/values/type_oids.h"
 
-#include "base/json_writer.h"
+#include "base/json/json_writer.h"
 
 namespace fanlight::data {
 namespace {
