@@ -128,6 +128,10 @@ Verdict read_claims(Json claims, const config::AuthConfig& config, Signer signer
   if (!user) return fail_with(user.error());
   const std::optional<std::string>& uid = *user;
 
+  // Such an id could not be named in a revocation.
+  if (find_id_claim(claims, "sid").has_lone_surrogate() || claims["jti"].has_lone_surrogate())
+    return refuse_token(TokenKind::malformed, "its sid or jti has half of a UTF-16 pair");
+
   if (claims["purpose"].exists())
     return refuse_token(TokenKind::invalid, "a token with a purpose claim signs nobody in");
   if (now >= *expires + leeway) return refuse_token(TokenKind::expired, "its exp has passed");
