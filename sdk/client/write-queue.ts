@@ -158,10 +158,12 @@ export function createWriteQueue(link: Link, http: Http, credentials: Credential
   }
 
   /** A write's time runs from its call, or from the last answer, since a long queue that moves is no outage. */
-  const timeLeft = ({ calledAt, firstSentAt = Infinity, options }: Write) =>
+  const timeLeft = ({ calledAt, firstSentAt = Infinity, options, caller }: Write) =>
     Date.now() - firstSentAt > (options.idempotencyKey ? IDEMPOTENCY_KEY_MS : RETRY_KEY_MS)
       ? 0
-      : Math.max(calledAt, answeredAt) + (options.keepTrying ? Infinity : REQUEST_MS) - performance.now();
+      : Math.max(calledAt, answeredAt) +
+        (options.keepTrying && caller ? Infinity : REQUEST_MS) -
+        performance.now();
 
   function watchFirst() {
     const [first] = writes;

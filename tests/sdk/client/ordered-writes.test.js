@@ -164,6 +164,18 @@ test("with keepTrying, writes keep their order through an hour's silence and a f
   expect(await titles(app)).toEqual(["first", "second"]);
 });
 
+test("with keepTrying, a token function that never answers still fails the write", async ({ live }) => {
+  const app = await live(cards, withCards);
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance", "Date"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const client = clientOf(app.server, { token: () => new Promise(() => {}), realtime: false });
+  const outcome = client.data.cards
+    .update(1, { title: "late" }, { keepTrying: true })
+    .catch(({ code }) => code);
+  await vi.advanceTimersByTimeAsync(31_000);
+  expect(await outcome).toBe("REQUEST_TIMEOUT");
+});
+
 test("the server takes a retry key under new claims, and never out of its order", async ({ live }) => {
   const app = await live(cards, withCards);
   async function write(number, org = "a", more = {}) {
