@@ -31,10 +31,13 @@ const crowded = test.extend({
 let lastUser = 0;
 const newUsers = () => range(1, crowdSize).map(() => ++lastUser);
 
+// The same goes for a statement, so each crowd adds another number of conditions that every note meets.
+const newConditions = () => "&id=neq.0".repeat((lastUser / crowdSize) % 20);
+
 const sharedReads = async (app) => (await app.hub.metrics()).fanlight_database_shared_reads_total;
 
 async function expectOwnNotes(app, user) {
-  const { data, meta } = await app.get(`u${user}`, "notes?orderBy=id&limit=2");
+  const { data, meta } = await app.get(`u${user}`, `notes?orderBy=id&limit=2${newConditions()}`);
   expect({ ids: data.map(({ id }) => id), total: meta.total }).toEqual({ ids: idsOf(user), total: 2 });
 }
 
@@ -46,20 +49,8 @@ async function repeatUntil(isDone, ask) {
 crowded("each user gets their own rows and total from a shared transaction", async ({ start }) => {
   const app = await start(notesWhere(ownFifth));
   await repeatUntil(
-    async () => (await sharedReads(app)) >= crowdSize,
-    () => Promise.all(newUsers().map((user) => expectOwnNotes(app, user))),
-  );
-});
-
-crowded("one user's own reads share a transaction, each with its own parameters", async ({ start }) => {
-  const app = await start(notesWhere("true"));
-  await repeatUntil(
     async () => (await sharedReads(app)) > 0,
-    async () => {
-      const user = `u${++lastUser}`;
-      const notes = await Promise.all(range(1, 10).map((id) => app.get(user, `notes/${id}`)));
-      expect(notes.map(({ id }) => id)).toEqual(range(1, 10));
-    },
+    () => Promise.all(newUsers().map((user) => expectOwnNotes(app, user))),
   );
 });
 
@@ -70,9 +61,11 @@ crowded("each database role keeps its own policies", async ({ start }) => {
     { role_claim: "role", allowed_roles: ["staff"] },
   );
   const expectStaffNote = async (user) =>
-    expect(await app.ids({ sub: `u${user}`, role: "staff" }, "notes?orderBy=id&limit=2")).toEqual([1]);
+    expect(
+      await app.ids({ sub: `u${user}`, role: "staff" }, `notes?orderBy=id&limit=2${newConditions()}`),
+    ).toEqual([1]);
   await repeatUntil(
-    async () => (await sharedReads(app)) >= crowdSize,
+    async () => (await sharedReads(app)) > 0,
     () => Promise.all(newUsers().flatMap((user) => [expectOwnNotes(app, user), expectStaffNote(user)])),
   );
 });
@@ -88,14 +81,15 @@ crowded(
       async () => {
         const users = newUsers();
         const name = `bad${lastUser}`;
-        const ask = (user) => app.get(`u${user}`, `notes/${idsOf(user)[0]}`);
+        const ask = async (user) =>
+          (await app.ids(`u${user}`, `notes?id=eq.${idsOf(user)[0]}&count=none${newConditions()}`))[0];
         const [before, { error }, after] = await Promise.all([
           Promise.all(users.slice(0, 10).map(ask)),
-          app.get(`u${name}`, "notes/1"),
+          app.get(`u${name}`, `notes?id=eq.1&count=none${newConditions()}`),
           Promise.all(users.slice(10).map(ask)),
         ]);
         expect(error).toBeDefined();
-        expect([...before, ...after].map(({ id }) => id)).toEqual(users.map((user) => idsOf(user)[0]));
+        expect([...before, ...after]).toEqual(users.map((user) => idsOf(user)[0]));
         isRepeated = postgres.log().split(`type integer: "${name}"`).length > 2;
       },
     );

@@ -95,6 +95,10 @@ void QueryRead::add_to(ReadTransaction& transaction) {
   }
 }
 
+bool QueryRead::has_run_in(const postgres::BatchResult& result) const {
+  return result.has_succeeded(rows_.handle) || result.has_succeeded(count_.handle);
+}
+
 bool QueryRead::has_failed_in(const postgres::BatchResult& result) const {
   return result.failed_at(rows_.handle) || result.failed_at(count_.handle);
 }

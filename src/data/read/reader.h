@@ -52,9 +52,10 @@ class QueryRead {
   [[nodiscard]] const identity::SqlIdentity& identity() const { return *identity_; }
   [[nodiscard]] size_t sql_hash() const { return sql_hash_; }  // the parameters play no part
 
-  // The other two are about the last transaction to which the read was added. interpret() moves the read's
+  // The other three are about the last transaction to which the read was added. interpret() moves the read's
   // own rows out of the result.
   void add_to(ReadTransaction& transaction);
+  [[nodiscard]] bool has_run_in(const postgres::BatchResult& result) const;
   [[nodiscard]] bool has_failed_in(const postgres::BatchResult& result) const;
   [[nodiscard]] Result<Reading, ReadFailure> interpret(const ReadTransaction& transaction,
                                                        postgres::BatchResult& result) const;

@@ -1,6 +1,7 @@
 #include "data/read/shared_reads.h"
 
 #include <algorithm>
+#include <span>
 
 #include "base/monitoring/metrics.h"
 
@@ -35,16 +36,14 @@ bool SharedReads::may_share(const QueryRead& read) const {
 
 Async<SharedReads::Turn> SharedReads::take_turn(QueryRead& read) {
   const Owner owner = read.identity().owner;
-  Key key{read.identity().role, sources_of(*read.query()), std::nullopt};
-  if (std::ranges::all_of(std::get<1>(key), leaves_no_trace) && !pool_.is_heavy(owner) && may_share(read)) {
+  Key key{read.identity().role, sources_of(*read.query())};
+  const auto open = open_groups_.find(key);
+  // A group waits under its first member's name, so that one must have no other work to hold it up.
+  const bool has_group = open != open_groups_.end() || !pool_.has_work_of(owner);
+  if (has_group && !pool_.is_heavy(owner) && std::ranges::all_of(key.second, leaves_no_trace) &&
+      may_share(read)) {
     Pending<std::optional<Turn>> turn;
     Member member{&read, turn.callback()};
-    auto open = open_groups_.find(key);
-    // Others must not wait behind this owner's earlier work.
-    if (open == open_groups_.end() && !pool_.would_be_next(owner)) {
-      std::get<2>(key) = owner;
-      open = open_groups_.find(key);
-    }
     if (open == open_groups_.end()) {
       groups_.spawn(lead(std::move(key), std::move(member)));
     } else {
@@ -63,15 +62,20 @@ Async<> SharedReads::lead(Key key, Member first) {
   open_groups_[key] = &group;
   postgres::Pool::Loan loan = co_await pool_.lend(group.front().read->identity().owner);
   if (group.size() < largest_group) open_groups_.erase(key);
-  if (!loan) {
-    for (Member& member : group) member.resume(Turn{postgres::Pool::Loan{fail_with(loan.error())}});
-    co_return;
-  }
+
   const auto is_fit = [this](const Member& member) { return may_share(*member.read); };
-  if (group.size() > 1 && std::ranges::all_of(group, is_fit))
-    co_return co_await read_together(std::move(group), std::move(*loan));
+  if (loan && group.size() > 1 && std::ranges::count_if(group, is_fit) > 1) {
+    Group fit;
+    for (Member& member : group)
+      is_fit(member) ? fit.push_back(std::move(member)) : member.resume(std::nullopt);
+    co_return co_await read_together(std::move(fit), std::move(*loan));
+  }
+  // An outage is everyone's, but only the first member has waited for as long as the pool allows.
+  std::optional<postgres::DatabaseError> outage;
+  if (!loan && loan.error().kind != postgres::DatabaseError::Kind::busy) outage = loan.error();
   group.front().resume(Turn{std::move(loan)});
-  for (size_t place = 1; place < group.size(); ++place) group[place].resume(std::nullopt);
+  for (Member& member : std::span{group}.subspan(1))
+    member.resume(outage ? std::optional<Turn>{postgres::Pool::Loan{fail_with(*outage)}} : std::nullopt);
 }
 
 Async<> SharedReads::read_together(Group group, postgres::Pool::Lease lease) {
@@ -84,18 +88,23 @@ Async<> SharedReads::read_together(Group group, postgres::Pool::Lease lease) {
   }
   postgres::BatchResult result = co_await lease.run(transaction.finish());
 
-  const auto has_failed = [&result](const Member& member) { return member.read->has_failed_in(result); };
-  const bool is_anyones_fault = std::ranges::any_of(group, has_failed);
-  const Instant now = loop_.now();
-  for (const Member& member : group) {
-    if (!result.error || (is_anyones_fault && !has_failed(member))) continue;
-    spoiling_owners_.set(member.read->identity().owner, true, now + spoiler_memory, now);
-    spoiling_statements_.set(member.read->sql_hash(), true, now + spoiler_memory, now);
-  }
+  if (result.error) note_spoilers(group, result);
   for (Member& member : group) {
     auto reading = member.read->interpret(transaction, result);
     if (reading) shared_reads_total.add();
     member.resume(reading ? std::optional<Turn>{std::move(*reading)} : std::nullopt);
+  }
+}
+
+// If no read has failed itself, as when the time was up, any that has run may be the cause.
+void SharedReads::note_spoilers(const Group& group, const postgres::BatchResult& result) {
+  const auto has_failed = [&result](const Member& member) { return member.read->has_failed_in(result); };
+  const bool is_cause_known = std::ranges::any_of(group, has_failed);
+  const Instant now = loop_.now();
+  for (const Member& member : group) {
+    if (is_cause_known ? !has_failed(member) : !member.read->has_run_in(result)) continue;
+    spoiling_owners_.set(member.read->identity().owner, true, now + spoiler_memory, now);
+    spoiling_statements_.set(member.read->sql_hash(), true, now + spoiler_memory, now);
   }
 }
 

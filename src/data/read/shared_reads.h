@@ -37,13 +37,14 @@ class SharedReads : Pinned {
     Callback<std::optional<Turn>> resume;  // with nothing, it must ask the pool itself
   };
   using Group = std::vector<Member>;
-  // The security checks are a prepared statement for each list of sources, so a group has only one list. Its
-  // owner is set if that is the only one who may join.
-  using Key = std::tuple<std::string_view, std::vector<const Source*>, std::optional<Owner>>;
+  // A role and a list of sources. The security checks are a prepared statement for each such list, so a group
+  // has only one.
+  using Key = std::pair<std::string_view, std::vector<const Source*>>;
 
   [[nodiscard]] bool may_share(const QueryRead& read) const;
   Async<> lead(Key key, Member first);
   Async<> read_together(Group group, postgres::Pool::Lease lease);
+  void note_spoilers(const Group& group, const postgres::BatchResult& result);
 
   net::Loop& loop_;
   const config::DatabaseConfig& config_;

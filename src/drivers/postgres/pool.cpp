@@ -84,11 +84,6 @@ bool Pool::is_heavy(Owner owner) const {
   return (entry != owners_.end() && entry->second.backlog > long_backlog) || is_slow(owner);
 }
 
-bool Pool::would_be_next(Owner owner) const {
-  const auto entry = owners_.find(owner);
-  return entry == owners_.end() || (entry->second.backlog == 0 && entry->second.running < most_per_owner());
-}
-
 // Those in the heavy line have waited longest, so they come first outside the reserve.
 std::deque<Pool::Entry*>* Pool::next_line(bool is_reserve) {
   for (; is_reserve && !line_.empty() && is_heavy(line_.front()->first); line_.pop_front())

@@ -68,9 +68,7 @@ class Pool : Pinned {
 
   // Whether the owner has much work waiting, or has had slow work lately.
   [[nodiscard]] bool is_heavy(Owner owner) const;
-  // Whether more work of the owner's would wait only for other owners' turns, and not for its own earlier
-  // work.
-  [[nodiscard]] bool would_be_next(Owner owner) const;
+  [[nodiscard]] bool has_work_of(Owner owner) const { return owners_.contains(owner); }
 
   void forget_statements() { connections_->outdate_statements(); }
 
