@@ -1,10 +1,12 @@
 // REST reads and writes under row-level security, against a Node and `pg` server and the released build.
 //
-//   run.js [--only ROW[,ROW]] [--server NAME[,NAME]] [--runs N] [--seconds S]
+//   run.js [--only ROW[,ROW]] [--server NAME[,NAME]] [--runs N] [--seconds S] [--round-trip MS]
 //
+// With --round-trip, a relay puts the database that far away.
 // A refusal, or an answer on which the servers differ, fails the run. A missed target only shows in the table.
 import assert from "node:assert/strict";
 import { fileURLToPath } from "node:url";
+import { startRelay } from "../../tests/support/relay.js";
 import { compare, withSpread } from "../support/compare.js";
 import { tokenFor, userNames, withCluster } from "../support/database.js";
 import { comparable } from "../support/node-backend.js";
@@ -116,8 +118,16 @@ async function benchmark(cluster, options) {
     "workload",
     "grant insert, update on notes, tasks to app_user; grant usage on tasks_id_seq to app_user",
   );
+  const url = new URL(cluster.url("workload"));
+  const relay = await startRelay(cluster.port);
+  relay.delay = () => options["round-trip"] / 2;
+  if (options["round-trip"]) url.port = relay.port;
   const table = [];
-  for (const name of options.rows) table.push(await measureRow(name, cluster.url("workload"), options));
+  try {
+    for (const name of options.rows) table.push(await measureRow(name, url.href, options));
+  } finally {
+    await relay.stop();
+  }
   console.log(`\n${markdownTable(table)}\n`);
   console.log(
     `Medians of ${options.runs} interleaved runs of ${options.seconds} s (lowest to highest); 1,000 users, 64 connections.`,
@@ -132,5 +142,6 @@ const wanted = {
   servers: Object.keys(starters),
   runs: 3,
   seconds: 1.5,
+  counts: { "round-trip": undefined },
 };
 await runBenchmark(wanted, (options) => withCluster({}, (cluster) => benchmark(cluster, options)));
